@@ -1,0 +1,23 @@
+"""Trains a photo captioner from the noisy text that uploaders write."""
+
+import os
+from typing import Any
+
+__version__ = "0.1.0"
+__all__ = ["Captioner", "InputError"]
+
+# TensorFlow reads these once, on import. oneDNN is off by default on AMD, where it helps most.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+
+from tf_sglstm.errors import InputError
+
+
+def __getattr__(name: str) -> Any:
+    if name == "Captioner":  # Lazy, because TensorFlow takes seconds to import.
+        from tf_sglstm.captioning.captioner import Captioner
+
+        return Captioner
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""The absl binaries: the only place that defines or reads flags."""

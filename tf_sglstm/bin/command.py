@@ -1,0 +1,99 @@
+"""What every binary does around its work: help, logging, quiet start-up and exit codes."""
+
+import contextlib
+import faulthandler
+import logging
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+
+from absl import app
+
+from tf_sglstm.bin import flags
+from tf_sglstm.errors import InputError
+from tf_sglstm.settings import Settings
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+
+
+def run(
+    work: Callable[..., int | None],
+    doc: str | None,
+    names: Sequence[str],
+    groups: Sequence[type[Settings]] = (),
+    positional: bool = False,
+) -> None:
+    """`names` and `groups` are the flags that --help shows. `work` may return an exit code."""
+
+    def parse(argv: list[str]) -> list[str]:
+        if {"-h", "-help", "--help", "--helpshort", "--helpfull"} & set(argv[1:]):
+            print(flags.usage(doc or "", names, groups))
+            sys.exit(0)
+        rest = flags.parse(argv[1:])
+        if rest and not positional:
+            raise InputError(f"Unexpected argument {rest[0]!r}. See --help.")
+        for group in groups:
+            flags.read(group)
+        if flags.FLAGS.ses_threads > 0:
+            os.environ["TF_NUM_INTRAOP_THREADS"] = str(flags.FLAGS.ses_threads)
+        return rest
+
+    def main(rest: list[str]) -> int | None:
+        _set_up_logging()
+        with _native_noise_hidden():
+            return work(rest) if positional else work()
+
+    signal.signal(signal.SIGTERM, _interrupt)
+    try:
+        app.run(main, flags_parser=parse)
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+    except BrokenPipeError:  # as in `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
+    except OSError as error:
+        sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
+    except MemoryError:
+        sys.exit("Error: out of memory.")
+    except KeyboardInterrupt as stop:
+        print("Stopped.", file=sys.stderr)
+        sys.exit(128 + (stop.args[0] if stop.args else signal.SIGINT))
+
+
+def _interrupt(number: int, _: object) -> None:
+    raise KeyboardInterrupt(number)
+
+
+def _set_up_logging() -> None:
+    from absl import logging as absl_logging
+
+    handler = absl_logging.get_absl_handler()
+    handler.setFormatter(_Formatter())
+    package = os.path.dirname(os.path.dirname(__file__))
+    if not os.environ.get("SGLSTM_DEBUG"):
+        handler.filters = [lambda record: record.pathname.startswith(package)]
+        for library in ("tensorflow", "huggingface_hub"):  # These have handlers of their own.
+            logging.getLogger(library).addFilter(lambda record: False)
+        warnings.simplefilter("ignore")
+
+
+@contextlib.contextmanager
+def _native_noise_hidden() -> Iterator[None]:
+    """TensorFlow's C++ writes notices to descriptor 2 that no setting stops. Python keeps a copy."""
+    if os.environ.get("SGLSTM_DEBUG") or sys.stderr is not sys.__stderr__:
+        yield
+        return
+    with open(os.dup(2), "w", 1, errors="backslashreplace") as copy, open(os.devnull, "w") as null:
+        faulthandler.enable(copy)
+        os.dup2(null.fileno(), 2)
+        try:
+            with contextlib.redirect_stderr(copy):
+                yield
+        finally:
+            os.dup2(copy.fileno(), 2)
+            faulthandler.enable()

@@ -1,0 +1,167 @@
+"""Defines every flag, and resolves presets and sizes under the command line.
+
+Every binary knows every flag, so that one flagfile serves them all. Each uses its own.
+"""
+
+import dataclasses
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from absl import flags
+
+from tf_sglstm import settings
+from tf_sglstm.errors import InputError
+
+FLAGS = flags.FLAGS
+Group = TypeVar("Group", bound=settings.Settings)
+COMMA_SEPARATED = ("buckets", "banned_words")
+
+# Flags that steer a command and are no setting of the library: the default and the help.
+COMMAND_FLAGS: dict[str, tuple[Any, str]] = {
+    "preset": ("", "A flagfile that comes with the package. Other flags win over it."),
+    "size": ("", "small or paper: sets all three widths."),
+    "ses_threads": (0, "Threads that TensorFlow computes with. 0: all cores."),
+    "data_dir": ("", "The data folder."),
+    "model_dir": ("", "The model folder."),
+    "work_dir": ("", "The experiment's folder."),
+    "model_root": ("", "TF-mRNN's way to name the model folder, with --model_name."),
+    "model_name": ("", "The model folder's name under --model_root."),
+    "anno_files_path": ("", "TF-mRNN's --annotations: files joined by ':'."),
+    "vf_size": (0, "The feature width to insist on. 0: any."),
+    "output": ("", "Where to write the result."),
+    "json": (False, "Print one JSON object instead of a table."),
+    "dry_run": (False, "Say what would be done, and do none of it."),
+    "num_shards": (1, "Processes that share the encoding."),
+    "shard_index": (0, "Which of them this is, from 0."),
+    "split": ("", "train, val or test."),
+    "candidates": ("", "Captions or n-best lists, as COCO results."),
+    "references": ("", "The true captions, in any annotation format."),
+    "compare": ("", "Other captions of the same photos, for a paired test."),
+    "spice": (False, "Also compute SPICE. See BUILD.md."),
+    "watch": (False, "Score each new checkpoint, as TF-mRNN's validator does."),
+    "eval_stat": ("", "With --watch: 'FIRST STRIDE LAST', the steps to score."),
+    "watch_secs": (0.0, "With --watch: give up after this long with nothing new. 0: never."),
+    "write_txt": (False, "Write each caption to a .txt file beside its photo."),
+    "overwrite": (False, "Replace .txt, CSV and JSON Lines files that are already there."),
+    "rerank": (True, "Apply the model's saved reranker, if it has one."),
+    "concepts": ("", "Each photo's concepts, from sglstm-concepts or any detector."),
+    "val_candidates": ("", "Validation n-best lists, to tune on."),
+    "val_concepts": ("", "The validation photos' concepts, if not in --concepts."),
+    "metric": ("METEOR", "What tuning and the choice of vectorizer maximise."),
+    "theta": (-1.0, "The concepts' weight, from 0 to 1. Default: tuned."),
+    "seeds": (1, "Train each run with this many seeds, for a mean and a spread."),
+    "runs": ("", "Only these runs of the preset, comma-separated."),
+    "rounds": (5, "Turns that each contender takes."),
+    "peer": (True, "Also time the PyTorch peer."),
+}
+
+
+def _define(name: str, default: Any, about: str) -> None:
+    if name in COMMA_SEPARATED:
+        flags.DEFINE_list(name, list(map(str, default)), about)
+    elif isinstance(default, tuple):
+        flags.DEFINE_multi_string(name, [], about)
+    else:
+        kinds = {bool: flags.DEFINE_bool, int: flags.DEFINE_integer, float: flags.DEFINE_float}
+        kinds.get(type(default), flags.DEFINE_string)(name, default, about)
+
+
+_FIELDS = {
+    field.name: (field.default, field.metadata["about"])
+    for group in settings.Settings.__subclasses__()
+    for field in dataclasses.fields(group)
+}
+for _name, (_default, _about) in (_FIELDS | COMMAND_FLAGS).items():
+    _define(_name, _default, _about)
+
+
+def presets() -> dict[str, Path]:
+    """They are package data when installed, and beside the package in a checkout."""
+    package = Path(__file__).parent.parent
+    folder = package / "flags" if (package / "flags").is_dir() else package.parent / "flags"
+    return {path.stem: path for path in sorted(folder.glob("*.flags"))}
+
+
+def _expand(arguments: list[str]) -> list[str]:
+    """Reads flagfiles, and puts the widths of --size before any width that is spelled out."""
+    arguments = FLAGS.read_flags_from_files(arguments, force_gnu=True)
+    _parse(arguments)
+    if FLAGS.size not in ("", *settings.SIZES):
+        raise InputError(f"--size must be small or paper, but is {FLAGS.size!r}.")
+    return [f"--{k}={v}" for k, v in settings.SIZES.get(FLAGS.size, {}).items()] + arguments
+
+
+def _parse(arguments: list[str]) -> list[str]:
+    FLAGS.unparse_flags()
+    return FLAGS(["", *arguments])[1:]
+
+
+def _preset(name: str) -> list[str]:
+    if name not in presets():
+        raise InputError(f"--preset must be one of {', '.join(presets())}, but is {name!r}.")
+    return _expand([f"--flagfile={presets()[name]}"])
+
+
+def parse(arguments: list[str]) -> list[str]:
+    """Returns the positional arguments. The command line wins, then the preset, then --model's."""
+    try:
+        arguments = _expand(arguments)
+        preset, model = FLAGS.preset, FLAGS.model
+        below = _preset(model) if model in presets() and not preset else []
+        positional = _parse([*below, *(_preset(preset) if preset else []), *arguments])
+    except (flags.Error, UnicodeDecodeError) as error:
+        raise InputError(f"{str(error).rstrip('.')}. See --help.") from error
+    if FLAGS.anno_files_path:
+        FLAGS["annotations"].parse(FLAGS.anno_files_path.split(":"))
+    if FLAGS.model_name and not FLAGS.model_dir:
+        FLAGS.model_dir = str(Path(FLAGS.model_root, FLAGS.model_name))
+    return positional
+
+
+def given(group: type[settings.Settings]) -> dict[str, Any]:
+    """The group's settings that a flag or a flagfile sets."""
+    values = {f.name: FLAGS[f.name].value for f in dataclasses.fields(group) if FLAGS[f.name].present}
+    if "buckets" in values:
+        if not all(item.isdecimal() for item in values["buckets"]):
+            raise InputError(f"--buckets must be whole numbers, but is {','.join(FLAGS.buckets)}.")
+        values["buckets"] = list(map(int, values["buckets"]))
+    return values
+
+
+def read(group: type[Group]) -> Group:
+    return group(**given(group))
+
+
+def path(name: str) -> Path:
+    if not FLAGS[name].value:
+        raise InputError(f"--{name} is required. See --help.")
+    return Path(FLAGS[name].value)
+
+
+def choice(name: str, options: Sequence[str], default: str = "") -> str:
+    value = FLAGS[name].value or default
+    if value not in options:
+        raise InputError(f"--{name} must be one of {', '.join(options)}, but is {value!r}.")
+    return str(value)
+
+
+def usage(doc: str, names: Sequence[str], groups: Sequence[type[settings.Settings]]) -> str:
+    def entry(name: str, choices: Sequence[str] = ()) -> str:
+        flag = FLAGS[name]
+        value = ",".join(flag.default) if isinstance(flag.default, list) else flag.default
+        head = f"--[no]{name}" if flag.boolean else f"--{name}={value}"
+        notes = [f"(default: {'on' if value else 'off'})"] if flag.boolean else []
+        notes += [f"({', '.join(choices)})"] if choices else []
+        about = flag.help.split(";\n")[0]
+        return textwrap.fill(
+            " ".join([f"{head:<29}", about, *notes]), 100, initial_indent="  ", subsequent_indent=" " * 32
+        )
+
+    lines = [doc.strip(), "", *map(entry, names), entry("preset", list(presets()))]
+    lines.append(f"  {'--flagfile=':<29} A file of flags, one a line.")
+    for group in groups:
+        lines += ["", f"{group.__doc__}:"]
+        lines += [entry(f.name, f.metadata["choices"]) for f in dataclasses.fields(group)]
+    return "\n".join(lines)

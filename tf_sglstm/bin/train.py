@@ -1,0 +1,59 @@
+"""Trains a captioner, or resumes the run that is in the model folder.
+
+Usage: sglstm-train --data_dir=DIR --model_dir=OUT --model=mlstm --subset=short --size=small
+"""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tf_sglstm import files
+from tf_sglstm.bin import command, flags
+from tf_sglstm.bin.flags import FLAGS
+from tf_sglstm.errors import InputError
+from tf_sglstm.settings import (
+    DecodeSettings,
+    GuideSettings,
+    ModelSettings,
+    PairSettings,
+    TrainSettings,
+)
+
+if TYPE_CHECKING:
+    from tf_sglstm.training.job import Job
+
+GROUPS = (ModelSettings, PairSettings, TrainSettings, GuideSettings, DecodeSettings)
+
+
+def read_job() -> "Job":
+    from tf_sglstm.training.job import Job
+
+    return Job(*map(flags.read, GROUPS))  # type: ignore[arg-type]
+
+
+def work() -> None:
+    from tf_sglstm.features.data_folder import DataFolder
+
+    job, model_dir = read_job(), flags.path("model_dir")
+    if source := job.train.pre_trained_model_path:  # Its settings stand where no flag is given.
+        with files.fields_of(path := Path(source, "model.json")):
+            stored = files.read_manifest(path, "model")["model"]
+            model = ModelSettings(**(stored | flags.given(ModelSettings)))
+        job = dataclasses.replace(job, model=model)
+    job.check()
+    data = DataFolder(flags.path("data_dir"), FLAGS.image_dir)
+    if FLAGS.vf_size not in (0, data.encoder.width):
+        raise InputError(f"--vf_size={FLAGS.vf_size}, but {data.path} has {data.encoder.width}.")
+
+    from tf_sglstm.training.run import train
+
+    train(job, data, model_dir)
+
+
+def main() -> None:
+    names = ("data_dir", "model_dir", "size", "image_dir", "model_root", "model_name")
+    command.run(work, __doc__, (*names, "vf_size", "ses_threads"), GROUPS)
+
+
+if __name__ == "__main__":
+    main()

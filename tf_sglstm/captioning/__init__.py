@@ -1,0 +1,1 @@
+"""The model folder, the Captioner and the export."""

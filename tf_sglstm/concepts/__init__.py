@@ -1,0 +1,1 @@
+"""Concept detectors and the reranking of n-best lists."""

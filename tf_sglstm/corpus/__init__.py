@@ -1,0 +1,1 @@
+"""Annotation readers, cleaning, tokens, vocabulary, splits and the Flickr crawler."""

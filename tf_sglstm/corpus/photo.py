@@ -1,0 +1,55 @@
+"""A photo with all its text, as the data folder keeps it."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from tf_sglstm.corpus.tokens import count_words
+
+
+@dataclass(frozen=True, slots=True)
+class Description:
+    original: str
+    text: str  # cleaned
+    spaced: str  # its tokens, joined by spaces
+
+    @property
+    def tokens(self) -> list[str]:
+        return self.spaced.split(" ")
+
+    def is_in(self, subset: str, short_below: int) -> bool:
+        """Whether its length suits the subset. Only `short` and `long` mind the length."""
+        if subset not in ("short", "long"):
+            return True
+        return (count_words(self.tokens) < short_below) == (subset == "short")
+
+
+@dataclass(slots=True)
+class Photo:
+    name: str  # its path from the image folder
+    split: str = ""
+    drawn: bool = False  # whether the split was drawn rather than given
+    key: str = ""  # the digest of its content, under which its feature is stored
+    image_id: int | None = None
+    tags: tuple[str, ...] = ()
+    owner: str = ""
+    license: str = ""
+    url: str = ""
+    descriptions: list[Description] = field(default_factory=list)
+
+    @property
+    def coco_id(self) -> int | str:
+        return coco_id(self.name) if self.image_id is None else self.image_id
+
+    @classmethod
+    def from_json(cls, row: dict[str, Any]) -> "Photo":
+        descriptions = [Description(**item) for item in row["descriptions"]]
+        return cls(**{**row, "tags": tuple(row["tags"]), "descriptions": descriptions})
+
+
+def coco_id(name: str) -> int | str:
+    """The number in a COCO-style name, else the file name."""
+    base = os.path.basename(name)
+    match = re.fullmatch(r"(?:COCO_[a-z]+\d{4}_)?([0-9]{12})\.\w+", base)
+    return int(match[1]) if match else base

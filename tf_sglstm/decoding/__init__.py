@@ -1,0 +1,1 @@
+"""Beam search and sampling over a step function, traceable as a graph."""

@@ -1,0 +1,72 @@
+"""Beam search, batched over photos and beams."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tf_sglstm.corpus.vocabulary import BOS, END
+from tf_sglstm.decoding.rules import NEVER, Decoded, Rules, Step, append
+from tf_sglstm.layers.packing import ragged_loop
+
+
+def beam_search(step: Step, state: Any, rules: Rules) -> Decoded:
+    """As in TF-mRNN, each beam offers its best words, and an end sign among them ends a caption.
+
+    A photo leaves the batch once no live beam, if it ended now, would enter its n-best list.
+    """
+    settings = rules.settings
+    n_best, length = settings.n_best, settings.max_length + 1
+    width = max(settings.beam_size, n_best)
+    offers = min(width, rules.masks.shape[1])
+    count = tf.shape(tf.nest.flatten(state)[0])[0]
+
+    def advance(t: Any, photos: Any, live: Any, state: Any, done: Decoded) -> Any:
+        # Rows are photo by photo, beam by beam. The first step has only one beam a photo.
+        words, history, scores, ranking = live
+        active = tf.size(photos)
+        beams = tf.size(words) // active
+        logits, state = step(words, state)
+        top = tf.math.top_k(rules.restrict(logits, t, history), offers)  # [rows, offers]
+        gains = top.values - _log_sum_exp(logits)
+        totals = scores[:, None] + gains
+        ending = top.indices == END
+
+        ended = rules.normalise(tf.reduce_max(tf.where(ending, totals, NEVER), 1), t + 1)
+        pool = tf.concat([tf.gather(done.scores, photos), tf.reshape(ended, [active, beams])], 1)
+        texts = tf.reshape(append(history, t, END), [active, beams, length])
+        texts = tf.concat([tf.gather(done.words, photos), texts], 1)
+        best = tf.math.top_k(pool, n_best)
+        kept = (tf.gather(texts, best.indices, batch_dims=1), best.values)
+        done = Decoded(
+            *(
+                tf.tensor_scatter_nd_update(old, photos[:, None], new)
+                for old, new in zip(done, kept, strict=True)
+            )
+        )
+
+        # `ranking` is the score less the penalties for not taking a beam's first choice.
+        ranked = ranking[:, None] + gains - settings.diversity * tf.range(float(offers))
+        ranked = tf.reshape(tf.where(ending, NEVER, ranked), [active, beams * offers])
+        chosen = tf.math.top_k(ranked, tf.minimum(width, beams * offers)).indices
+        chosen += tf.range(active)[:, None] * beams * offers  # [active, beams], among all offers
+        totals = tf.reshape(tf.where(ending, NEVER, totals), [-1])
+        hope = rules.normalise(tf.reduce_max(tf.gather(totals, chosen), 1), t + 2)
+        staying = tf.cast(tf.where(hope > best.values[:, -1])[:, 0], tf.int32)
+        chosen = tf.reshape(tf.gather(chosen, staying), [-1])
+        parents = chosen // offers
+        words = tf.gather(tf.reshape(top.indices, [-1]), chosen)
+        history = append(tf.gather(history, parents), t, words)
+        live = (words, history, tf.gather(totals, chosen), tf.gather(tf.reshape(ranked, [-1]), chosen))
+        state = tf.nest.map_structure(lambda part: tf.gather(part, parents), state)
+        return t + 1, tf.gather(photos, staying), live, state, done
+
+    zeros = tf.zeros([count])
+    live = (tf.fill([count], BOS), tf.zeros([count, length], tf.int32), zeros, zeros)
+    done = Decoded(tf.zeros([count, n_best, length], tf.int32), tf.fill([count, n_best], NEVER))
+    start = (0, tf.range(count), live, state, done)
+    return ragged_loop(lambda t, photos, *_: (t < length) & (tf.size(photos) > 0), advance, start)[-1]
+
+
+def _log_sum_exp(logits: tf.Tensor) -> tf.Tensor:
+    peak = tf.reduce_max(logits, 1, keepdims=True)
+    return peak + tf.math.log(tf.reduce_sum(tf.exp(logits - peak), 1, keepdims=True))

@@ -1,0 +1,11 @@
+"""The one error that commands show without a traceback."""
+
+
+class InputError(ValueError):
+    """Something the user can fix. The message names the file, the place and the cause."""
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, short enough to quote."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:300] if lines else type(error).__name__

@@ -1,0 +1,42 @@
+"""Bootstrap intervals over test photos."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tf_sglstm.evaluation.metrics import Tally, corpus_score
+
+RESAMPLES = 1000
+
+
+def _resampled(tallies: Sequence[Tally], metric: str) -> np.ndarray:
+    """The score of each resample, averaged over a run's seeds. All runs get the same resamples."""
+    photos = len(tallies[0].counts[metric])
+    times = np.random.default_rng(0).multinomial(photos, np.full(photos, 1 / photos), RESAMPLES)
+    return np.mean([corpus_score(metric, times @ tally.counts[metric]) for tally in tallies], 0)
+
+
+def mean_scores(tallies: Sequence[Tally]) -> dict[str, float]:
+    scores = [tally.scores() for tally in tallies]
+    return {name: float(np.mean([each[name] for each in scores])) for name in scores[0]}
+
+
+def intervals(tallies: Sequence[Tally]) -> dict[str, list[float]]:
+    """Each metric's 95% interval."""
+    names = tallies[0].counts
+    return {name: np.percentile(_resampled(tallies, name), [2.5, 97.5]).tolist() for name in names}
+
+
+def paired_test(first: Sequence[Tally], second: Sequence[Tally]) -> dict[str, dict[str, object]]:
+    """First less second on the same photos: the difference, its 95% interval and a two-sided p."""
+    results: dict[str, dict[str, object]] = {}
+    ours, theirs = mean_scores(first), mean_scores(second)
+    for name in ours:
+        gaps = _resampled(first, name) - _resampled(second, name)
+        fewer = int(min((gaps <= 0).sum(), (gaps >= 0).sum()))
+        results[name] = {
+            "difference": ours[name] - theirs[name],
+            "interval": np.percentile(gaps, [2.5, 97.5]).tolist(),
+            "p": min(1.0, 2 * (fewer + 1) / (RESAMPLES + 1)),
+        }
+    return results

@@ -1,0 +1,128 @@
+"""pycocoevalcap's metrics, kept as counts a photo so that any resample can be scored."""
+
+import contextlib
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from absl import logging
+from pycocoevalcap.bleu.bleu_scorer import BleuScorer
+from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.rouge.rouge import Rouge
+
+from tf_sglstm.errors import InputError
+from tf_sglstm.evaluation import meteor
+from tf_sglstm.evaluation.tokenizer import java_works, tokenize_all
+from tf_sglstm.settings import METRICS
+
+References = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """For each metric, counts [photos, ...] that add up over a corpus."""
+
+    counts: dict[str, np.ndarray]
+
+    def scores(self) -> dict[str, float]:
+        return {name: float(corpus_score(name, c.sum(0))) for name, c in self.counts.items()}
+
+    def each(self, metric: str) -> np.ndarray:
+        return corpus_score(metric, self.counts[metric])
+
+
+def corpus_score(metric: str, totals: np.ndarray) -> np.ndarray:
+    """The metric from summed counts [..., counts]."""
+    if metric == "METEOR":
+        return meteor.score(totals)
+    if metric.startswith("Bleu"):
+        n, tiny, small = int(metric[-1]), 1e-15, 1e-9  # pycocoevalcap's guards against zero
+        precision = np.prod((totals[..., :n] + tiny) / (totals[..., 4 : 4 + n] + small), -1)
+        ratio = (totals[..., 8] + tiny) / (totals[..., 9] + small)
+        return precision ** (1 / n) * np.exp(np.minimum(0, 1 - 1 / ratio))
+    return totals[..., 0] / totals[..., 1]
+
+
+def available_metrics() -> tuple[str, ...]:
+    if java_works():
+        return METRICS
+    message = "Java was not found, so METEOR is absent and NLTK tokenizes for the other scores."
+    logging.log_first_n(logging.WARNING, message, 1)
+    return tuple(name for name in METRICS if name != "METEOR")
+
+
+def require_metric(name: str, flag: str) -> None:
+    if name == "METEOR" and not java_works():
+        raise InputError(f"METEOR needs Java. Install it, or choose another metric with --{flag}.")
+
+
+class Scorer:
+    """Scores any number of caption lists against the same references."""
+
+    def __init__(self, references: References, java: bool = True) -> None:
+        self.java = java
+        flat = iter(tokenize_all([text for texts in references for text in texts], java))
+        self.references = [[next(flat) for _ in texts] for texts in references]
+
+    def tally(self, captions: Sequence[str], metrics: Sequence[str] | None = None) -> Tally:
+        metrics = available_metrics() if metrics is None else metrics
+        tokenized = tokenize_all(captions, self.java)
+        pairs = list(zip(tokenized, self.references, strict=True))
+        if "CIDEr" in metrics and len(pairs) == 1:
+            logging.warning("CIDEr weighs words by rarity among photos, so for one photo it is 0.")
+        families = {name.partition("_")[0] for name in metrics}
+        counted = {family: _COUNTERS[family](pairs) for family in families}
+        return Tally({name: counted[name.partition("_")[0]] for name in metrics})
+
+
+Pairs = list[tuple[str, list[str]]]
+
+
+def _bleu(pairs: Pairs) -> np.ndarray:
+    scorer = BleuScorer(n=4)
+    for pair in pairs:
+        scorer += pair
+    rows = []
+    for cooked in scorer.ctest:
+        length = cooked["testlen"]
+        closest = min(cooked["reflen"], key=lambda other: (abs(other - length), other))
+        rows.append([*cooked["correct"], *cooked["guess"], length, closest])
+    return np.array(rows, float)
+
+
+def _mean_of(scorer: object, pairs: Pairs) -> np.ndarray:
+    references = {index: texts for index, (_, texts) in enumerate(pairs)}
+    captions = {index: [caption] for index, (caption, _) in enumerate(pairs)}
+    if not any(any(texts) for texts in references.values()):
+        raise InputError("The references hold no words.")
+    each = scorer.compute_score(references, captions)[1]  # type: ignore[attr-defined]
+    if isinstance(each[0], dict):  # SPICE
+        each = [item["All"]["f"] for item in each]
+    return np.stack([each, np.ones(len(each))], 1)
+
+
+def _spice(pairs: Pairs) -> np.ndarray:
+    from pycocoevalcap.spice import spice
+
+    require_spice()
+    with contextlib.redirect_stdout(sys.stderr):
+        return _mean_of(spice.Spice(), pairs)
+
+
+def require_spice() -> None:
+    from pycocoevalcap.spice import spice
+
+    folder = Path(spice.__file__).with_name("lib")
+    if not (java_works() and (folder / "stanford-corenlp-3.6.0-models.jar").exists()):
+        raise InputError(f"SPICE needs Java, and CoreNLP 3.6.0's jars in {folder}. See BUILD.md.")
+
+
+_COUNTERS = {
+    "Bleu": _bleu,
+    "METEOR": lambda pairs: np.array([meteor.counts(*pair) for pair in pairs]),
+    "ROUGE": lambda pairs: _mean_of(Rouge(), pairs),
+    "CIDEr": lambda pairs: _mean_of(Cider(), pairs),
+    "SPICE": _spice,
+}

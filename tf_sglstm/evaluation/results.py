@@ -1,0 +1,148 @@
+"""Captions, and the COCO results files that hold them."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tf_sglstm import files
+from tf_sglstm.corpus.annotation import scalar
+from tf_sglstm.corpus.locate import name_key
+from tf_sglstm.corpus.photo import coco_id
+from tf_sglstm.corpus.readers import read_annotations
+from tf_sglstm.errors import InputError
+from tf_sglstm.settings import ReadSettings
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The last three fields are set by reranking, and `score` is then their blend."""
+
+    caption: str
+    score: float
+    sentence_score: float | None = None
+    concept_score: float | None = None
+    concepts: tuple[str, ...] | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Caption:
+    """One photo's caption. `candidates` is its n-best list, best first."""
+
+    caption: str
+    score: float
+    candidates: tuple[Candidate, ...] = ()
+    guiding_text: str | None = None
+
+    def to_json(self, image_id: int | str, file_name: str, n_best: bool) -> dict[str, Any]:
+        row = {"image_id": image_id, "caption": self.caption, "file_name": file_name}
+        row["score"] = self.score  # type: ignore[assignment]
+        extra: dict[str, Any] = self.candidates[0].to_json() if self.candidates else {}
+        if self.guiding_text is not None:
+            extra["guiding_text"] = self.guiding_text
+        if n_best:
+            extra["candidates"] = [candidate.to_json() for candidate in self.candidates]
+        return row | extra
+
+
+def read_results(path: Path, field: str = "caption") -> list[dict[str, Any]]:
+    """A COCO results list, JSON Lines of the same, or an object from each id to its `field`."""
+    text = files.read_text(path)
+    if path.suffix.lower() == ".jsonl":
+        lines = enumerate(text.split("\n"), 1)
+        rows = [files.parse_json(line, path, number) for number, line in lines if line.strip()]
+    else:
+        rows = files.parse_json(text, path)
+    if isinstance(rows, dict):
+        rows = [{"image_id": key, field: value} for key, value in rows.items()]
+    if not isinstance(rows, list) or not rows:
+        raise InputError(f"{path}: expected a list of objects with image_id and {field}.")
+    seen = set()
+    for number, row in enumerate(rows, 1):
+        place = f"{path}, item {number}"
+        if not isinstance(row, dict) or field not in row or not row.keys() & {"image_id", "file_name"}:
+            raise InputError(f"{place}: expected an object with image_id and {field}.")
+        row.setdefault("image_id", coco_id(str(row.get("file_name"))))
+        name = (scalar(row["image_id"], place, "image_id"), scalar(row.get("file_name"), place, "file_name"))
+        if name in seen:
+            raise InputError(f"{place}: the photo {name[0]} is listed twice.")
+        seen.add(name)
+    return rows
+
+
+def caption_of(row: Mapping[str, Any], path: Path) -> str:
+    match row["caption"]:
+        case str(caption) | [str(caption)]:
+            return caption
+    raise InputError(f"{path}: the photo {row['image_id']} needs exactly one caption, as text.")
+
+
+def scored_texts(row: Mapping[str, Any], field: str, path: Path) -> list[tuple[str, float]]:
+    """A row's `candidates` or `concepts`: objects, pairs, or one object from text to number."""
+    text_key, number_key = ("caption", "score") if field == "candidates" else ("concept", "confidence")
+    items = list(row[field].items()) if isinstance(row[field], dict) else row[field]
+    pairs = []
+    for item in items if isinstance(items, list) else [None]:
+        if isinstance(item, dict):
+            item = (item.get(text_key), item.get(number_key, item.get("score")))
+        match item:
+            case (str(text), int(number) | float(number)) if math.isfinite(number):
+                pairs.append((text, float(number)))
+            case _:
+                raise InputError(
+                    f"{path}, photo {row['image_id']}: each of its {field} needs a {text_key} and "
+                    f"a finite {number_key}, but one is {str(item)[:80]}."
+                )
+    return pairs
+
+
+class PhotoIndex:
+    """Finds what is known of a photo by its path, file name or id, as a number or as text."""
+
+    def __init__(self, source: object) -> None:
+        self.source = source
+        self._names: dict[str, list[int]] = {}
+        self._values: list[Any] = []
+
+    def add(self, name: str, image_id: object, value: Any) -> None:
+        for alias in _aliases(name, image_id):
+            self._names.setdefault(alias, []).append(len(self._values))
+        self._values.append(value)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def get(self, name: str, image_id: object = None) -> Any:
+        found = [self._names[a] for a in _aliases(name, image_id) if a in self._names]
+        if found and all(len(places) > 1 for places in found):
+            raise InputError(f"{self.source}: several photos go by the name {name or image_id}.")
+        return next((self._values[places[0]] for places in found if len(places) == 1), None)
+
+    def require(self, row: Mapping[str, Any], what: str) -> Any:
+        value = self.get(str(row.get("file_name") or ""), row["image_id"])
+        if value is None:
+            raise InputError(f"{self.source} has no {what} for the photo {row['image_id']}.")
+        return value
+
+
+def _aliases(name: str, image_id: object) -> list[str]:
+    name = name.replace("\\", "/")
+    known = [name, scalar(image_id, name, "image_id"), str(coco_id(name))]
+    return list(dict.fromkeys(filter(None, [*known, *map(name_key, known)])))
+
+
+def read_references(path: Path, settings: ReadSettings) -> PhotoIndex:
+    """Each photo's texts, from a file in any annotation format."""
+    texts: dict[tuple[str, int | None], list[str]] = {}
+    for row in read_annotations(path, settings):
+        if row.text:
+            texts.setdefault((row.image, row.image_id), []).append(row.text)
+    index = PhotoIndex(path)
+    for (name, image_id), references in texts.items():
+        index.add(name, image_id, references)
+    return index

@@ -1,0 +1,1 @@
+"""Stages, the runs of each preset, the report and the benchmark."""

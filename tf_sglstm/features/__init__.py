@@ -1,0 +1,1 @@
+"""Photo loading, encoders, the data folder and the input pipeline."""

@@ -1,0 +1,99 @@
+"""The one photo loader: any common format, by content, upright and in RGB."""
+
+import io
+import itertools
+import os
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pillow_heif
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from tf_sglstm.errors import InputError, first_line
+
+PhotoSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MAX_PIXELS = 150_000_000
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "HEIF")
+
+pillow_heif.register_heif_opener()
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS rules.
+
+
+def load_photo(source: PhotoSource, size: int) -> np.ndarray:
+    """The whole photo squashed to [size, size, 3] bytes. Nothing is cropped away."""
+    try:
+        if isinstance(source, np.ndarray):
+            return _pixels(_from_array(source), size)
+        if isinstance(source, Image.Image):
+            return _pixels(source, size)
+        file = io.BytesIO(source) if isinstance(source, bytes) else Path(source)
+        with Image.open(file, formats=FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            image.draft(None, (2 * size, 2 * size))  # A large JPEG decodes at a smaller scale.
+            return _pixels(image, size)
+    except Image.DecompressionBombError as error:
+        raise InputError(f"more than {MAX_PIXELS:,} pixels") from error
+    except UnidentifiedImageError as error:
+        raise InputError("not a JPEG, PNG, WebP, GIF, TIFF, BMP or HEIC photo") from error
+    except Exception as error:  # Each decoder has its own errors for damaged data.
+        raise InputError(getattr(error, "strerror", None) or first_line(error)) from error
+
+
+def _from_array(array: np.ndarray) -> Image.Image:
+    if array.dtype.kind == "f" and array.size and array.min() >= 0 and array.max() <= 1:
+        array = np.rint(array * 255).astype(np.uint8)
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[..., 0]
+    if array.dtype != np.uint8 or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)):
+        raise InputError(
+            "expected [height, width] or [height, width, 3 or 4] of bytes, or of floats from "
+            f"0 to 1, but got {array.dtype} {list(array.shape)}"
+        )
+    return Image.fromarray(array)
+
+
+def _pixels(image: Image.Image, size: int) -> np.ndarray:
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255 instead of scaling.
+        values = np.asarray(image, np.float32)
+        full = 65535 if image.mode.startswith("I;16") or values.max() > 255 else 255
+        full = 1 if image.mode == "F" and values.max() <= 1 else full
+        image = Image.fromarray(np.rint(np.clip(values / full, 0, 1) * 255).astype(np.uint8))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return np.asarray(image.convert("RGB").resize((size, size), Image.Resampling.BICUBIC))
+
+
+def ahead(
+    work: Callable[[Item], Result], items: Iterable[Item], depth: int = 64
+) -> Iterator[tuple[Item, Result | InputError]]:
+    """Yields each item with its result or refusal, in order, working ahead in threads."""
+
+    def attempt(item: Item) -> tuple[Item, Result | InputError]:
+        try:
+            return item, work(item)
+        except InputError as error:
+            return item, error
+
+    remaining = iter(items)
+    with ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool:
+        pending = deque(pool.submit(attempt, item) for item in itertools.islice(remaining, depth))
+        while pending:
+            pending.extend(pool.submit(attempt, item) for item in itertools.islice(remaining, 1))
+            yield pending.popleft().result()
+
+
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while batch := list(itertools.islice(remaining, size)):
+        yield batch

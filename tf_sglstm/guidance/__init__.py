@@ -1,0 +1,1 @@
+"""Word vectors and their fusion into the guiding textual feature."""

@@ -1,0 +1,1 @@
+"""mLSTM and sgLSTM, mRNN and NIC."""

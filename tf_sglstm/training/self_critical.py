@@ -1,0 +1,53 @@
+"""Self-critical training: raise the likelihood of samples that beat the photo's other samples."""
+
+import numpy as np
+
+from tf_sglstm.corpus.tokens import is_word
+from tf_sglstm.corpus.vocabulary import END, PAD, Vocabulary
+from tf_sglstm.decoding.decoder import Decoder
+from tf_sglstm.evaluation.reward import CiderReward
+from tf_sglstm.features.pairs import Pairs
+from tf_sglstm.features.pipeline import Batch
+from tf_sglstm.models.base import CaptionModel
+from tf_sglstm.settings import DecodeSettings
+
+SAMPLES = 5
+
+
+class Critic:
+    def __init__(
+        self, model: CaptionModel, vocabulary: Vocabulary, pairs: Pairs, decoding: DecodeSettings
+    ) -> None:
+        self._pairs = pairs
+        self._firsts = np.searchsorted(pairs.photo, np.arange(len(pairs.keys) + 1))
+        # CIDEr ignores punctuation. The end sign counts, or "with a" would be a good ending.
+        self._counted = np.array([is_word(word) for word in vocabulary.words])
+        self._counted[[END, PAD]] = True, False
+        self._reward = CiderReward(map(self._references, range(len(pairs.keys))))
+        settings = DecodeSettings(sample=True, n_best=SAMPLES, max_length=decoding.max_length, seed=decoding.seed)
+        self._sampler = Decoder([model], vocabulary, settings)
+
+    def one_pair_a_photo(self) -> Pairs:
+        return self._pairs.take(self._firsts[:-1])
+
+    def _text(self, words: np.ndarray) -> list[int]:
+        return words[self._counted[words]].tolist()
+
+    def _references(self, photo: int) -> list[list[int]]:
+        indices = np.arange(self._firsts[photo], self._firsts[photo + 1])
+        return list(map(self._text, self._pairs.padded(indices)))
+
+    def rewards(self, photo: int, samples: np.ndarray) -> np.ndarray:
+        references = list(map(self._reward.weigh, self._references(photo)))
+        captions = (self._reward.weigh(self._text(words)) for words in samples)
+        return np.array([self._reward.score(caption, references) for caption in captions])
+
+    def rewrite(self, batch: Batch, step: int) -> Batch:
+        """Swaps each photo's text for samples, weighted by their lead over its other samples."""
+        _, photo, guide, weight, rows = (np.asarray(part) for part in batch)
+        samples = self._sampler(photo, guide, salt=step).words  # [photos, SAMPLES, steps]
+        rewards = np.stack(list(map(self.rewards, rows, samples)))
+        leads = (rewards - rewards.mean(1, keepdims=True)) * SAMPLES / (SAMPLES - 1)
+        photo, guide, rows = (part.repeat(SAMPLES, 0) for part in (photo, guide, rows))
+        words = samples.reshape(len(rows), -1)
+        return Batch(words, photo, guide, np.float32(leads * weight[:, None]).ravel(), rows)
