@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import hashlib
+import itertools
 import json
 import os
 import uuid
@@ -40,9 +41,16 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with (
+        replacing(path) as temporary,
+        temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        file.writelines(lines)
+
+
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+    write_lines(path, [text])
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -50,11 +58,25 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def write_json_lines(path: Path, rows: Iterable[Any]) -> None:
-    with (
-        replacing(path) as temporary,
-        temporary.open("w", encoding="utf-8", errors="backslashreplace") as file,
-    ):
-        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    write_lines(path, (json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
+
+
+def write_json_list(path: Path, rows: Iterable[Any]) -> None:
+    """Streams a JSON list with an item a line, or JSON Lines if the name ends in .jsonl."""
+    if path.suffix.lower() == ".jsonl":
+        return write_json_lines(path, rows)
+    items = (json.dumps(row, ensure_ascii=False) for row in rows)
+    lines = (("," if index else "") + "\n" + item for index, item in enumerate(items))
+    return write_lines(path, itertools.chain("[", lines, "\n]\n"))
+
+
+def require_writable(path: Path) -> None:
+    """For an output that is written only after long work."""
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
+    if not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
+        raise InputError(f"{path} cannot be written: {folder} is not a writable folder.")
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:

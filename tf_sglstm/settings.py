@@ -119,7 +119,7 @@ class ModelSettings(Settings):
     multimodal_type: str = option("mrnn", "Where mrnn sees the photo.", choices=("mrnn", "init"))
     output_tanh: bool = option(True, "h = o * tanh(C), as TF-mRNN. Off: h = o * C, as printed.")
     tied_softmax: bool = option(True, "Reuse the embedding as the softmax's weights, as TF-mRNN.")
-    standardize: bool = option(False, "Centre and scale photo features by the training set's.")
+    standardize: bool = option(True, "Centre and scale photo features by the training set's.")
     keep_prob_emb: float = option(0.5, "Share kept by dropout on the embedding.", 0.01, 1)
     keep_prob_rnn: float = option(0.5, "Share kept by dropout on the recurrent layer.", 0.01, 1)
     keep_prob_mm: float = option(0.5, "Share kept by dropout on the multimodal layer.", 0.01, 1)
@@ -153,7 +153,7 @@ class TrainSettings(Settings):
     lr_decay: float = option(0.85, "What each fall multiplies the rate by.", 0, 1)
     max_grad_norm: float = option(10.0, "The global gradient norm is clipped to this.", 1e-9)
     l2: float = option(0.0, "The paper's lambda, on the squared norm of the parameters.", 0)
-    average_decay: float = option(0.0, "Keep a moving average of the weights. 0: don't.", 0, 0.9999)
+    average_decay: float = option(0.998, "Keep a moving average of the weights. 0: off.", 0, 0.9999)
     batch_size: int = option(64, "Descriptions a step, over all replicas.", 1)
     buckets: tuple[int, ...] = option((30, 60), "Step counts that divide the length buckets.", 1)
     num_epoch: int = option(60, "Most passes over the data.", 1)
@@ -216,3 +216,34 @@ class ConceptSettings(Settings):
     vote: str = option("relevance", "The authors' code, or plain.", choices=("relevance", "count"))
     concept_list: str = option("", "HierSE's concepts, one a line. Default: from the corpus.")
     num_concepts: int = option(20, "Concepts a photo.", 1)
+
+
+@dataclass(frozen=True)
+class ExperimentSettings(Settings):
+    """The experiment"""
+
+    seeds: int = option(1, "Train each run with this many seeds, for a mean and a spread.", 1)
+    runs: tuple[str, ...] = option((), "Only these runs of the preset, comma-separated.")
+    test_subset: str = option("all", "References to score on.", choices=("all", "short", "long"))
+    metric: str = option("METEOR", "Chooses a vectorizer, and tunes reranking.", choices=METRICS)
+    spice: bool = option(False, "Also compute SPICE. See BUILD.md.")
+    members: int = option(3, "Models in the ensemble of robust and best.", 1)
+    original_schedules: bool = option(False, "Train mRNN and NIC by SGD, as their sources do.")
+    gallery_size: int = option(300, "Test photos in the report.", 0)
+
+
+@dataclass(frozen=True)
+class CrawlSettings(Settings):
+    """The crawl"""
+
+    query: str = option("", "Words to find in titles, descriptions and tags.")
+    licenses: tuple[str, ...] = option((), "Flickr's licence numbers, comma-separated. Default: all.")
+    min_upload_date: str = option("2004-01-01", "The first day, in UTC.")
+    max_upload_date: str = option("", "The last day. Default: when the crawl began.")
+    max_photos: int = option(0, "Stop after this many photos. 0: no limit.", 0)
+    workers: int = option(8, "Downloads at once.", 1, 64)
+    calls_per_hour: float = option(3400.0, "API calls an hour. Flickr allows a key 3,600.", 1)
+    timeout: float = option(60.0, "Seconds that one whole reply may take.", 0.01)
+    retries: int = option(5, "Further tries after a passing failure.", 0)
+    backoff: float = option(2.0, "Seconds before the first retry. Each wait doubles.", 0)
+    api_url: str = option("https://api.flickr.com/services/rest/", "The API's address.")

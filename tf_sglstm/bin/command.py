@@ -44,8 +44,8 @@ def run(
         return rest
 
     def main(rest: list[str]) -> int | None:
-        _set_up_logging()
         with _native_noise_hidden():
+            _set_up_logging()
             return work(rest) if positional else work()
 
     signal.signal(signal.SIGTERM, _interrupt)
@@ -70,15 +70,15 @@ def _interrupt(number: int, _: object) -> None:
 
 
 def _set_up_logging() -> None:
-    from absl import logging as absl_logging
-
-    handler = absl_logging.get_absl_handler()
+    """Shows this package's messages, and other libraries' only under SGLSTM_DEBUG."""
+    handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
-    package = os.path.dirname(os.path.dirname(__file__))
+    logging.root.handlers = [handler]
     if not os.environ.get("SGLSTM_DEBUG"):
-        handler.filters = [lambda record: record.pathname.startswith(package)]
-        for library in ("tensorflow", "huggingface_hub"):  # These have handlers of their own.
-            logging.getLogger(library).addFilter(lambda record: False)
+        package = os.path.dirname(os.path.dirname(__file__))
+        handler.addFilter(lambda record: record.pathname.startswith(package))
+        os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+        logging.getLogger("tensorflow").disabled = True
         warnings.simplefilter("ignore")
 
 
@@ -97,3 +97,8 @@ def _native_noise_hidden() -> Iterator[None]:
         finally:
             os.dup2(copy.fileno(), 2)
             faulthandler.enable()
+
+
+def printable(path: object) -> str:
+    """A path that cannot break a line of tab-separated output, or steer the terminal."""
+    return "".join(c if c.isprintable() or c.isspace() and c > "~" else ascii(c)[1:-1] for c in str(path))

@@ -16,7 +16,7 @@ from tf_sglstm.errors import InputError
 
 FLAGS = flags.FLAGS
 Group = TypeVar("Group", bound=settings.Settings)
-COMMA_SEPARATED = ("buckets", "banned_words")
+COMMA_SEPARATED = ("buckets", "banned_words", "runs", "licenses")
 
 # Flags that steer a command and are no setting of the library: the default and the help.
 COMMAND_FLAGS: dict[str, tuple[Any, str]] = {
@@ -39,7 +39,6 @@ COMMAND_FLAGS: dict[str, tuple[Any, str]] = {
     "candidates": ("", "Captions or n-best lists, as COCO results."),
     "references": ("", "The true captions, in any annotation format."),
     "compare": ("", "Other captions of the same photos, for a paired test."),
-    "spice": (False, "Also compute SPICE. See BUILD.md."),
     "watch": (False, "Score each new checkpoint, as TF-mRNN's validator does."),
     "eval_stat": ("", "With --watch: 'FIRST STRIDE LAST', the steps to score."),
     "watch_secs": (0.0, "With --watch: give up after this long with nothing new. 0: never."),
@@ -49,10 +48,7 @@ COMMAND_FLAGS: dict[str, tuple[Any, str]] = {
     "concepts": ("", "Each photo's concepts, from sglstm-concepts or any detector."),
     "val_candidates": ("", "Validation n-best lists, to tune on."),
     "val_concepts": ("", "The validation photos' concepts, if not in --concepts."),
-    "metric": ("METEOR", "What tuning and the choice of vectorizer maximise."),
     "theta": (-1.0, "The concepts' weight, from 0 to 1. Default: tuned."),
-    "seeds": (1, "Train each run with this many seeds, for a mean and a spread."),
-    "runs": ("", "Only these runs of the preset, comma-separated."),
     "rounds": (5, "Turns that each contender takes."),
     "peer": (True, "Also time the PyTorch peer."),
 }
@@ -105,12 +101,10 @@ def _preset(name: str) -> list[str]:
 
 
 def parse(arguments: list[str]) -> list[str]:
-    """Returns the positional arguments. The command line wins, then the preset, then --model's."""
+    """Returns the positional arguments. The command line wins over the preset."""
     try:
         arguments = _expand(arguments)
-        preset, model = FLAGS.preset, FLAGS.model
-        below = _preset(model) if model in presets() and not preset else []
-        positional = _parse([*below, *(_preset(preset) if preset else []), *arguments])
+        positional = _parse([*(_preset(FLAGS.preset) if FLAGS.preset else []), *arguments])
     except (flags.Error, UnicodeDecodeError) as error:
         raise InputError(f"{str(error).rstrip('.')}. See --help.") from error
     if FLAGS.anno_files_path:

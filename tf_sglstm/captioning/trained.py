@@ -55,17 +55,16 @@ class TrainedModel:
         self,
         encoded: Encoded,
         settings: DecodeSettings | None = None,
-        guiding: np.ndarray | None = None,
         keys: list[str] | None = None,
     ) -> list[Caption]:
-        """`guiding` saves running the guide again. `keys` keep a photo from voting for itself."""
+        """`keys` keep a photo from voting for itself."""
         settings, features = settings or self.decoding, encoded.features
         wanted = settings.n_best
         if self.reranker:
-            settings = dataclasses.replace(settings, n_best=max(wanted, self.reranker.tuning.k))
+            settings = dataclasses.replace(settings, n_best=max(wanted, self.reranker.beam_size))
         guide, guiding_texts = features[:, :0], [None] * len(features)
         if self.guide:
-            guiding = self.guide.words(features) if guiding is None else guiding
+            guiding = self.guide.words(features)
             guide = self.guide.vectorizer(guiding).numpy()
             guiding_texts = list(map(self.guide.model.text, guiding))  # type: ignore[arg-type]
         lists = [

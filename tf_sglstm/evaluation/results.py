@@ -146,3 +146,10 @@ def read_references(path: Path, settings: ReadSettings) -> PhotoIndex:
     for (name, image_id), references in texts.items():
         index.add(name, image_id, references)
     return index
+
+
+def index_rows(rows: list[dict[str, Any]], source: object) -> PhotoIndex:
+    index = PhotoIndex(source)
+    for row in rows:
+        index.add(str(row.get("file_name") or ""), row["image_id"], row)
+    return index

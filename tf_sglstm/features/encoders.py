@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 import tensorflow as tf
+from absl import logging
 
 from tf_sglstm.errors import InputError, first_line
-from tf_sglstm.features.identity import SAVED_MODEL, EncoderIdentity
+from tf_sglstm.features.identity import FEATURE_FILES, SAVED_MODEL, EncoderIdentity
 from tf_sglstm.settings import EncoderSettings
 
 BATCH_SIZE = 16
@@ -155,6 +156,8 @@ class Encoder:
             raise InputError(
                 f"--encoder={name} is not {', '.join(ENCODERS)}, a TF Hub handle or a folder."
             )
+        if weights == "random":
+            logging.warning("%s has random weights, which is only good for a trial.", name)
         size = recipe.image_size
         signature = [tf.TensorSpec([None, size, size, 3], tf.uint8)]
         self.graph = tf.function(self._encode, input_signature=signature, autograph=False)
@@ -188,6 +191,25 @@ class Encoder:
 
     def __call__(self, pixels: np.ndarray) -> Encoded:
         return Encoded(*(part.numpy() for part in self.graph(pixels)))
+
+
+def encoder_for(identity: EncoderIdentity, settings: EncoderSettings, folder: Path) -> Encoder:
+    """The encoder that a folder was made with. A folder never chooses code to load."""
+    if identity.name == FEATURE_FILES:
+        raise InputError(
+            f"{folder} was made from feature files, so it has no encoder for new photos. "
+            "Prepare their features with --vf_dir, and caption them with sglstm-evaluate --output."
+        )
+    if not settings.encoder and identity.name not in ENCODERS:
+        raise InputError(
+            f"{folder} was made with a TF Hub or SavedModel encoder. That is code, so name it "
+            "yourself with --encoder."
+        )
+    name = settings.encoder or identity.name
+    weights = settings.encoder_weights or ("random" if identity.weights == "random" else "")
+    encoder = Encoder(EncoderSettings(name, weights, identity.image_size))
+    identity.require(encoder.identity, folder, f"--encoder={name}")
+    return encoder
 
 
 def _probe_picture(size: int) -> np.ndarray:

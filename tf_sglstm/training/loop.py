@@ -52,6 +52,7 @@ class Loop:
     def run(self) -> Progress:
         if self.board:
             self.board.settings(self.flags)
+            (self.model_dir / HISTORY).unlink(missing_ok=True)  # It also marks a finished run.
         with self._catching_signals():
             while not (reason := self._finished()):
                 self._epoch()

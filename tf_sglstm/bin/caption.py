@@ -1,0 +1,93 @@
+"""Captions photos, and prints each one's path, a tab and its caption.
+
+Usage: sglstm-caption [--model_dir=DIR] [--output=FILE.json|.jsonl|.csv] PHOTO_OR_FOLDER...
+
+Without --model_dir it uses the small model that comes with the package. With --annotations the
+output also holds each photo's original text.
+"""
+
+import collections
+import itertools
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from absl import logging
+
+from tf_sglstm import files
+from tf_sglstm.bin import command, flags
+from tf_sglstm.bin.flags import FLAGS
+from tf_sglstm.captioning import outputs
+from tf_sglstm.errors import InputError
+from tf_sglstm.settings import DecodeSettings, EncoderSettings, ReadSettings
+
+
+def work(arguments: list[str]) -> int:
+    arguments = arguments or ([FLAGS.image_dir] if FLAGS.image_dir else [])
+    if not arguments:
+        raise InputError("Name at least one photo or folder. See --help.")
+    if next(outputs.named_photos(arguments), None) is None:
+        raise InputError(f"There are no photos in {', '.join(arguments)}.")
+    output = _output()
+    originals = None
+    if FLAGS.annotations:
+        folders = (Path(a) if Path(a).is_dir() else Path(a).parent for a in arguments)
+        roots = [Path(FLAGS.image_dir)] if FLAGS.image_dir else list(dict.fromkeys(folders))
+        originals = outputs.original_texts(FLAGS.annotations, flags.read(ReadSettings), roots)
+
+    from tf_sglstm.captioning.captioner import Captioner
+
+    captioner = Captioner.load(
+        FLAGS.model_dir,
+        encoder=FLAGS.encoder,
+        encoder_weights=FLAGS.encoder_weights,
+        precision=FLAGS.precision,
+        rerank=FLAGS.rerank,
+    )
+    text_files, failures = outputs.TextFiles(FLAGS.overwrite), 0
+
+    def results() -> Iterator[outputs.Result]:
+        nonlocal failures
+        photos, paths = itertools.tee(outputs.named_photos(arguments))
+        stream = captioner.stream((path for path, _ in paths), **flags.given(DecodeSettings))
+        for (_, found), (path, name) in zip(stream, photos, strict=True):
+            if isinstance(found, InputError):
+                failures += 1
+                print(f"Error: {found}", file=sys.stderr)
+            else:
+                print(f"{command.printable(path)}\t{found.caption}", flush=True)
+                if FLAGS.write_txt:
+                    text_files.write(path, found.caption)
+            yield outputs.Result(path, name, found)
+
+    if output:
+        outputs.write_results(output, results(), bool(FLAGS["n_best"].present), originals)
+    else:
+        collections.deque(results(), 0)
+    if text_files.kept:
+        logging.warning("Left %d existing .txt files alone. See --overwrite.", text_files.kept)
+    return 1 if failures else 0
+
+
+def _output() -> Path | None:
+    if not FLAGS.output:
+        if FLAGS.annotations:
+            raise InputError("--annotations adds the original text to a file: pass --output.")
+        return None
+    path = Path(FLAGS.output)
+    files.require_writable(path)
+    if path.is_file() and path.suffix.lower() != ".json" and not FLAGS.overwrite:
+        raise InputError(f"{path} is already there. Name another file, or pass --overwrite.")
+    if path.exists() and any(map(path.samefile, filter(Path.exists, map(Path, FLAGS.annotations)))):
+        raise InputError(f"--output={path} is the annotation file. Name another.")
+    return path
+
+
+def main() -> None:
+    names = ("model_dir", "output", "write_txt", "overwrite", "annotations", "image_dir", "rerank")
+    groups = (DecodeSettings, EncoderSettings, ReadSettings)
+    command.run(work, __doc__, (*names, "precision"), groups, positional=True)
+
+
+if __name__ == "__main__":
+    main()

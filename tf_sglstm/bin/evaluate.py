@@ -1,0 +1,120 @@
+"""Scores a model on a split, or a file of captions, with pycocoevalcap.
+
+Usage: sglstm-evaluate --model_dir=DIR --data_dir=DIR [--split=test --subset=long --output=FILE]
+       sglstm-evaluate --candidates=FILE --references=FILE [--compare=FILE]
+       sglstm-evaluate --model_dir=DIR --data_dir=DIR --watch
+"""
+
+import dataclasses
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from absl import logging
+
+from tf_sglstm import files
+from tf_sglstm.bin import command, flags
+from tf_sglstm.bin.flags import FLAGS
+from tf_sglstm.errors import InputError
+from tf_sglstm.evaluation import metrics, results
+from tf_sglstm.evaluation.intervals import intervals, paired_test
+from tf_sglstm.features.data_folder import DataFolder
+from tf_sglstm.settings import DecodeSettings, ReadSettings
+
+Rows = list[dict[str, Any]]
+
+
+def work() -> None:
+    if FLAGS.spice:
+        metrics.require_spice()
+    if FLAGS.watch:
+        return _watch()
+    other = results.read_results(Path(FLAGS.compare)) if FLAGS.compare else None
+    rows, references = _from_files() if FLAGS.candidates else _from_model()
+    if not rows:
+        logging.info("These photos have no references, so there are captions but no scores.")
+        return print("{}") if FLAGS.json else None
+    names = (*metrics.available_metrics(), *(["SPICE"] if FLAGS.spice else []))
+    scorer = metrics.Scorer(references)
+    tally = scorer.tally([results.caption_of(row, Path(FLAGS.candidates)) for row in rows], names)
+    scores: dict[str, Any] = tally.scores()
+    paired: dict[str, Any] = {}
+    if other:
+        index = results.index_rows(other, FLAGS.compare)
+        theirs = [results.caption_of(index.require(r, "caption"), Path(FLAGS.compare)) for r in rows]
+        paired = paired_test([tally], [scorer.tally(theirs, names)])
+    if FLAGS.json:
+        return print(json.dumps(scores | ({"paired": paired} if paired else {})))
+    against = f"    less {FLAGS.compare}" if paired else ""
+    print(f"{'Metric':<9}{'score':>7}   95% interval, {len(rows):,} photos{against}")
+    for name, (low, high) in intervals([tally]).items():
+        line = f"{name:<9}{scores[name]:>7.3f}   {low:.3f} to {high:.3f}"
+        if test := paired.get(name):
+            low, high = test["interval"]
+            line += f"{test['difference']:>+22.3f} ({low:+.3f} to {high:+.3f}), p = {test['p']:.3f}"
+        print(line)
+    return None
+
+
+def _from_files() -> tuple[Rows, list[list[str]]]:
+    rows = results.read_results(flags.path("candidates"))
+    index = results.read_references(flags.path("references"), flags.read(ReadSettings))
+    references = [index.require(row, "reference") for row in rows]
+    if len(index) > len(rows):
+        logging.info("Scoring the %d captioned photos of the %d with references.", len(rows), len(index))
+    return rows, references
+
+
+def _held_out(default: str) -> tuple[DataFolder, list[Any]]:
+    data = DataFolder(flags.path("data_dir"))
+    split = flags.choice("split", ("train", "val", "test"), default)
+    return data, data.held_out(split, flags.choice("subset", ("all", "short", "long")))
+
+
+def _from_model() -> tuple[Rows, list[list[str]]]:
+    data, photos = _held_out("test")
+    if FLAGS.output:
+        files.require_writable(Path(FLAGS.output))
+    elif not any(photo.descriptions for photo in photos):
+        raise InputError(f"That split of {data.path} has no references. --output saves captions.")
+
+    from tf_sglstm.captioning.model_folder import BUILT_IN, load_model
+    from tf_sglstm.captioning.stored import caption_stored, coco_results
+
+    folder = Path(FLAGS.model_dir or BUILT_IN)
+    if not FLAGS.model_dir:
+        logging.info("No --model_dir: scoring the model that comes with the package.")
+    model = load_model(folder, FLAGS.precision, FLAGS.rerank)
+    settings = dataclasses.replace(model.decoding, **flags.given(DecodeSettings))
+    captions = caption_stored(model, folder, data, photos, settings)
+    rows = coco_results(photos, captions, bool(FLAGS["n_best"].present))
+    if FLAGS.output:
+        files.write_json_list(Path(FLAGS.output), rows)
+    described = [(row, photo) for row, photo in zip(rows, photos, strict=True) if photo.descriptions]
+    return [row for row, _ in described], [[d.text for d in p.descriptions] for _, p in described]
+
+
+def _watch() -> None:
+    stat = FLAGS.eval_stat.split() or ["0", "1", str(sys.maxsize - 1)]
+    if len(stat) != 3 or not all(map(str.isdecimal, stat)) or not int(stat[1]):
+        raise InputError(f"--eval_stat must be 'FIRST STRIDE LAST', but is {FLAGS.eval_stat!r}.")
+    first, stride, last = map(int, stat)
+    (data, photos), model_dir = _held_out("val"), flags.path("model_dir")
+    if not (photos := [photo for photo in photos if photo.descriptions]):
+        raise InputError(f"That split of {data.path} has no references.")
+
+    from tf_sglstm.training.watch import watch
+
+    steps = range(first, last + 1, stride)
+    watch(model_dir, data, photos, flags.given(DecodeSettings), steps, FLAGS.watch_secs)
+
+
+def main() -> None:
+    names = ("model_dir", "data_dir", "split", "subset", "output", "json", "candidates")
+    more = ("references", "compare", "spice", "rerank", "watch", "eval_stat", "watch_secs")
+    command.run(work, __doc__, (*names, *more), (DecodeSettings, ReadSettings))
+
+
+if __name__ == "__main__":
+    main()

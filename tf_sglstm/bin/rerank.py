@@ -1,0 +1,107 @@
+"""Reranks any captioner's n-best lists by the concepts in each photo.
+
+Usage: sglstm-rerank --candidates=FILE --concepts=FILE --output=FILE.json --theta=0.5
+       sglstm-rerank --candidates=FILE --concepts=FILE --output=FILE.json
+                     --val_candidates=FILE [--val_concepts=FILE] --references=FILE
+       sglstm-rerank --model_dir=DIR --data_dir=DIR --method=neivote|hierse
+
+The second form tunes theta and the numbers of concepts and sentences on validation photos. The third
+does so for a model and saves the reranker with it, for sglstm-caption and Captioner to apply.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from absl import logging
+
+from tf_sglstm import files
+from tf_sglstm.bin import command, flags
+from tf_sglstm.bin.flags import FLAGS
+from tf_sglstm.concepts.matching import Matches, as_log_scores
+from tf_sglstm.concepts.tuning import Tuning, tune
+from tf_sglstm.errors import InputError
+from tf_sglstm.evaluation import results
+from tf_sglstm.evaluation.metrics import require_metric
+from tf_sglstm.settings import METRICS, ConceptSettings, ReadSettings
+
+
+def work() -> None:
+    if FLAGS.model_dir and FLAGS.candidates:
+        raise InputError("Pass --model_dir or --candidates, not both. See --help.")
+    if FLAGS.model_dir:
+        return _attach()
+    rows, matches = _read(flags.path("candidates"), flags.path("concepts"))
+    if FLAGS.output:
+        files.require_writable(Path(FLAGS.output))
+    tuning = _tuning(max(len(each.candidates) for each in matches))
+    logging.info("Reranking with %s.", tuning)
+    reranked = []
+    for row, each in zip(rows, matches, strict=True):
+        ranked = each.rerank(tuning.theta, tuning.m, tuning.k)
+        names = {key: row[key] for key in ("image_id", "file_name") if key in row}
+        reranked.append(names | ranked[0].to_json() | {"candidates": [c.to_json() for c in ranked]})
+    if FLAGS.output:
+        return files.write_json_list(Path(FLAGS.output), reranked)
+    return print(json.dumps(reranked, indent=1))
+
+
+def _read(candidates: Path, concepts: Path) -> tuple[list[dict[str, Any]], list[Matches]]:
+    rows, lists = results.read_results(candidates, "candidates"), []
+    for row in rows:
+        lists.append([results.Candidate(*c) for c in results.scored_texts(row, "candidates", candidates)])
+        if not lists[-1]:
+            raise InputError(f"{candidates}: the photo {row['image_id']} has no candidates.")
+    index = results.index_rows(results.read_results(concepts, "concepts"), concepts)
+    found = [index.get(str(row.get("file_name") or ""), row["image_id"]) for row in rows]
+    if not any(found):
+        index.require(rows[0], "concepts")
+    if missing := found.count(None):
+        logging.warning("%s lacks %d of the photos. Their order stays.", concepts, missing)
+    detected = [results.scored_texts(row, "concepts", concepts) if row else [] for row in found]
+    return rows, list(map(Matches, as_log_scores(lists), detected))
+
+
+def _metric() -> str:
+    require_metric(metric := flags.choice("metric", METRICS), "metric")
+    return metric
+
+
+def _tuning(longest: int) -> Tuning:
+    if FLAGS["theta"].present:
+        if not 0 <= FLAGS.theta <= 1:
+            raise InputError(f"--theta must be from 0 to 1, but is {FLAGS.theta}.")
+        return Tuning(FLAGS.theta, FLAGS.num_concepts, longest)
+    if not FLAGS.val_candidates:
+        raise InputError("Pass --theta, or --val_candidates and --references to tune it.")
+    rows, matches = _read(Path(FLAGS.val_candidates), Path(FLAGS.val_concepts or FLAGS.concepts))
+    index = results.read_references(flags.path("references"), flags.read(ReadSettings))
+    return tune(matches, [index.require(row, "reference") for row in rows], _metric())
+
+
+def _attach() -> None:
+    from tf_sglstm.bin.concepts import detector_for
+    from tf_sglstm.captioning.attach import N_BEST, tune_reranker
+    from tf_sglstm.captioning.model_folder import RERANKER, load_model
+    from tf_sglstm.features.data_folder import DataFolder
+
+    if FLAGS["theta"].present:
+        raise InputError("--theta is for --candidates. With --model_dir it is tuned.")
+    folder, data, metric = flags.path("model_dir"), DataFolder(flags.path("data_dir")), _metric()
+    model = load_model(folder, reranker=False)
+    n_best = FLAGS.n_best if FLAGS["n_best"].present else N_BEST
+    with files.claim(folder, "model"):
+        detector = detector_for(data)
+        reranker = tune_reranker(model, folder, data, detector, metric, FLAGS.num_concepts, n_best)
+        reranker.save(folder / RERANKER)
+    print(f"Saved a reranker in {folder}, with {reranker.tuning}.")
+
+
+def main() -> None:
+    names = ("candidates", "concepts", "output", "theta", "val_candidates", "val_concepts")
+    more = ("references", "metric", "model_dir", "data_dir", "n_best", "word_vectors")
+    command.run(work, __doc__, (*names, *more), (ConceptSettings, ReadSettings))
+
+
+if __name__ == "__main__":
+    main()

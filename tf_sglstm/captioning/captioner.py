@@ -1,0 +1,109 @@
+"""Captions photos: the encoder, the guide, the model and the reranker in a row."""
+
+import dataclasses
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from tf_sglstm import files
+from tf_sglstm.captioning.model_folder import BUILT_IN, load_model
+from tf_sglstm.captioning.trained import TrainedModel
+from tf_sglstm.corpus.readers import find_photos
+from tf_sglstm.errors import InputError
+from tf_sglstm.evaluation.diversity import warn_if_collapsed
+from tf_sglstm.evaluation.results import Caption
+from tf_sglstm.features.encoders import BATCH_SIZE, Encoder, encoder_for
+from tf_sglstm.features.photos import PhotoSource, ahead, batched, load_photo
+from tf_sglstm.settings import DecodeSettings, EncoderSettings
+
+Photos = PhotoSource | Iterable[PhotoSource]
+WATCHED = 1000  # The first captions of a call, checked for being all the same.
+
+
+class Captioner:
+    """A photo is a path, encoded bytes, a PIL image or an array. A folder stands for its photos.
+
+    Keyword arguments override the model's decoding settings, and are named as the flags are:
+    `beam_size`, `n_best`, `length_penalty`, `no_repeat_ngram`, `sample` and so on.
+    """
+
+    def __init__(self, model: TrainedModel, encoder: Encoder) -> None:
+        self._model = model
+        self._encoder = encoder
+
+    @classmethod
+    def load(
+        cls,
+        model_dir: str | os.PathLike[str] | None = None,
+        *,
+        encoder: str = "",
+        encoder_weights: str = "",
+        precision: str = "float32",
+        rerank: bool = True,
+    ) -> "Captioner":
+        """Opens a model folder, or with none the model that comes with the package."""
+        folder = Path(model_dir or BUILT_IN)
+        model = load_model(folder, precision, rerank)
+        settings = EncoderSettings(str(encoder), str(encoder_weights))
+        return cls(model, encoder_for(model.encoder, settings, folder))
+
+    def caption(self, photos: Photos, **decoding: Any) -> list[str]:
+        """One caption a photo. Raises `InputError` at a photo that cannot be read."""
+        return [result.caption for result in self.describe(photos, **decoding)]
+
+    def describe(self, photos: Photos, **decoding: Any) -> list[Caption]:
+        """Like `caption`, with each photo's score, n-best list and guiding text."""
+        results = []
+        for _, result in self.stream(photos, **decoding):
+            if isinstance(result, InputError):
+                raise result
+            results.append(result)
+        return results
+
+    def stream(
+        self, photos: Photos, **decoding: Any
+    ) -> Iterator[tuple[PhotoSource, Caption | InputError]]:
+        """Yields each photo with its result or its error, in order and in flat memory."""
+        settings = dataclasses.replace(self._model.decoding, **decoding)
+        watched = Counter[str]()
+        for batch in batched(ahead(self._load, enumerate(_each(photos))), BATCH_SIZE):
+            good = [loaded for _, loaded in batch if not isinstance(loaded, InputError)]
+            captions = self._caption(good, settings) if good else []
+            watched.update(result.caption for result in captions if watched.total() < WATCHED)
+            remaining = iter(captions)
+            for (_, photo), loaded in batch:
+                yield photo, loaded if isinstance(loaded, InputError) else next(remaining)
+        warn_if_collapsed(watched, "The model")
+
+    def _load(self, numbered: tuple[int, PhotoSource]) -> tuple[np.ndarray, str]:
+        """The pixels, and the content's key if a reranker needs it."""
+        index, photo = numbered
+        is_path = isinstance(photo, str | os.PathLike)
+        try:
+            pixels = load_photo(photo, self._encoder.identity.image_size)
+        except InputError as error:
+            raise InputError(f"{photo if is_path else f'photo {index}'}: {error}") from error
+        if self._model.reranker and isinstance(photo, bytes):
+            return pixels, hashlib.sha256(photo).hexdigest()[:32]
+        keyed = self._model.reranker and isinstance(photo, str | os.PathLike)
+        return pixels, files.file_digest(Path(photo)) if keyed else ""  # type: ignore[arg-type]
+
+    def _caption(self, loaded: list[tuple[np.ndarray, str]], settings: DecodeSettings) -> list[Caption]:
+        pixels, keys = zip(*loaded, strict=True)
+        return self._model.caption(self._encoder(np.stack(pixels)), settings, keys=list(keys))
+
+
+def _each(photos: Photos) -> Iterator[PhotoSource]:
+    single = isinstance(photos, str | os.PathLike | bytes | Image.Image)
+    single = single or (isinstance(photos, np.ndarray) and photos.ndim < 4)
+    for photo in [photos] if single else photos:  # type: ignore[union-attr]
+        if isinstance(photo, str | os.PathLike) and os.path.isdir(photo):
+            yield from find_photos(Path(photo))
+        else:
+            yield photo  # type: ignore[misc]

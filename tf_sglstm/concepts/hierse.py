@@ -1,0 +1,119 @@
+"""HierSE: concepts and photos in one word-vector space, ranked by cosine."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from absl import logging
+
+from tf_sglstm import files
+from tf_sglstm.concepts.matching import Concepts, lemmas
+from tf_sglstm.corpus import wordnet
+from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.errors import InputError
+from tf_sglstm.features.data_folder import DataFolder
+from tf_sglstm.features.encoders import Encoded
+from tf_sglstm.guidance.word_vectors import WordVectors, read_word_vectors, train_word_vectors
+
+LEVELS = 6
+CORPUS_CONCEPTS = 500
+Lineage = list[list[str]]  # the names of a node, of its parent, and so on upwards
+
+
+def lineage(synset: Any) -> Lineage:
+    nodes = []
+    while synset and len(nodes) < LEVELS:
+        nodes.append([name.lower() for name in synset.lemma_names()])
+        synset = min(synset.hypernyms() + synset.instance_hypernyms(), default=None)
+    return nodes
+
+
+def concept_lineage(concept: str) -> Lineage:
+    """The concept's own word, then the ancestors of its commonest sense as a noun."""
+    name = concept.lower().replace(" ", "_")
+    senses = wordnet.load().synsets(name, "n")
+    return [[name], *lineage(senses[0] if senses else None)[1:]]
+
+
+def embed(nodes: Lineage, vectors: WordVectors) -> np.ndarray | None:
+    """A convex combination that weighs level l by exp(-l) and skips nodes with no vector."""
+    total, weight = 0.0, 0.0
+    for level, names in enumerate(nodes):
+        known = [vectors[word] for name in names for word in name.split("_") if word in vectors]
+        if known:
+            total, weight = total + math.exp(-level) * np.mean(known, 0), weight + math.exp(-level)
+    return np.asarray(total / weight, np.float32) if weight else None
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12)
+
+
+def require_classifier(data: DataFolder) -> None:
+    if not data.encoder.classifier:
+        raise InputError(
+            f"HierSE needs ImageNet probabilities, and the encoder of {data.path}, "
+            f"{data.encoder.name}, has no classifier. Use --method=neivote, or prepare the data "
+            "with resnet50, inception_v3 or vgg16."
+        )
+
+
+@dataclass(frozen=True)
+class HierSE:
+    names: np.ndarray  # [concepts]
+    concepts: np.ndarray  # [concepts, width], of unit length
+    labels: np.ndarray  # [1000, width]
+
+    @classmethod
+    def fit(cls, photos: Sequence[Photo], concept_list: str, vectors_file: str) -> "HierSE":
+        from keras_hub.src.utils.imagenet.imagenet_utils import IMAGENET_NAMES
+
+        names = _concept_names(photos, concept_list)
+        find = wordnet.load().synset_from_pos_and_offset
+        labels = [lineage(find("n", int(IMAGENET_NAMES[i][0][1:]))) for i in range(1000)]
+        concepts = list(map(concept_lineage, names))
+        if vectors_file:
+            nodes = (node for each in labels + concepts for node in each)
+            wanted = {word for node in nodes for name in node for word in name.split("_")}
+            vectors = read_word_vectors(Path(vectors_file), wanted)
+        else:
+            logging.info("No --word_vectors, so word2vec is trained on the tags.")
+            vectors = train_word_vectors([" ".join(map(lemmas, p.tags)).split() for p in photos])
+        embedded = {name: embed(nodes, vectors) for name, nodes in zip(names, concepts, strict=True)}
+        known = {name: vector for name, vector in embedded.items() if vector is not None}
+        if not known:
+            raise InputError(f"No concept of {concept_list or 'the corpus'} has a word vector.")
+        if len(known) < len(names):
+            logging.warning("%d concepts have no word vector and are left out.", len(names) - len(known))
+        zero = np.zeros_like(next(iter(known.values())))
+        rows = [zero if (row := embed(nodes, vectors)) is None else row for nodes in labels]
+        return cls(np.array(list(known)), _unit(np.stack(list(known.values()))), np.stack(rows))
+
+    def __call__(self, encoded: Encoded, keys: Sequence[str] | None, limit: int) -> list[Concepts]:
+        photos = np.einsum("pl,plw->pw", encoded.probabilities, self.labels[encoded.labels])
+        return [
+            [(str(self.names[i]), min(1.0, float(row[i]))) for i in np.argsort(-row)[:limit] if row[i] > 0]
+            for row in _unit(photos) @ self.concepts.T
+        ]
+
+    def save(self, folder: Path) -> None:
+        files.write_arrays(folder / "hierse.npz", vars(self))
+
+    @classmethod
+    def load(cls, folder: Path) -> "HierSE":
+        with files.fields_of(folder / "hierse.npz"):
+            return cls(**files.read_arrays(folder / "hierse.npz"))
+
+
+def _concept_names(photos: Sequence[Photo], concept_list: str) -> list[str]:
+    if concept_list:
+        lines = map(str.strip, files.read_text(Path(concept_list)).split("\n"))
+        return list(dict.fromkeys(filter(None, lines)))
+    counts = Counter(tag for photo in photos for tag in dict.fromkeys(map(lemmas, photo.tags)))
+    nouns = (t for t, _ in counts.most_common() if wordnet.load().synsets(t.replace(" ", "_"), "n"))
+    return list(itertools.islice(nouns, CORPUS_CONCEPTS))

@@ -1,0 +1,103 @@
+"""NeiVote: a photo's concepts are the tags that its nearest neighbours vote for."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tf_sglstm import files
+from tf_sglstm.concepts import neighbours
+from tf_sglstm.concepts.matching import Concepts, lemmas
+from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.features.data_folder import DataFolder
+from tf_sglstm.features.encoders import Encoded
+from tf_sglstm.settings import ConceptSettings
+
+
+@dataclass(frozen=True)
+class Ballots:
+    """What each voter would vote for."""
+
+    names: np.ndarray  # [distinct tags]
+    tags: np.ndarray  # every voter's tags in a row, as indices into `names`
+    starts: np.ndarray  # [voters + 1], indices into `tags`
+    owners: np.ndarray  # [voters]; equal numbers share one vote
+    keys: np.ndarray  # [voters]
+    expected: np.ndarray  # [distinct tags], the votes that one random neighbour gives
+    neighbours: np.ndarray  # a scalar
+
+    @classmethod
+    def collect(cls, photos: Sequence[Photo], settings: ConceptSettings) -> "Ballots":
+        plain = settings.vote == "count"
+        form = str if plain else functools.cache(lemmas)
+        names: dict[str, int] = {}
+        lists = [
+            [names.setdefault(tag, len(names)) for tag in dict.fromkeys(map(form, p.tags)) if tag]
+            for p in photos
+        ]
+        tags = np.array([tag for each in lists for tag in each], np.int32)
+        voters = [p.key if plain or not p.owner else f"owner {p.owner}" for p in photos]
+        return cls(
+            names=np.array(list(names)),
+            tags=tags,
+            starts=np.cumsum([0, *map(len, lists)]),
+            owners=np.unique(voters, return_inverse=True)[1],
+            keys=np.array([photo.key for photo in photos], "S32"),
+            expected=np.bincount(tags, minlength=len(names)) / len(photos) * (not plain),
+            neighbours=np.array(settings.neighbours or min(1000, round(len(photos) ** 0.5))),
+        )
+
+    def count(self, nearest: np.ndarray, key: str, limit: int) -> Concepts:
+        """The best tags by the voters in `nearest`. The winner's confidence is 1."""
+        nearest = nearest[nearest >= 0]
+        nearest = nearest[self.keys[nearest] != key.encode()]  # A photo never votes for itself.
+        first_of_owner = np.sort(np.unique(self.owners[nearest], return_index=True)[1])
+        voters = nearest[first_of_owner][: self.neighbours]
+        cast = [self.tags[self.starts[voter] : self.starts[voter + 1]] for voter in voters]
+        tags, votes = np.unique(np.concatenate([self.tags[:0], *cast]), return_counts=True)
+        scores = votes - len(voters) * self.expected[tags]
+        best = [index for index in np.argsort(-scores, kind="stable")[:limit] if scores[index] > 0]
+        return [(str(self.names[tags[i]]), float(scores[i] / scores[best[0]])) for i in best]
+
+
+@dataclass(frozen=True)
+class NeiVote:
+    ballots: Ballots
+    index: Any  # FAISS's
+
+    @classmethod
+    def fit(cls, data: DataFolder, photos: Sequence[Photo], settings: ConceptSettings) -> "NeiVote":
+        keys = [photo.key for photo in photos]
+        name = files.digest([keys, data.encoder.fingerprint])[:12]
+        saved = data.path / "neighbours" / f"{name}.faiss"
+        if saved.exists():
+            index = neighbours.load_index(saved)
+        else:
+            index = neighbours.build_index(
+                lambda: ((ids, encoded.features) for ids, encoded in data.stream(keys)),
+                len(keys),
+                data.encoder.width,
+            )
+            if len(keys) > neighbours.EXACT_UP_TO:
+                neighbours.save_index(index, saved)
+        return cls(Ballots.collect(photos, settings), index)
+
+    def __call__(self, encoded: Encoded, keys: Sequence[str] | None, limit: int) -> list[Concepts]:
+        # Some of the nearest share an owner, so more are fetched than will vote.
+        fetched = min(self.index.ntotal, 3 * int(self.ballots.neighbours) + 100)
+        nearest = self.index.search(encoded.features, fetched)[1]
+        rows = zip(nearest, keys or [""] * len(nearest), strict=True)
+        return [self.ballots.count(row, key, limit) for row, key in rows]
+
+    def save(self, folder: Path) -> None:
+        files.write_arrays(folder / "ballots.npz", vars(self.ballots))
+        neighbours.save_index(self.index, folder / "neighbours.faiss")
+
+    @classmethod
+    def load(cls, folder: Path) -> "NeiVote":
+        with files.fields_of(folder / "ballots.npz"):
+            ballots = Ballots(**files.read_arrays(folder / "ballots.npz"))
+        return cls(ballots, neighbours.load_index(folder / "neighbours.faiss"))
