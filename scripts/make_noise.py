@@ -30,9 +30,9 @@ def words(text: str) -> list[str]:
 def is_true(text: str, captions: list[str]) -> bool:
     """Whether the text opens as one of the photo's captions does, for four words or to its end."""
     found = words(text)
-    return any(found[:4] == own[:4] or found[: len(own)] == own for own in map(words, captions)) or any(
-        len(found) > 1 and own[: len(found)] == found for own in map(words, captions)
-    )
+    return any(
+        found[:4] == own[:4] or found[: len(own)] == own for own in map(words, captions)
+    ) or any(len(found) > 1 and own[: len(found)] == found for own in map(words, captions))
 
 
 def main() -> None:
@@ -78,7 +78,11 @@ def main() -> None:
         if true or not options.only_true
     ]
     test = captions["test"].items()
-    rows += [{"image": image, "description": text, "split": "test"} for image, texts in test for text in texts]
+    rows += [
+        {"image": image, "description": text, "split": "test"}
+        for image, texts in test
+        for text in texts
+    ]
     files.write_json_lines(options.output, rows)
 
 

@@ -120,6 +120,10 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
         raise InputError(f"{path} is damaged: not a whole archive of plain arrays.") from error
 
 
+def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+
+
 def read_manifest(path: Path, kind: str) -> dict[str, Any]:
     """The JSON at the head of a data or model folder, once its version is known to be readable."""
     if not path.is_file():

@@ -219,6 +219,13 @@ class ConceptSettings(Settings):
 
 
 @dataclass(frozen=True)
+class AuditSettings(Settings):
+    """The audit"""
+
+    keep_above: float = option(0.5, "Keep a sentence this likely to be true.", 1e-6, 1 - 1e-6)
+
+
+@dataclass(frozen=True)
 class ExperimentSettings(Settings):
     """The experiment"""
 
@@ -228,6 +235,7 @@ class ExperimentSettings(Settings):
     metric: str = option("METEOR", "Chooses a vectorizer, and tunes reranking.", choices=METRICS)
     spice: bool = option(False, "Also compute SPICE. See BUILD.md.")
     members: int = option(3, "Models in the ensemble of robust and best.", 1)
+    critical_epochs: int = option(0, "Self-critical epochs for each of those models.", 0)
     original_schedules: bool = option(False, "Train mRNN and NIC by SGD, as their sources do.")
     gallery_size: int = option(300, "Test photos in the report.", 0)
 
@@ -237,7 +245,9 @@ class CrawlSettings(Settings):
     """The crawl"""
 
     query: str = option("", "Words to find in titles, descriptions and tags.")
-    licenses: tuple[str, ...] = option((), "Flickr's licence numbers, comma-separated. Default: all.")
+    licenses: tuple[str, ...] = option(
+        (), "Flickr's licence numbers, comma-separated. Default: all."
+    )
     min_upload_date: str = option("2004-01-01", "The first day, in UTC.")
     max_upload_date: str = option("", "The last day. Default: when the crawl began.")
     max_photos: int = option(0, "Stop after this many photos. 0: no limit.", 0)

@@ -91,18 +91,24 @@ class Ranker:
         self, words: sparse.csr_matrix, features: np.ndarray, photo: np.ndarray, weights: np.ndarray
     ) -> None:
         self.features = features
-        spread = sparse.csr_matrix((weights, (photo, np.arange(len(photo)))), (len(features), len(photo)), np.float32)
+        spread = sparse.csr_matrix(
+            (weights, (photo, np.arange(len(photo)))), (len(features), len(photo)), np.float32
+        )
         mass = np.asarray(spread.sum(1))  # [photos, 1]
         self.mean = np.float32(weights @ words / weights.sum())
         targets = ((spread @ words).T @ features).T - (mass * features).sum(0)[:, None] * self.mean
-        scatter = features.T @ (mass * features) + PHOTO_PENALTY * np.eye(features.shape[1], dtype="f")
+        scatter = features.T @ (mass * features) + PHOTO_PENALTY * np.eye(
+            features.shape[1], dtype="f"
+        )
         self.matrix = np.linalg.solve(scatter, targets)  # [components, words]
         self._gram = self.matrix @ self.matrix.T
 
     def _scaled(self, photos: np.ndarray) -> np.ndarray:
         """Features scaled so that their predictions are of unit length."""
         features = self.features[photos]
-        lengths = np.sqrt(np.maximum(((features @ self._gram) * features).sum(1, keepdims=True), 1e-18))
+        lengths = np.sqrt(
+            np.maximum(((features @ self._gram) * features).sum(1, keepdims=True), 1e-18)
+        )
         return features / lengths
 
     def fit(self, words: sparse.csr_matrix, photo: np.ndarray, rivals: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A verdict on every description: its score, whether to keep it, and why."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from tf_sglstm.audit.mixture import log_odds
 from tf_sglstm.corpus.photo import Description, Photo
 from tf_sglstm.corpus.tokens import count_words, sentences, tokenize
 from tf_sglstm.features.data_folder import DataFolder
+from tf_sglstm.features.pairs import Verdicts
 
 ALBUM = 5  # photos under one description
 LEAST_SIGNAL = 5  # standard errors by which the mean fit must beat chance
@@ -31,7 +33,12 @@ class Verdict:
 
     def to_json(self) -> dict[str, Any]:
         photo = self.photo
-        known = {"tags": photo.tags, "owner": photo.owner, "license": photo.license, "url": photo.url}
+        known = {
+            "tags": photo.tags,
+            "owner": photo.owner,
+            "license": photo.license,
+            "url": photo.url,
+        }
         return {
             "image": photo.name,
             "description": self.description.text,
@@ -43,7 +50,9 @@ class Verdict:
         } | {name: value for name, value in known.items() if value}
 
 
-def audit(data: DataFolder, splits: Sequence[str] = ("train",), keep_above: float = 0.5) -> list[Verdict]:
+def audit(
+    data: DataFolder, splits: Sequence[str] = ("train",), keep_above: float = 0.5
+) -> list[Verdict]:
     """Only the training text is learned from, and tags and owners are never looked at."""
     photos = [photo for photo in data.photos() if photo.split in ("train", *splits)]
     pairs = [(photo, description) for photo in photos for description in photo.descriptions]
@@ -70,13 +79,25 @@ def audit(data: DataFolder, splits: Sequence[str] = ("train",), keep_above: floa
     verdicts, threshold = [], special.logit(keep_above)
     each_odds = np.split(odds, np.cumsum(list(map(len, parts)))[:-1])
     for (photo, description), texts, scores in zip(pairs, parts, each_odds, strict=True):
-        kept = [t for t, score in zip(texts, scores, strict=True) if score >= threshold or not judged]
+        kept = [
+            t for t, score in zip(texts, scores, strict=True) if score >= threshold or not judged
+        ]
         count = repeats[description.spaced]
         reason = _reason(len(kept), len(texts), count) if judged else "too little evidence to judge"
         if photo.split in splits:
             best = float(scores.max())
-            verdicts.append(Verdict(photo, description, best, bool(kept), reason, kept or texts, count))
+            verdicts.append(
+                Verdict(photo, description, best, bool(kept), reason, kept or texts, count)
+            )
     return verdicts
+
+
+def overrule(verdict: Verdict, overrules: Verdicts) -> Verdict:
+    kept = overrules.kept(verdict.photo, verdict.description)
+    if kept is None or kept == (verdict.sentences if verdict.keep else []):
+        return verdict
+    changes = {"keep": bool(kept), "sentences": kept or verdict.sentences}
+    return dataclasses.replace(verdict, reason="overruled", **changes)  # type: ignore[arg-type]
 
 
 def _reason(kept: int, total: int, repeats: int) -> str:

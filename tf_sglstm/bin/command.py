@@ -27,14 +27,20 @@ def run(
     names: Sequence[str],
     groups: Sequence[type[Settings]] = (),
     positional: bool = False,
+    preset: Callable[[], str] | None = None,
 ) -> None:
-    """`names` and `groups` are the flags that --help shows. `work` may return an exit code."""
+    """`names` and `groups` are the flags that --help shows. `work` may return an exit code.
+
+    `preset` chooses one where the flags name none.
+    """
 
     def parse(argv: list[str]) -> list[str]:
         if {"-h", "-help", "--help", "--helpshort", "--helpfull"} & set(argv[1:]):
             print(flags.usage(doc or "", names, groups))
             sys.exit(0)
         rest = flags.parse(argv[1:])
+        if preset and not flags.FLAGS.preset:
+            rest = flags.parse([f"--preset={preset()}", *argv[1:]])
         if rest and not positional:
             raise InputError(f"Unexpected argument {rest[0]!r}. See --help.")
         for group in groups:
@@ -57,7 +63,9 @@ def run(
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
     except OSError as error:
-        sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
+        sys.exit(
+            f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}"
+        )
     except MemoryError:
         sys.exit("Error: out of memory.")
     except KeyboardInterrupt as stop:
@@ -101,4 +109,6 @@ def _native_noise_hidden() -> Iterator[None]:
 
 def printable(path: object) -> str:
     """A path that cannot break a line of tab-separated output, or steer the terminal."""
-    return "".join(c if c.isprintable() or c.isspace() and c > "~" else ascii(c)[1:-1] for c in str(path))
+    return "".join(
+        c if c.isprintable() or c.isspace() and c > "~" else ascii(c)[1:-1] for c in str(path)
+    )

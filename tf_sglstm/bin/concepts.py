@@ -44,7 +44,9 @@ def work(arguments: list[str]) -> int:
     if arguments and next(named_photos(arguments), None) is None:
         raise InputError(f"There are no photos in {', '.join(arguments)}.")
     detector, rows = detector_for(data), list[dict[str, Any]]()
-    found = _named(detector, data, arguments, failures) if arguments else _stored(detector, data, split)
+    found = (
+        _named(detector, data, arguments, failures) if arguments else _stored(detector, data, split)
+    )
     for image_id, name, concepts in found:
         listed = [{"concept": concept, "confidence": value} for concept, value in concepts]
         rows.append({"image_id": image_id, "file_name": name, "concepts": listed})
@@ -70,7 +72,9 @@ def _named(
     from tf_sglstm.features.encoders import BATCH_SIZE, encoder_for
 
     encoder = encoder_for(data.encoder, flags.read(EncoderSettings), data.path)
-    loaded = ahead(lambda item: load_photo(item[0], data.encoder.image_size), named_photos(arguments))
+    loaded = ahead(
+        lambda item: load_photo(item[0], data.encoder.image_size), named_photos(arguments)
+    )
     for batch in batched(loaded, BATCH_SIZE):
         good = []
         for (path, name), pixels in batch:

@@ -42,7 +42,9 @@ def work() -> None:
     paired: dict[str, Any] = {}
     if other:
         index = results.index_rows(other, FLAGS.compare)
-        theirs = [results.caption_of(index.require(r, "caption"), Path(FLAGS.compare)) for r in rows]
+        theirs = [
+            results.caption_of(index.require(r, "caption"), Path(FLAGS.compare)) for r in rows
+        ]
         paired = paired_test([tally], [scorer.tally(theirs, names)])
     if FLAGS.json:
         return print(json.dumps(scores | ({"paired": paired} if paired else {})))
@@ -62,7 +64,9 @@ def _from_files() -> tuple[Rows, list[list[str]]]:
     index = results.read_references(flags.path("references"), flags.read(ReadSettings))
     references = [index.require(row, "reference") for row in rows]
     if len(index) > len(rows):
-        logging.info("Scoring the %d captioned photos of the %d with references.", len(rows), len(index))
+        logging.info(
+            "Scoring the %d captioned photos of the %d with references.", len(rows), len(index)
+        )
     return rows, references
 
 
@@ -91,7 +95,9 @@ def _from_model() -> tuple[Rows, list[list[str]]]:
     rows = coco_results(photos, captions, bool(FLAGS["n_best"].present))
     if FLAGS.output:
         files.write_json_list(Path(FLAGS.output), rows)
-    described = [(row, photo) for row, photo in zip(rows, photos, strict=True) if photo.descriptions]
+    described = [
+        (row, photo) for row, photo in zip(rows, photos, strict=True) if photo.descriptions
+    ]
     return [row for row, _ in described], [[d.text for d in p.descriptions] for _, p in described]
 
 

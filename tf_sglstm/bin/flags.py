@@ -49,6 +49,7 @@ COMMAND_FLAGS: dict[str, tuple[Any, str]] = {
     "val_candidates": ("", "Validation n-best lists, to tune on."),
     "val_concepts": ("", "The validation photos' concepts, if not in --concepts."),
     "theta": (-1.0, "The concepts' weight, from 0 to 1. Default: tuned."),
+    "page": ("", "Where to write the HTML page. Default: beside --output."),
     "rounds": (5, "Turns that each contender takes."),
     "peer": (True, "Also time the PyTorch peer."),
 }
@@ -116,7 +117,9 @@ def parse(arguments: list[str]) -> list[str]:
 
 def given(group: type[settings.Settings]) -> dict[str, Any]:
     """The group's settings that a flag or a flagfile sets."""
-    values = {f.name: FLAGS[f.name].value for f in dataclasses.fields(group) if FLAGS[f.name].present}
+    values = {
+        f.name: FLAGS[f.name].value for f in dataclasses.fields(group) if FLAGS[f.name].present
+    }
     if "buckets" in values:
         if not all(item.isdecimal() for item in values["buckets"]):
             raise InputError(f"--buckets must be whole numbers, but is {','.join(FLAGS.buckets)}.")
@@ -150,7 +153,10 @@ def usage(doc: str, names: Sequence[str], groups: Sequence[type[settings.Setting
         notes += [f"({', '.join(choices)})"] if choices else []
         about = flag.help.split(";\n")[0]
         return textwrap.fill(
-            " ".join([f"{head:<29}", about, *notes]), 100, initial_indent="  ", subsequent_indent=" " * 32
+            " ".join([f"{head:<29}", about, *notes]),
+            100,
+            initial_indent="  ",
+            subsequent_indent=" " * 32,
         )
 
     lines = [doc.strip(), "", *map(entry, names), entry("preset", list(presets()))]

@@ -24,7 +24,9 @@ def preparation() -> "Preparation":
     from tf_sglstm.features.prepare import Preparation
 
     read = flags.read
-    return Preparation(read(SourceSettings), read(ReadSettings), read(TextSettings), read(EncoderSettings))
+    return Preparation(
+        read(SourceSettings), read(ReadSettings), read(TextSettings), read(EncoderSettings)
+    )
 
 
 def work() -> None:
@@ -35,7 +37,9 @@ def work() -> None:
         raise InputError(f"--shard_index must be from 0 to below --num_shards={FLAGS.num_shards}.")
     if FLAGS.dry_run:
         summary = dry_run(preparation(), Path(FLAGS.data_dir) if FLAGS.data_dir else None)
-    elif done := prepare(preparation(), flags.path("data_dir"), FLAGS.num_shards, FLAGS.shard_index):
+    elif done := prepare(
+        preparation(), flags.path("data_dir"), FLAGS.num_shards, FLAGS.shard_index
+    ):
         summary = done
     else:
         logging.info("This shard is encoded. The last one to finish completes the data folder.")

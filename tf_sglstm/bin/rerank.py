@@ -49,7 +49,9 @@ def work() -> None:
 def _read(candidates: Path, concepts: Path) -> tuple[list[dict[str, Any]], list[Matches]]:
     rows, lists = results.read_results(candidates, "candidates"), []
     for row in rows:
-        lists.append([results.Candidate(*c) for c in results.scored_texts(row, "candidates", candidates)])
+        lists.append(
+            [results.Candidate(*c) for c in results.scored_texts(row, "candidates", candidates)]
+        )
         if not lists[-1]:
             raise InputError(f"{candidates}: the photo {row['image_id']} has no candidates.")
     index = results.index_rows(results.read_results(concepts, "concepts"), concepts)

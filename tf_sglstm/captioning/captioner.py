@@ -94,7 +94,9 @@ class Captioner:
         keyed = self._model.reranker and isinstance(photo, str | os.PathLike)
         return pixels, files.file_digest(Path(photo)) if keyed else ""  # type: ignore[arg-type]
 
-    def _caption(self, loaded: list[tuple[np.ndarray, str]], settings: DecodeSettings) -> list[Caption]:
+    def _caption(
+        self, loaded: list[tuple[np.ndarray, str]], settings: DecodeSettings
+    ) -> list[Caption]:
         pixels, keys = zip(*loaded, strict=True)
         return self._model.caption(self._encoder(np.stack(pixels)), settings, keys=list(keys))
 

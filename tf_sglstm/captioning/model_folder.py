@@ -4,8 +4,6 @@ import dataclasses
 import hashlib
 from pathlib import Path
 
-import numpy as np
-
 from tf_sglstm import files
 from tf_sglstm.captioning.trained import Guide, TrainedModel
 from tf_sglstm.corpus.vocabulary import Vocabulary
@@ -65,13 +63,17 @@ def load_model(folder: Path, precision: str = "float32", reranker: bool = True) 
         for index in range(max(1, manifest["members"])):
             width = guide.vectorizer.width if guide else 0
             members.append(build_model(settings, len(vocabulary), encoder.width, width))
-            members[-1].assign(under(f"{index}/", arrays), folder / WEIGHTS)
+            members[-1].assign(files.under(f"{index}/", arrays), folder / WEIGHTS)
     model = TrainedModel(members, vocabulary, encoder, decoding, guide)
-    if reranker and (folder / RERANKER / "reranker.json").exists():
+    if reranker and has_reranker(folder):
         from tf_sglstm.concepts.reranker import Reranker
 
         model.reranker = Reranker.load(folder / RERANKER)
     return model
+
+
+def has_reranker(folder: Path) -> bool:
+    return (folder / RERANKER / "reranker.json").exists()
 
 
 def _load_guide(folder: Path, precision: str) -> Guide:
@@ -81,10 +83,6 @@ def _load_guide(folder: Path, precision: str) -> Guide:
         if not len(vectorizer.vectors) == len(vectorizer.weights) == len(model.vocabulary):
             raise ValueError("it needs one row for each of the guide's words")
     return Guide(model, vectorizer)
-
-
-def under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
 
 
 def model_digest(folder: Path) -> str:

@@ -48,7 +48,9 @@ def original_texts(
         else:
             unmatched |= {row.image} if row.text else set()
     if unmatched:
-        logging.warning("%d annotated photos were not found, such as %r.", len(unmatched), min(unmatched))
+        logging.warning(
+            "%d annotated photos were not found, such as %r.", len(unmatched), min(unmatched)
+        )
     return texts
 
 
@@ -64,12 +66,18 @@ def write_results(
 
     def cells(result: Result) -> list[object]:
         found = result.caption
-        values = ["", "", str(found)] if isinstance(found, InputError) else [found.caption, round(found.score, 4), ""]
+        values = (
+            ["", "", str(found)]
+            if isinstance(found, InputError)
+            else [found.caption, round(found.score, 4), ""]
+        )
         return [result.name, *original(result).values(), *values]
 
     if path.suffix.lower() == ".csv":
         header = ["file_name", *(["original_text"] if originals is not None else [])]
-        files.write_lines(path, csv_lines([*header, "caption", "score", "error"], map(cells, results)))
+        files.write_lines(
+            path, csv_lines([*header, "caption", "score", "error"], map(cells, results))
+        )
         return
     rows = (
         result.caption.to_json(coco_id(result.name), result.name, n_best) | original(result)

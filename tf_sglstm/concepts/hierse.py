@@ -84,12 +84,16 @@ class HierSE:
         else:
             logging.info("No --word_vectors, so word2vec is trained on the tags.")
             vectors = train_word_vectors([" ".join(map(lemmas, p.tags)).split() for p in photos])
-        embedded = {name: embed(nodes, vectors) for name, nodes in zip(names, concepts, strict=True)}
+        embedded = {
+            name: embed(nodes, vectors) for name, nodes in zip(names, concepts, strict=True)
+        }
         known = {name: vector for name, vector in embedded.items() if vector is not None}
         if not known:
             raise InputError(f"No concept of {concept_list or 'the corpus'} has a word vector.")
         if len(known) < len(names):
-            logging.warning("%d concepts have no word vector and are left out.", len(names) - len(known))
+            logging.warning(
+                "%d concepts have no word vector and are left out.", len(names) - len(known)
+            )
         zero = np.zeros_like(next(iter(known.values())))
         rows = [zero if (row := embed(nodes, vectors)) is None else row for nodes in labels]
         return cls(np.array(list(known)), _unit(np.stack(list(known.values()))), np.stack(rows))
@@ -97,7 +101,11 @@ class HierSE:
     def __call__(self, encoded: Encoded, keys: Sequence[str] | None, limit: int) -> list[Concepts]:
         photos = np.einsum("pl,plw->pw", encoded.probabilities, self.labels[encoded.labels])
         return [
-            [(str(self.names[i]), min(1.0, float(row[i]))) for i in np.argsort(-row)[:limit] if row[i] > 0]
+            [
+                (str(self.names[i]), min(1.0, float(row[i])))
+                for i in np.argsort(-row)[:limit]
+                if row[i] > 0
+            ]
             for row in _unit(photos) @ self.concepts.T
         ]
 

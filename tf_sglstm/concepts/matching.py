@@ -1,6 +1,7 @@
 """Blends a sentence's score with the confidence of the concepts that it names."""
 
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,14 @@ Concepts = list[tuple[str, float]]  # with their confidences
 def lemmas(text: str) -> str:
     words = filter(is_word, tokenize(text.replace("_", " ").replace("-", " ")))
     return " ".join(map(lemma, words))
+
+
+def mark_concepts(caption: str, concepts: Sequence[str]) -> list[tuple[str, bool]]:
+    """The caption in pieces, each with whether it is a word of one of the concepts."""
+    if not concepts:
+        return [(caption, False)]
+    wanted = {word for concept in concepts for word in lemmas(concept).split()}
+    return [(piece, lemmas(piece) in wanted) for piece in re.split(r"([\w']+)", caption)]
 
 
 def as_log_scores(lists: Sequence[Sequence[Candidate]]) -> list[list[Candidate]]:

@@ -15,7 +15,9 @@ LISTS, PROBED, SAMPLE = 1024, 32, 50_000
 Chunks = Callable[[], Iterable[tuple[np.ndarray, np.ndarray]]]
 
 
-def build_index(chunks: Chunks, count: int, width: int, exact_up_to: int = EXACT_UP_TO) -> faiss.Index:
+def build_index(
+    chunks: Chunks, count: int, width: int, exact_up_to: int = EXACT_UP_TO
+) -> faiss.Index:
     """Exact for a small collection. A large one is clustered, and keeps one byte a number."""
     if count <= exact_up_to:
         index = faiss.index_factory(width, "IDMap,Flat")

@@ -76,11 +76,7 @@ class NeiVote:
         if saved.exists():
             index = neighbours.load_index(saved)
         else:
-            index = neighbours.build_index(
-                lambda: ((ids, encoded.features) for ids, encoded in data.stream(keys)),
-                len(keys),
-                data.encoder.width,
-            )
+            index = neighbours.build_index(data.chunks(keys), len(keys), data.encoder.width)
             if len(keys) > neighbours.EXACT_UP_TO:
                 neighbours.save_index(index, saved)
         return cls(Ballots.collect(photos, settings), index)

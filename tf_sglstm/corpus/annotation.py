@@ -31,6 +31,7 @@ COLUMNS = {
     "license": "license licence",
     "url": "sourceurl url flickrurl cocourl",
     "image_id": "imageid",
+    "keep": "keep",
 }
 
 
@@ -47,6 +48,7 @@ class Annotation:
     license: str = ""
     url: str = ""
     image_id: int | None = None
+    rejected: bool = False  # by sglstm-audit
 
 
 @dataclass(frozen=True)
@@ -89,10 +91,13 @@ class Columns:
         split, tags = split_name(cell("split"), place), _tags(cell("tags"), place)
         number = str(cell("image_id"))
         image_id = int(number) if re.fullmatch(r"[0-9]{1,18}", number) else None
-        for text in [t for name in self.texts for t in texts_in(row.get(name), place)] or [""]:
-            yield Annotation(
-                text=text, place=place, split=split, tags=tags, image_id=image_id, **fields
-            )
+        texts = [text for name in self.texts for text in texts_in(row.get(name), place)]
+        keep = str(cell("keep")).lower()
+        if keep == "true" and row.get("sentences"):  # The audit may keep only some of them.
+            texts = [" ".join(texts_in(row["sentences"], place))]
+        known: dict[str, Any] = {"split": split, "tags": tags, "image_id": image_id, **fields}
+        for text in texts or [""]:
+            yield Annotation(text=text, place=place, rejected=keep == "false", **known)
 
 
 def _plain(name: str) -> str:
@@ -115,7 +120,9 @@ def texts_in(value: Any, place: str) -> list[str]:
     texts = []
     for item in _listed(value):
         if isinstance(item, dict):
-            item = next((item[k] for k in ("raw", "caption", "text", "_content") if k in item), item)
+            item = next(
+                (item[k] for k in ("raw", "caption", "text", "_content") if k in item), item
+            )
         texts.append(scalar(item, place, "text"))
     return [text for text in texts if text]
 

@@ -51,7 +51,9 @@ _SETTING = (
     r"|\d{1,3}-\d{2,3} ?mm\b|\d{1,3} ?mm (?:lens|prime|fisheye|macro)\b|\d ?xp\b"
 )
 # These are ordinary words too (a 35mm gun, 1/60 of the land), so they go only beside the above.
-_WEAK_SETTING = r"\d{1,3}(?:\.\d)? ?mm\b|1/\d{2,5}\b|f\d{1,2}\b|\d{1,3}(?:\.\d+)? ?(?:s|secs?)\b|hdr\b"
+_WEAK_SETTING = (
+    r"\d{1,3}(?:\.\d)? ?mm\b|1/\d{2,5}\b|f\d{1,2}\b|\d{1,3}(?:\.\d+)? ?(?:s|secs?)\b|hdr\b"
+)
 _LEAD = (
     rf"(?:(?:(?:this )?{_PHOTO} )?(?:was )?(?:taken|shot|captured|photographed|made|scanned) )?"
     r"(?:with|using|on) (?:an? |my |the )?(?:new |old )?"
@@ -104,7 +106,7 @@ _NOTICES = _any(
     rf"|download(?:ed)?|repost|publish(?:ed)?)\b(?=.{{0,40}}\b(?:{_PHOTO}|permission|blogs?)\b|\W*$)",
     rf"\b(?:free|like|want|wish|welcome|available|permission) to (?:use|share|reuse|publish) "
     rf"(?:(?:this|these|my|the|any of my) {_PHOTO}|(?:it )?for free)",
-    rf"\bif you (?:use|publish|share) (?:it|this|these|my|any)\b|\bfeel free to (?:use|share|comment)",
+    r"\bif you (?:use|publish|share) (?:it|this|these|my|any)\b|\bfeel free to (?:use|share|comment)",
     r"\b(?:please|must|should be) (?:give |provide )?(?:me )?(?:credit|attribut|link back|cite)"
     r"|\b(?:photo|image) credit\b|\b(?:non-?)?commercial (?:use|purposes)\b|\bunauthori[sz]ed use",
     r"\bplease (?:contact|e-?mail|comment|leave a comment|visit)\b|\b(?:contact|e-?mail) (?:me|us)\b",
@@ -130,7 +132,9 @@ _LINK_LABEL = re.compile(
     rf"\W*(?:here|link|this|source|map|more|blog|web ?site|portfolio|large|view .*|my .*|{_SITE})\W*",
     re.IGNORECASE,
 )
-_LEFTOVER = re.compile(r"\(\W{0,9}\)|\[\W{0,9}\]|^[\s,;:.|/~*+•·–—-]{1,50}(?![)(DP])|[,;:|(\[~+•·–—-]$")
+_LEFTOVER = re.compile(
+    r"\(\W{0,9}\)|\[\W{0,9}\]|^[\s,;:.|/~*+•·–—-]{1,50}(?![)(DP])|[,;:|(\[~+•·–—-]$"
+)
 _MOJIBAKE = re.compile("[ÃÂ][\x80-\xbf]|â€")
 
 
@@ -182,7 +186,9 @@ def _clean_sentence(sentence: str) -> str:
     if tail := _TAILS.search(sentence):
         head = sentence[: tail.start()]
         # "This photo is copyright 2010" leaves no description, only the start of the notice.
-        lead_in = re.fullmatch(rf"\W*(?:(?:this|these|all|my|the|is|are|and|{_PHOTO})\W+)*", head, re.I)
+        lead_in = re.fullmatch(
+            rf"\W*(?:(?:this|these|all|my|the|is|are|and|{_PHOTO})\W+)*", head, re.I
+        )
         sentence = "" if lead_in else head
     if _NOTICES.search(sentence):
         parts = _CLAUSE.split(sentence)
@@ -202,7 +208,9 @@ def _clean_sentence(sentence: str) -> str:
 def _before_notice(clause: str) -> str:
     """The description in "A dog on a beach Please do not use...": a capital starts the notice."""
     found = _NOTICES.search(clause)
-    opener = r"(?<=\w) \(?(?:Please|This|These|Do|Don't|If|Feel|You|Licen[sc]ed|Thanks?|CC|Creative)\b"
+    opener = (
+        r"(?<=\w) \(?(?:Please|This|These|Do|Don't|If|Feel|You|Licen[sc]ed|Thanks?|CC|Creative)\b"
+    )
     start = re.search(opener, clause[: found.end()] if found else "")
     head = clause[: start.start()] if start else ""
     return "" if re.search(r"\b(?:an?|the|under|is|of|with|by)$", head, re.I) else head

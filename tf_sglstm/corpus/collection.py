@@ -80,7 +80,9 @@ def read_collection(
         else:
             photo = collection.photos.setdefault(name, Photo(name))
             _merge(photo, row, split)
-            if len(row.text) > cleaning.MAX_CHARACTERS:
+            if row.rejected:
+                collection.drop(name, row.place, "keep is false", row.text[:200])
+            elif len(row.text) > cleaning.MAX_CHARACTERS:
                 detail = f"more than {cleaning.MAX_CHARACTERS:,} characters"
                 collection.drop(name, row.place, "text too long", detail)
             elif description := described(row.text, text.clean):

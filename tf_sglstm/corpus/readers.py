@@ -118,7 +118,9 @@ def _read_json(path: Path, value: Any, settings: ReadSettings) -> Iterable[Annot
                 images = value["images"]
                 if "annotations" not in value and images and "sentences" in images[0]:
                     return list(_read_karpathy(path, images))
-                if "annotations" in value or (images and "file_name" in images[0] and "info" in value):
+                if "annotations" in value or (
+                    images and "file_name" in images[0] and "info" in value
+                ):
                     return list(_read_coco(path, value))
         lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
         if Columns.find(value, settings).names["image"] and not lists:  # JSON Lines of one row

@@ -47,7 +47,9 @@ def assign_splits(
         # Validation takes the lowest draws and test the highest.
         open_groups = [name for name in groups if name not in fixed and chosen[name] == "train"]
         open_groups.sort(key=draws.__getitem__, reverse=split == "test")
-        for name in open_groups if fixed or "train" in given and free[0].split == "" else open_groups[:-1]:
+        for name in (
+            open_groups if fixed or "train" in given and free[0].split == "" else open_groups[:-1]
+        ):
             inside = (draws[name] if split == "val" else 1 - draws[name]) < share
             if count >= asked if asked else count and not inside:
                 break

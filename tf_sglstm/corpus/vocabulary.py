@@ -53,7 +53,9 @@ def build_vocabulary(
     refused = {
         word
         for word in (counts if settings.wordnet_filter else ())
-        if word.isalpha() and spread[word] < settings.frequent_count and not wordnet.is_english(word)
+        if word.isalpha()
+        and spread[word] < settings.frequent_count
+        and not wordnet.is_english(word)
     }
     words = [w for w, count in counts.items() if count >= settings.min_count and w not in refused]
     share = sum(counts[word] for word in refused) / max(1, counts.total())

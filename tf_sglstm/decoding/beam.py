@@ -56,7 +56,12 @@ def beam_search(step: Step, state: Any, rules: Rules) -> Decoded:
         parents = chosen // offers
         words = tf.gather(tf.reshape(top.indices, [-1]), chosen)
         history = append(tf.gather(history, parents), t, words)
-        live = (words, history, tf.gather(totals, chosen), tf.gather(tf.reshape(ranked, [-1]), chosen))
+        live = (
+            words,
+            history,
+            tf.gather(totals, chosen),
+            tf.gather(tf.reshape(ranked, [-1]), chosen),
+        )
         state = tf.nest.map_structure(lambda part: tf.gather(part, parents), state)
         return t + 1, tf.gather(photos, staying), live, state, done
 
@@ -64,7 +69,9 @@ def beam_search(step: Step, state: Any, rules: Rules) -> Decoded:
     live = (tf.fill([count], BOS), tf.zeros([count, length], tf.int32), zeros, zeros)
     done = Decoded(tf.zeros([count, n_best, length], tf.int32), tf.fill([count, n_best], NEVER))
     start = (0, tf.range(count), live, state, done)
-    return ragged_loop(lambda t, photos, *_: (t < length) & (tf.size(photos) > 0), advance, start)[-1]
+    return ragged_loop(lambda t, photos, *_: (t < length) & (tf.size(photos) > 0), advance, start)[
+        -1
+    ]
 
 
 def _log_sum_exp(logits: tf.Tensor) -> tf.Tensor:

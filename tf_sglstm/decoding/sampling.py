@@ -32,7 +32,9 @@ def sample(step: Step, state: Any, rules: Rules, seeds: tf.Tensor) -> Decoded:
         places = tf.stack([rows, tf.fill(tf.shape(rows), t)], 1)
         history = tf.tensor_scatter_nd_update(history, places, words)
         going = tf.where(words != END)[:, 0]
-        rows, words, state = tf.nest.map_structure(lambda x: tf.gather(x, going), (rows, words, state))
+        rows, words, state = tf.nest.map_structure(
+            lambda x: tf.gather(x, going), (rows, words, state)
+        )
         return t + 1, rows, words, state, history, scores
 
     state = tf.nest.map_structure(lambda part: tf.gather(part, tf.range(count) // n), state)

@@ -1,5 +1,6 @@
 """Bootstrap intervals over test photos."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,10 +10,16 @@ from tf_sglstm.evaluation.metrics import Tally, corpus_score
 RESAMPLES = 1000
 
 
+@functools.lru_cache(maxsize=1)
+def _times_drawn(photos: int) -> np.ndarray:
+    """[resamples, photos]"""
+    chances = np.full(photos, 1 / photos)
+    return np.random.default_rng(0).multinomial(photos, chances, RESAMPLES).astype(float)
+
+
 def _resampled(tallies: Sequence[Tally], metric: str) -> np.ndarray:
     """The score of each resample, averaged over a run's seeds. All runs get the same resamples."""
-    photos = len(tallies[0].counts[metric])
-    times = np.random.default_rng(0).multinomial(photos, np.full(photos, 1 / photos), RESAMPLES)
+    times = _times_drawn(len(tallies[0].counts[metric]))
     return np.mean([corpus_score(metric, times @ tally.counts[metric]) for tally in tallies], 0)
 
 

@@ -27,7 +27,9 @@ class Candidate:
     concepts: tuple[str, ...] | None = None
 
     def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
+        return {
+            name: value for name, value in dataclasses.asdict(self).items() if value is not None
+        }
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,17 @@ def read_results(path: Path, field: str = "caption") -> list[dict[str, Any]]:
     seen = set()
     for number, row in enumerate(rows, 1):
         place = f"{path}, item {number}"
-        if not isinstance(row, dict) or field not in row or not row.keys() & {"image_id", "file_name"}:
+        if (
+            not isinstance(row, dict)
+            or field not in row
+            or not row.keys() & {"image_id", "file_name"}
+        ):
             raise InputError(f"{place}: expected an object with image_id and {field}.")
         row.setdefault("image_id", coco_id(str(row.get("file_name"))))
-        name = (scalar(row["image_id"], place, "image_id"), scalar(row.get("file_name"), place, "file_name"))
+        name = (
+            scalar(row["image_id"], place, "image_id"),
+            scalar(row.get("file_name"), place, "file_name"),
+        )
         if name in seen:
             raise InputError(f"{place}: the photo {name[0]} is listed twice.")
         seen.add(name)
@@ -84,7 +93,9 @@ def caption_of(row: Mapping[str, Any], path: Path) -> str:
 
 def scored_texts(row: Mapping[str, Any], field: str, path: Path) -> list[tuple[str, float]]:
     """A row's `candidates` or `concepts`: objects, pairs, or one object from text to number."""
-    text_key, number_key = ("caption", "score") if field == "candidates" else ("concept", "confidence")
+    text_key, number_key = (
+        ("caption", "score") if field == "candidates" else ("concept", "confidence")
+    )
     items = list(row[field].items()) if isinstance(row[field], dict) else row[field]
     pairs = []
     for item in items if isinstance(items, list) else [None]:

@@ -48,5 +48,7 @@ class CiderReward:
                 if theirs := reference.grams.get(gram):
                     norm = caption.norms[len(gram) - 1] * reference.norms[len(gram) - 1]
                     overlap += min(caption.grams[gram], theirs) * theirs / norm
-            total += overlap * math.exp(-((caption.length - reference.length) ** 2) / (2 * SIGMA**2))
+            total += overlap * math.exp(
+                -((caption.length - reference.length) ** 2) / (2 * SIGMA**2)
+            )
         return 10 * total / (4 * len(references))

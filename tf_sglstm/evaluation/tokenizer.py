@@ -24,7 +24,9 @@ def java_works() -> bool:
 @functools.cache
 def _answers(java: str | None) -> bool:
     """macOS has a `java` that only says to install Java."""
-    return bool(java) and not subprocess.run([str(java), "-version"], capture_output=True).returncode
+    return (
+        bool(java) and not subprocess.run([str(java), "-version"], capture_output=True).returncode
+    )
 
 
 def tokenize_all(texts: Sequence[str], java: bool = True) -> list[str]:
@@ -41,7 +43,9 @@ def _stanford(lines: list[str]) -> list[list[str]]:
     tokenizer = ("edu.stanford.nlp.process.PTBTokenizer", "-preserveLines", "-lowerCase")
     text = "".join(f"{line} .\n" if not line else f"{line}\n" for line in lines)
     done = subprocess.run(
-        [*JAVA, "-cp", str(jar), *tokenizer], input=text.encode(errors="replace"), capture_output=True
+        [*JAVA, "-cp", str(jar), *tokenizer],
+        input=text.encode(errors="replace"),
+        capture_output=True,
     )
     output = done.stdout.decode().removesuffix("\n").split("\n")
     if done.returncode or len(output) != max(1, len(lines)):

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -71,9 +71,15 @@ class DataFolder:
 
         shard_of, row_of = self.find(keys)
         used = np.unique(shard_of)
-        for shard, (_, encoded) in zip(used, read_shards(self.shards[i] for i in used), strict=True):
+        for shard, (_, encoded) in zip(
+            used, read_shards(self.shards[i] for i in used), strict=True
+        ):
             positions = np.flatnonzero(shard_of == shard)
             yield positions, Encoded(*(part[row_of[positions]] for part in encoded))
+
+    def chunks(self, keys: Sequence[str]) -> Callable[[], Iterator[tuple[np.ndarray, np.ndarray]]]:
+        """Each call streams positions in `keys`, with their features, from the start."""
+        return lambda: ((positions, encoded.features) for positions, encoded in self.stream(keys))
 
     def features(self, photos: Sequence[Photo]) -> np.ndarray:
         features = np.empty((len(photos), self.encoder.width), np.float32)

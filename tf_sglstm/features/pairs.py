@@ -61,7 +61,12 @@ class Pairs:
             if len(photo) > before:
                 keys += each.key.encode()
         starts = np.cumsum(lengths, dtype=np.int64) - np.array(lengths, np.int64)
-        arrays = (np.array(photo, np.int32), starts, np.array(lengths, np.int32), np.array(words, np.int32))
+        arrays = (
+            np.array(photo, np.int32),
+            starts,
+            np.array(lengths, np.int32),
+            np.array(words, np.int32),
+        )
         return cls(np.frombuffer(keys, "S32"), *arrays, cuts)
 
 
@@ -91,6 +96,10 @@ class Verdicts:
             raise InputError(f"No row of --verdicts names a photo and description in {data.path}.")
         if found < len(self._kept):
             logging.warning("%d verdicts match nothing in %s.", len(self._kept) - found, data.path)
+
+    def kept(self, photo: Photo, description: Description) -> list[str] | None:
+        """The sentences to train on, or None where there is no verdict."""
+        return self._kept.get((photo.name, description.text))
 
     def apply(self, photo: Photo) -> Photo:
         """A description without a verdict stays."""

@@ -1,5 +1,6 @@
 """The one photo loader: any common format, by content, upright and in RGB."""
 
+import base64
 import io
 import itertools
 import os
@@ -12,7 +13,7 @@ from typing import TypeVar
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from tf_sglstm.errors import InputError, first_line
 
@@ -46,6 +47,20 @@ def load_photo(source: PhotoSource, size: int) -> np.ndarray:
         raise InputError("not a JPEG, PNG, WebP, GIF, TIFF, BMP or HEIC photo") from error
     except Exception as error:  # Each decoder has its own errors for damaged data.
         raise InputError(getattr(error, "strerror", None) or first_line(error)) from error
+
+
+def thumbnail(path: Path, size: int = 256) -> str:
+    """A small JPEG as a data URL, or nothing if the photo cannot be read."""
+    try:
+        with Image.open(path, formats=FORMATS) as image:
+            turned = image.getexif().get(ExifTags.Base.Orientation, 1) > 4
+            shape = np.array(image.size[::-1] if turned else image.size)
+        square = Image.fromarray(load_photo(path, size))
+    except (InputError, OSError, Image.DecompressionBombError):
+        return ""
+    width, height = np.maximum(1, shape * size // shape.max()).tolist()
+    square.resize((width, height)).save(file := io.BytesIO(), "JPEG", quality=70)
+    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
 
 
 def _from_array(array: np.ndarray) -> Image.Image:

@@ -160,7 +160,9 @@ def _identify(collection: Collection, look_for_placeholders: bool) -> dict[str, 
 def _keep_in_one_split(collection: Collection, copies: list[str]) -> None:
     """Copies of one photo follow the first that has a given split, held-out ones before train."""
     photos = [collection.photos[name] for name in copies]
-    leader = min(photos, key=lambda photo: (photo.drawn, not photo.drawn and photo.split == "train"))
+    leader = min(
+        photos, key=lambda photo: (photo.drawn, not photo.drawn and photo.split == "train")
+    )
     for photo in photos:
         if photo.split != leader.split:
             if not photo.drawn:

@@ -43,7 +43,9 @@ def _entries(path: Path, keep: Callable[[str], bool]) -> Iterator[tuple[str, np.
             table = KeyedVectors.load_word2vec_format(str(path.absolute()), binary=True)
             yield from ((word, table[word].copy()) for word in table.index_to_key if keep(word))
             return
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+        with (gzip.open if path.suffix == ".gz" else open)(
+            path, "rt", encoding="utf-8-sig"
+        ) as file:
             yield from _text_entries(path, file, keep)
     except InputError:
         raise
@@ -66,7 +68,9 @@ def _text_entries(
             continue  # word2vec's header, which GloVe lacks
         width = width or spaces
         if spaces < width or not width:
-            raise InputError(f"{path}, line {number}: expected a word and {width or 'its'} numbers.")
+            raise InputError(
+                f"{path}, line {number}: expected a word and {width or 'its'} numbers."
+            )
         if spaces > width or keep(line.partition(" ")[0]):
             word, *values = line.rsplit(" ", width)
             try:

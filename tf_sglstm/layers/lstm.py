@@ -68,7 +68,9 @@ class PeepholeLSTMCell(ProductLayer):
         sums = tf.nn.bias_add(product(inputs, self.read(self.kernel)), self.bias)
 
         @tf.custom_gradient
-        def run(sums: tf.Tensor, recurrent: tf.Tensor, peepholes: tf.Tensor, *states: tf.Tensor) -> Any:
+        def run(
+            sums: tf.Tensor, recurrent: tf.Tensor, peepholes: tf.Tensor, *states: tf.Tensor
+        ) -> Any:
             weights = tf.cast(recurrent, self.precision), tf.unstack(peepholes)
             outputs, saved = self._forward(sums, sizes, states, *weights)
             return outputs, lambda d_outputs: self._backward(d_outputs, sizes, saved, *weights)
@@ -87,7 +89,12 @@ class PeepholeLSTMCell(ProductLayer):
             gates = self._gates(sums[end - size : end] + product(h, W_h), C, peepholes)
             output = gates.o * gates.shown
             values = (output, h, C, *gates)
-            return t + 1, output, gates.C, [a.write(t, v) for a, v in zip(arrays, values, strict=True)]
+            return (
+                t + 1,
+                output,
+                gates.C,
+                [a.write(t, v) for a, v in zip(arrays, values, strict=True)],
+            )
 
         arrays = [step_array(steps, self.units) for _ in range(3 + len(Gates._fields))]
         outputs, *saved = ragged_loop(lambda t, *_: t < steps, step, (0, *states, arrays))[-1]
@@ -123,7 +130,13 @@ class PeepholeLSTMCell(ProductLayer):
             return t - 1, product(d_sum, W_h_transposed), d_C, d_peep, d_sums.write(t, d_sum)
 
         zeros = tf.zeros([sizes[-1], self.units])
-        start = (steps - 1, zeros, zeros, [tf.zeros(self.units)] * 3, step_array(steps, 4 * self.units))
+        start = (
+            steps - 1,
+            zeros,
+            zeros,
+            [tf.zeros(self.units)] * 3,
+            step_array(steps, 4 * self.units),
+        )
         _, d_h, d_C, d_peep, d_sums = ragged_loop(lambda t, *_: t >= 0, step, start)
         d_sums = d_sums.concat()
         d_recurrent = product(saved[0].concat(), tf.cast(d_sums, W_h.dtype), transpose_a=True)
@@ -131,4 +144,3 @@ class PeepholeLSTMCell(ProductLayer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "output_tanh": self.output_tanh}
-

@@ -156,4 +156,3 @@ class CaptionModel(keras.layers.Layer):
                     f"but it has {has}."
                 )
             weight.assign(found.astype(np.float32, copy=False))
-

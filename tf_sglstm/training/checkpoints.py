@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from tf_sglstm import files
-from tf_sglstm.captioning.model_folder import under
 from tf_sglstm.errors import InputError
 from tf_sglstm.training.step import Trainer
 
@@ -46,7 +45,7 @@ def restore_checkpoint(path: Path, trainer: Trainer) -> Progress:
     except InputError as error:
         raise InputError(f"{error} Delete it to resume from the checkpoint before.") from error
     with files.fields_of(path):
-        trainer.model.assign(under("model/", arrays), path)
+        trainer.model.assign(files.under("model/", arrays), path)
         for name, variable in trainer.optimizer_state().items():
             variable.assign(arrays[f"optimizer/{name}"])
         return Progress(**json.loads(str(arrays["progress"])))
@@ -55,4 +54,4 @@ def restore_checkpoint(path: Path, trainer: Trainer) -> Progress:
 def checkpoint_weights(path: Path) -> dict[str, np.ndarray]:
     """The weights that validation would see."""
     arrays = files.read_arrays(path)
-    return under("model/", arrays) | under("optimizer/average/", arrays)
+    return files.under("model/", arrays) | files.under("optimizer/average/", arrays)

@@ -91,10 +91,13 @@ def require_same_run(model_dir: Path, record: dict[str, Any]) -> None:
         differences = [
             f"--{name} was {old['flags'][name]} and is now {record['flags'][name]}"
             for name in (*fixed, *FIXED)
-            if name not in PATHS and old["flags"].get(name, record["flags"][name]) != record["flags"][name]
+            if name not in PATHS
+            and old["flags"].get(name, record["flags"][name]) != record["flags"][name]
         ]
         differences += [
-            f"the {name} differs" for name, new in record["inputs"].items() if old["inputs"][name] != new
+            f"the {name} differs"
+            for name, new in record["inputs"].items()
+            if old["inputs"][name] != new
         ]
     if differences:
         raise InputError(

@@ -59,7 +59,9 @@ class Loop:
         if self.cluster.is_chief:
             files.write_json(self.model_dir / HISTORY, self.progress.history)
             best = [entry for entry in self.progress.history if entry["kept"]][-1]
-            logging.info("%s. %s has the weights of epoch %d.", reason, self.model_dir, best["epoch"])
+            logging.info(
+                "%s. %s has the weights of epoch %d.", reason, self.model_dir, best["epoch"]
+            )
             warn_if_collapsed(Counter(self._captions), self.model_dir)
         self.cluster.total(0)  # No worker leaves while another still needs it.
         return self.progress
@@ -147,7 +149,9 @@ class Loop:
                 measure = self.validator.measure(scores)
         self._require_finite(measure := self.cluster.from_chief(measure))
         better = progress.best is None or measure > progress.best
-        progress.best, progress.stale = (measure, 0) if better else (progress.best, progress.stale + 1)
+        progress.best, progress.stale = (
+            (measure, 0) if better else (progress.best, progress.stale + 1)
+        )
         nats, words, seconds = self._epoch_totals
         entry = {"epoch": epoch, "step": progress.step, "kept": better, "validation": scores}
         entry["train_perplexity"] = math.exp(min(nats / words, 100)) if words else None

@@ -34,7 +34,9 @@ class Optimizer:
         """Updates the weights and returns the gradient's norm before clipping."""
         settings, t = self.settings, tf.cast(step + 1, tf.float32)
         if settings.l2:
-            gradients = [g + 2 * settings.l2 * w for g, w in zip(gradients, self.weights, strict=True)]
+            gradients = [
+                g + 2 * settings.l2 * w for g, w in zip(gradients, self.weights, strict=True)
+            ]
         norm = tf.sqrt(tf.add_n([tf.reduce_sum(tf.square(g)) for g in gradients]))
         clip = settings.max_grad_norm / tf.maximum(norm, settings.max_grad_norm)
         rate = learning_rate(settings, step)

@@ -37,7 +37,11 @@ def train(job: Job, data: DataFolder, model_dir: Path, cache_dir: Path | None = 
     with files.claim(model_dir, "model") if cluster.is_chief else contextlib.nullcontext():
         try:
             return _set_up(job, data, model_dir, cache_dir or model_dir / "training", cluster).run()
-        except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
+        except (
+            tf.errors.UnavailableError,
+            tf.errors.AbortedError,
+            tf.errors.CancelledError,
+        ) as error:
             raise InputError("Lost touch with a worker. Start them all again to resume.") from error
 
 
@@ -65,7 +69,9 @@ def _set_up(job: Job, data: DataFolder, model_dir: Path, cache_dir: Path, cluste
     guide = make_guide(job.guide, data) if job.guide.guide_dir else source and source.guide
     guide_of = _no_guide
     if guide:
-        name = files.digest([record["inputs"][key] for key in ("data", "guide", "pretrained model")])
+        name = files.digest(
+            [record["inputs"][key] for key in ("data", "guide", "pretrained model")]
+        )
         cache = cache_dir / f"guiding-{name[:12]}.npz" if cluster.is_chief else None
         guide_of = GuidingText(guide, data, cache).features
 
@@ -136,6 +142,8 @@ def _inputs(job: Job, data: DataFolder) -> dict[str, Any]:
         "encoder's weights": data.encoder.weights,
         "guide": model(job.guide.guide_dir),
         "pretrained model": model(job.train.pre_trained_model_path),
-        "word vectors file": files.file_digest(Path(job.guide.word_vectors[0])) if from_file else "",
+        "word vectors file": files.file_digest(Path(job.guide.word_vectors[0]))
+        if from_file
+        else "",
         "verdicts file": [files.file_digest(Path(path)) for path in job.pairs.verdicts],
     }

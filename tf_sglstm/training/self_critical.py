@@ -24,7 +24,9 @@ class Critic:
         self._counted = np.array([is_word(word) for word in vocabulary.words])
         self._counted[[END, PAD]] = True, False
         self._reward = CiderReward(map(self._references, range(len(pairs.keys))))
-        settings = DecodeSettings(sample=True, n_best=SAMPLES, max_length=decoding.max_length, seed=decoding.seed)
+        settings = DecodeSettings(
+            sample=True, n_best=SAMPLES, max_length=decoding.max_length, seed=decoding.seed
+        )
         self._sampler = Decoder([model], vocabulary, settings)
 
     def one_pair_a_photo(self) -> Pairs:

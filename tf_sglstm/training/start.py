@@ -35,7 +35,11 @@ def standardize(model: CaptionModel, data: DataFolder, keys: np.ndarray) -> None
     count, total, squares = 0, 0.0, 0.0
     for _, encoded in data.stream(keys):
         features = encoded.features.astype(np.float64)
-        count, total, squares = count + len(features), total + features.sum(0), squares + (features**2).sum(0)
+        count, total, squares = (
+            count + len(features),
+            total + features.sum(0),
+            squares + (features**2).sum(0),
+        )
     mean = total / count
     variance = np.mean(squares / count - mean**2)
     model.photo_mean.assign(mean)

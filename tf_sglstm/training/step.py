@@ -41,7 +41,9 @@ class Trainer:
         strategy, local = self.cluster.strategy, self.cluster.local_replicas
 
         def share(context: tf.distribute.experimental.ValueContext) -> Batch:
-            return Batch(*(part[context.replica_id_in_sync_group % local :: local] for part in batch))
+            return Batch(
+                *(part[context.replica_id_in_sync_group % local :: local] for part in batch)
+            )
 
         if local > 1:
             batch = strategy.experimental_distribute_values_from_function(share)

@@ -57,7 +57,9 @@ class Validator:
         nats = 0.0
         for batch in np.array_split(np.arange(len(self.pairs)), -(-len(self.pairs) // BATCH_SIZE)):
             rows = self._rows[batch]
-            nats += float(self._losses(self.pairs.padded(batch), self.features[rows], self.guides[rows]))
+            nats += float(
+                self._losses(self.pairs.padded(batch), self.features[rows], self.guides[rows])
+            )
         scores = {"perplexity": math.exp(min(nats / self.pairs.lengths.sum(), 100))}
         count = SAMPLES if self.metric == "perplexity" else None
         decoded = self.model.decoder()(self.features[:count], self.guides[:count])

@@ -1,0 +1,32 @@
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+COMMANDS = (
+    "audit benchmark caption concepts crawl evaluate experiment export prepare report rerank train"
+)
+
+setup(
+    name="tf_sglstm",
+    version=re.findall(r'__version__ = "(.+)"', (HERE / "tf_sglstm/__init__.py").read_text())[0],
+    description="Trains a photo captioner from the noisy text that uploaders write.",
+    long_description=(HERE / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    packages=[*find_packages(include=["tf_sglstm*"]), "tf_sglstm.flags"],
+    package_dir={"tf_sglstm.flags": "flags"},
+    package_data={"tf_sglstm": ["pretrained/*", "templates/*"], "tf_sglstm.flags": ["*.flags"]},
+    install_requires=(HERE / "requirements/ranges.txt").read_text().splitlines(),
+    extras_require={
+        "gpu": ["tensorflow[and-cuda]"],
+        "peer": ["torch>=2.13"],
+        "test": ["hypothesis", "playwright", "pytest"],
+    },
+    entry_points={
+        "console_scripts": [
+            f"sglstm-{name} = tf_sglstm.bin.{name}:main" for name in COMMANDS.split()
+        ]
+    },
+)

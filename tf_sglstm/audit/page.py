@@ -1,0 +1,41 @@
+"""The page on which a person reads verdicts and overrules them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from scipy import special
+
+from tf_sglstm.audit.verdicts import ALBUM, Verdict
+from tf_sglstm.features.data_folder import DataFolder
+from tf_sglstm.features.photos import thumbnail
+from tf_sglstm.pages import write_page
+
+SHOWN = 48  # in each section
+
+
+def summary(verdicts: Sequence[Verdict]) -> str:
+    kept = sum(verdict.keep for verdict in verdicts)
+    return f"Kept {kept:,} of {len(verdicts):,} descriptions ({kept / len(verdicts):.0%})."
+
+
+def write_audit_page(
+    path: Path, verdicts: Sequence[Verdict], data: DataFolder, keep_above: float, output: Path
+) -> None:
+    threshold, count = special.logit(keep_above), min(SHOWN, len(verdicts) // 4 + 1)
+    albums = {v.description.spaced: v for v in verdicts if v.repeats >= ALBUM}
+    blurbs = sorted(albums.values(), key=lambda v: -v.repeats)[:count]
+    rest = [v for v in verdicts if v.description.spaced not in albums]
+    rest.sort(key=lambda v: abs(v.score - threshold))
+    borderline, rest = rest[:count], sorted(rest[count:], key=lambda v: -v.score)
+    sections = {
+        "Borderline": borderline,
+        "Best": rest[:count],
+        "Worst": rest[count:][::-1][:count],
+        "Album blurbs": blurbs,
+    }
+    cards = {
+        title: [(thumbnail(data.image_dir / v.photo.name), v.to_json()) for v in chosen]
+        for title, chosen in sections.items()
+    }
+    values = {"name": data.path.resolve().name, "output": output.name, "summary": summary(verdicts)}
+    write_page(path, "audit.html", sections=cards, **values)

@@ -1,0 +1,46 @@
+"""Writes one SavedModel from JPEG or PNG bytes to captions, for TensorFlow Serving and hub.load.
+
+Usage: sglstm-export [--model_dir=DIR] --output=OUT
+
+Its `serving_default` signature takes `photos`, and gives `captions` and `scores`.
+"""
+
+import dataclasses
+from pathlib import Path
+
+from tf_sglstm.bin import command, flags
+from tf_sglstm.bin.flags import FLAGS
+from tf_sglstm.errors import InputError
+from tf_sglstm.settings import DecodeSettings, EncoderSettings
+
+
+def work() -> None:
+    output = flags.path("output").absolute()
+    if output.exists() and (not output.is_dir() or any(output.iterdir())):
+        raise InputError(f"{output} is already there. Name a new or empty folder.")
+
+    from tf_sglstm import files
+    from tf_sglstm.captioning.export import export
+    from tf_sglstm.captioning.model_folder import BUILT_IN, has_reranker, load_model
+    from tf_sglstm.features.encoders import encoder_for
+
+    files.require_writable(output / "saved_model.pb")
+    folder = Path(FLAGS.model_dir or BUILT_IN)
+    if FLAGS.rerank and has_reranker(folder):
+        raise InputError(
+            f"{folder} has a reranker, which cannot go into a graph. --norerank leaves it out."
+        )
+    model = load_model(folder, reranker=False)
+    settings = dataclasses.replace(model.decoding, **flags.given(DecodeSettings))
+    if settings.sample or settings.n_best > 1:
+        raise InputError("The export gives one caption by beam search: no --sample or --n_best.")
+    export(model, encoder_for(model.encoder, flags.read(EncoderSettings), folder), settings, output)
+    print(f"Wrote {output}.")
+
+
+def main() -> None:
+    command.run(work, __doc__, ("model_dir", "output", "rerank"), (DecodeSettings, EncoderSettings))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""`load_photo` for JPEG and PNG bytes, as TensorFlow operations for an exported graph."""
+
+import tensorflow as tf
+
+EXIF_START = b"Exif\0\0"
+ORIENTATION = 0x0112
+
+
+def load_photo(content: tf.Tensor, size: int) -> tf.Tensor:
+    pixels = tf.cond(tf.io.is_jpeg(content), lambda: _jpeg(content, size), lambda: _png(content))
+    pixels = tf.ensure_shape(_upright(pixels, _orientation(content)), [None, None, 3])
+    for shape in ([tf.shape(pixels)[0], size], [size, size]):  # Pillow rounds after each axis.
+        resized = tf.image.resize(pixels, shape, "bicubic", antialias=True)
+        pixels = tf.saturate_cast(tf.floor(resized + 0.5), tf.uint8)
+    return pixels
+
+
+def _jpeg(content: tf.Tensor, size: int) -> tf.Tensor:
+    """At the smaller scale that Pillow's `draft` takes."""
+    scale = tf.reduce_min(tf.image.extract_jpeg_shape(content)[:2]) // (2 * size)
+    branches = [
+        lambda ratio=ratio: tf.io.decode_jpeg(content, 3, ratio, dct_method="INTEGER_ACCURATE")
+        for ratio in (1, 2, 4, 8)
+    ]
+    return tf.switch_case(tf.reduce_sum(tf.cast(scale >= [2, 4, 8], tf.int32)), branches)
+
+
+def _png(content: tf.Tensor) -> tf.Tensor:
+    """Over white, where it is transparent."""
+    colour, alpha = tf.split(tf.cast(tf.io.decode_png(content, 4), tf.float32), [3, 1], -1)
+    return tf.cast(tf.round(255 + (colour - 255) * alpha / 255), tf.uint8)
+
+
+def _orientation(content: tf.Tensor) -> tf.Tensor:
+    """EXIF's number from 1 to 8, out of the first directory. It is 1 where there is none."""
+    head = tf.cast(tf.io.decode_raw(content, tf.uint8, fixed_length=2**17), tf.int32)
+
+    def after(mark: bytes) -> tf.Tensor:
+        windows = tf.signal.frame(head[: 2**16], len(mark), 1)
+        return tf.cast(tf.where(tf.reduce_all(windows == list(mark), 1))[:, 0], tf.int32) + len(
+            mark
+        )
+
+    starts = tf.concat([after(EXIF_START), after(b"eXIf")], 0)
+    tiff = head[tf.concat([starts, [0]], 0)[0] :]
+    little = tiff[0] == ord("I")
+
+    def short(places: tf.Tensor) -> tf.Tensor:
+        first, second = (tf.gather(tiff, tf.minimum(places + i, tf.size(tiff) - 1)) for i in (0, 1))
+        return tf.where(little, first + 256 * second, 256 * first + second)
+
+    directory = short(tf.where(little, 4, 6))
+    entries = directory + 2 + 12 * tf.range(short(directory))
+    values = short(entries + 8)
+    valid = (short(entries) == ORIENTATION) & (values <= 8) & (tf.size(starts) > 0)
+    return tf.reduce_max(tf.concat([tf.where(valid, values, 1), [1]], 0))
+
+
+def _upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
+    pixels = tf.cond(orientation > 4, lambda: tf.transpose(pixels, [1, 0, 2]), lambda: pixels)
+    flips = tf.constant([[0, 0], [0, 1], [1, 1], [1, 0]])[(orientation - 1) % 4]
+    return tf.reverse(pixels, tf.cast(tf.where(flips)[:, 0], tf.int32))

@@ -1,0 +1,1 @@
+"""Times training and decoding beside a plain Keras version, PyTorch and the bare products."""

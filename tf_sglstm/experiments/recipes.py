@@ -1,0 +1,199 @@
+"""The runs that each preset makes. Their settings are in the preset's flagfile."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from absl import logging
+
+from tf_sglstm.errors import InputError
+from tf_sglstm.guidance.word_vectors import vector_width
+from tf_sglstm.settings import ExperimentSettings
+from tf_sglstm.training.job import Job
+
+GLOVE_WIDTHS = (50, 100, 200, 300)
+FUSIONS = ("ave", "tfidf")
+
+
+@dataclass(frozen=True)
+class Run:
+    """Trained if it has a job. Otherwise the ensemble of its members, reranked if it says how."""
+
+    name: str
+    job: Job | None = None
+    guide: str = ""  # the run that writes its guiding text
+    start: str = ""  # the run that it continues
+    audited: bool = False
+    members: tuple[str, ...] = ()
+    detector: str = ""
+    listed: bool = True  # Others are made only when needed, or when --runs names them.
+    contends: bool = False  # for the choice of vectorizer
+
+    @property
+    def needs(self) -> list[str]:
+        return [name for name in (self.guide, self.start, *self.members) if name]
+
+
+@dataclass
+class Plan:
+    runs: list[Run]
+    not_run: dict[str, str] = field(default_factory=dict)  # with the reason
+
+
+def _mlstm(name: str, job: Job, subset: str, listed: bool = True) -> Run:
+    return Run(name, job.but(model="mlstm", subset=subset), listed=listed)
+
+
+def _sglstm(name: str, job: Job, subset: str = "long", guide: str = "mlstm-short") -> Run:
+    from_file = job.guide.vectorizer.startswith("glove")
+    vectors = job.guide.word_vectors[: int(from_file)]
+    return Run(name, job.but(model="sglstm", subset=subset, word_vectors=vectors), guide)
+
+
+def _mrnn(job: Job, settings: ExperimentSettings) -> Run:
+    job = job.but(model="mrnn", subset="all", tied_softmax=True, output_tanh=True)
+    if settings.original_schedules:
+        job = job.but(optimizer="ori", learning_rate=1.0, average_decay=0.0, standardize=False)
+        job = job.but(buckets=(10, 12, 16, 30), max_num_steps=30)
+    return Run("mrnn", job)
+
+
+def _with_vectors(job: Job, quiet: bool = False) -> Job:
+    source, fusion = job.guide.vectorizer.split("-")
+    if source != "glove" or job.guide.word_vectors:
+        return job
+    if not quiet:
+        logging.info("No --word_vectors, so the sgLSTM uses word2vec trained on the corpus.")
+    return job.but(vectorizer=f"corpus-{fusion}")
+
+
+def self_guiding(job: Job, settings: ExperimentSettings) -> Plan:
+    short, long = _mlstm("mlstm-short", job, "short"), _mlstm("mlstm-long", job, "long")
+    full = _mlstm("mlstm-full", job, "all", listed=False)
+    return Plan([short, long, full, _sglstm("sglstm", _with_vectors(job))])
+
+
+def paper(job: Job, settings: ExperimentSettings) -> Plan:
+    if _with_vectors(job, quiet=True) != job:
+        raise InputError(
+            "--preset=paper needs --word_vectors=glove.6B.50d.txt, or another --vectorizer."
+        )
+    return self_guiding(job, settings)
+
+
+def clean(job: Job, settings: ExperimentSettings) -> Plan:
+    return Plan([_mlstm("mlstm", job, "all")])
+
+
+def table2(job: Job, settings: ExperimentSettings) -> Plan:
+    glove: dict[int, str] = {}
+    for path in job.guide.word_vectors:
+        if (other := glove.setdefault(vector_width(Path(path)), path)) != path:
+            raise InputError(f"--word_vectors: {path} is as wide as {other}. Give one a width.")
+    plan = Plan([_mrnn(job, settings)])
+    plan.runs += [_mlstm(f"mlstm-{name}", job, name) for name in ("short", "long")]
+    plan.runs.append(_mlstm("mlstm-full", job, "all"))
+    guided = {}
+    for fusion in FUSIONS:
+        for width in sorted({*GLOVE_WIDTHS, *glove}):
+            name = f"sglstm-glove-{fusion}-{width}"
+            if width in glove:
+                guided[name] = job.but(vectorizer=f"glove-{fusion}", word_vectors=(glove[width],))
+            else:
+                plan.not_run[name] = f"no --word_vectors file is {width} wide"
+        for source in ("corpus", "embedding"):
+            guided[f"sglstm-{source}-{fusion}"] = job.but(vectorizer=f"{source}-{fusion}")
+    plan.runs += [dataclasses.replace(_sglstm(*item), contends=True) for item in guided.items()]
+    return plan
+
+
+def table3(job: Job, settings: ExperimentSettings) -> Plan:
+    job, full = _with_vectors(job), job.model.rnn_size
+    half = max(1, full // 2)
+    runs = [
+        _sglstm(f"sglstm-{rnn}-{mm}", job.but(rnn_size=rnn, mm_size=mm))
+        for rnn, mm in dict.fromkeys([(full, 2 * full), (full, full), (half, full), (half, half)])
+    ]
+    return Plan([_mlstm("mlstm-short", job, "short"), *runs])
+
+
+def table4(job: Job, settings: ExperimentSettings) -> Plan:
+    """mlstm-half2 is the sgLSTM without its guide, which shows what guidance does."""
+    halves = [_mlstm(f"mlstm-{half}", job, half) for half in ("half1", "half2")]
+    sglstm = _sglstm("sglstm", _with_vectors(job), "half2", "mlstm-half1")
+    return Plan([_mrnn(job, settings), *halves, sglstm])
+
+
+def rerank(job: Job, settings: ExperimentSettings) -> Plan:
+    nic = job.but(model="nic")
+    if settings.original_schedules:
+        nic = nic.but(optimizer="ori", learning_rate=1.0)
+    runs = [
+        Run("nic", nic.but(subset="few")),
+        Run("nic-pretrained", nic.but(subset="rest"), listed=False),
+        Run("nic-finetuned", nic.but(subset="few"), start="nic-pretrained"),
+    ]
+    plan = Plan([])
+    for run in runs:
+        plan.runs.append(run)
+        for detector in ("hierse", "neivote") if run.listed else ():
+            plan.runs.append(Run(f"{run.name}-{detector}", members=(run.name,), detector=detector))
+    return plan
+
+
+def _ensemble(name: str, job: Job, settings: ExperimentSettings, audited: bool) -> list[Run]:
+    """Several mLSTMs, each of which then learns from CIDEr itself."""
+    runs, members = [], []
+    for index in range(settings.members):
+        seed = (job.train.seed + 1000 * index) % 2**31
+        first, own = f"{name}-{index + 1}", job.but(model="mlstm", subset="all", seed=seed)
+        runs.append(Run(first, own, audited=audited, listed=False))
+        if settings.critical_epochs:
+            own = own.but(self_critical=True, num_epoch=settings.critical_epochs, **CRITICAL)
+            runs.append(Run(f"{first}-critical", own, start=first, audited=audited, listed=False))
+        members.append(runs[-1].name)
+    return [*runs, Run(name, members=tuple(members))]
+
+
+CRITICAL = {
+    "optimizer": "adam",
+    "fine_tune_factor": 0.1,
+    "average_decay": 0.98,
+    "select_by": "CIDEr",
+}
+
+
+def robust(job: Job, settings: ExperimentSettings) -> Plan:
+    """The paper's runs are there for --runs to name."""
+    plain = _with_vectors(job, quiet="sglstm" not in settings.runs)
+    others = [dataclasses.replace(run, listed=False) for run in self_guiding(plain, settings).runs]
+    return Plan([*others, *_ensemble("robust", job, settings, audited=True)])
+
+
+def best(job: Job, settings: ExperimentSettings) -> Plan:
+    return Plan(_ensemble("best", job, settings, audited=False))
+
+
+RECIPES: dict[str, Callable[[Job, ExperimentSettings], Plan]] = {
+    "demo": self_guiding,
+    "small": self_guiding,
+    "mrnn": lambda job, _: Plan([Run("mrnn", job)]),
+    "mrnn_init": lambda job, _: Plan([Run("mrnn-init", job)]),
+} | {make.__name__: make for make in (paper, clean, table2, table3, table4, rerank, robust, best)}
+
+
+def make_plan(preset: str, job: Job, settings: ExperimentSettings) -> Plan:
+    """The runs to score are `listed`. The others that remain are needed by those."""
+    plan = RECIPES[preset](job, settings)
+    names = [run.name for run in plan.runs]
+    for name in settings.runs:
+        if name not in names:
+            reason = plan.not_run.get(name, f"--preset={preset} has {', '.join(names)}")
+            raise InputError(f"--runs names {name}, but {reason}.")
+    listed = set(settings.runs) or {run.name for run in plan.runs if run.listed}
+    needed = set(listed)
+    for run in reversed(plan.runs):
+        needed.update(run.needs if run.name in needed else [])
+    runs = [dataclasses.replace(r, listed=r.name in listed) for r in plan.runs if r.name in needed]
+    return Plan(runs, plan.not_run)

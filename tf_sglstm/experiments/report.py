@@ -1,0 +1,61 @@
+"""One self-contained page of an experiment's tables, plots and captions."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from tf_sglstm import files
+from tf_sglstm.concepts.matching import mark_concepts
+from tf_sglstm.evaluation.metrics import corpus_score
+from tf_sglstm.experiments import tables
+from tf_sglstm.experiments.baselines import BASELINES
+from tf_sglstm.experiments.layout import WorkFolder
+from tf_sglstm.experiments.plots import make_plots
+from tf_sglstm.features.data_folder import DataFolder
+from tf_sglstm.features.photos import thumbnail
+from tf_sglstm.pages import write_page
+
+
+def write_report(work: WorkFolder, path: Path, gallery_size: int, image_dir: str = "") -> None:
+    """The tables are also exported, into `tables/` beside the page."""
+    record = files.read_manifest(work.record, "experiment")
+    results, data = files.read_json(work.results), DataFolder(work.data, image_dir)
+    with files.fields_of(work.results):
+        runs = [run for run in results if run not in BASELINES]
+        made = list(tables.make_tables(results, record, data.summary))
+        details = {run: scores["details"] for run, scores in results.items()}
+        plots = list(make_plots(details, data.summary["lengths"]))
+        cards = list(itertools.islice(gallery(work, data, runs), gallery_size))
+    for table in made:
+        tables.export(table, path.parent / "tables")
+    values = {"record": record, "summary": data.summary, "encoder": data.encoder, "runs": runs}
+    write_page(path, "report.html", tables=made, plots=plots, cards=cards, **values)
+
+
+def gallery(work: WorkFolder, data: DataFolder, runs: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """The scored photos in their order, so that none is picked for looking good."""
+    photos = {photo.name: photo for photo in data.photos() if photo.split != "train"}
+    rows = [files.read_json(work.captions(run)) for run in runs]
+    scores = [
+        corpus_score("CIDEr", files.read_arrays(work.counts(run))["all/CIDEr"]) for run in runs
+    ]
+    for index, own in enumerate(zip(*rows, strict=True)):
+        if (photo := photos.get(own[0]["file_name"])) is None:
+            continue  # The data folder has been prepared again since.
+        captions = [
+            {
+                "run": run,
+                "text": row["caption"],
+                "parts": mark_concepts(row["caption"], row.get("concepts", [])),
+                "score": round(float(each[index]), 3),
+            }
+            for run, row, each in zip(runs, own, scores, strict=True)
+        ]
+        yield {
+            "name": photo.name,
+            "source": thumbnail(data.image_dir / photo.name),
+            "texts": [description.original for description in photo.descriptions],
+            "guiding": next((row["guiding_text"] for row in own if "guiding_text" in row), ""),
+            "captions": captions,
+        }

@@ -1,0 +1,137 @@
+"""Captions an experiment's held-out photos, and gathers the scores into results.json."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tf_sglstm import files
+from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.evaluation.diversity import diversity, wording
+from tf_sglstm.evaluation.intervals import intervals, mean_scores, paired_test
+from tf_sglstm.evaluation.metrics import Scorer, Tally, available_metrics
+from tf_sglstm.evaluation.results import Caption
+from tf_sglstm.experiments.baselines import BASELINES
+from tf_sglstm.experiments.layout import WorkFolder
+from tf_sglstm.experiments.recipes import Run
+from tf_sglstm.features.data_folder import DataFolder
+from tf_sglstm.settings import ExperimentSettings
+
+
+def references(photos: Sequence[Photo]) -> list[list[str]]:
+    return [[description.text for description in photo.descriptions] for photo in photos]
+
+
+class Judge:
+    """Scores on the test photos, or on the validation photos if no test photo has a reference."""
+
+    def __init__(self, work: WorkFolder, settings: ExperimentSettings) -> None:
+        self.work, self.settings, self.data = work, settings, DataFolder(work.data)
+        self._test = list(self.data.photos("test"))
+        self.split = "test" if any(photo.descriptions for photo in self._test) else "val"
+        photos = self.data.held_out(self.split, settings.test_subset)
+        self.photos = [photo for photo in photos if photo.descriptions]
+        self._metrics = (*available_metrics(), *(["SPICE"] if settings.spice else []))
+        training = self.data.photos("train")
+        self._training = {wording(d.text) for photo in training for d in photo.descriptions}
+        self._unseen = {
+            index: new
+            for index, texts in enumerate(references(self.photos))
+            if (new := [text for text in texts if wording(text) not in self._training])
+        }
+
+    @functools.cached_property
+    def _scorers(self) -> tuple[Scorer, Scorer]:
+        return Scorer(references(self.photos)), Scorer(list(self._unseen.values()))
+
+    def score(self, name: str, run: Run | None) -> None:
+        """Writes the captions and the counts of a model, or with no run of a baseline."""
+        counts: dict[str, Any] = {}
+        if run:
+            captions = self._caption(name, run, counts)
+        else:
+            captions = [Caption(text, 0.0) for text in BASELINES[name](self.data, self.photos)]
+        texts = [caption.caption for caption in captions]
+        tallies = {"all": self._scorers[0].tally(texts, self._metrics)}
+        if list(self._unseen.values()) == references(self.photos):
+            tallies["unseen"] = tallies["all"]
+        elif self._unseen:
+            kept = [texts[index] for index in self._unseen]
+            tallies["unseen"] = self._scorers[1].tally(kept, self._metrics)
+        counts |= {f"{k}/{m}": c for k, tally in tallies.items() for m, c in tally.counts.items()}
+        pairs = zip(self.photos, captions, strict=True)
+        rows = (caption.to_json(photo.coco_id, photo.name, False) for photo, caption in pairs)
+        files.write_json_list(self.work.captions(name), rows)
+        files.write_arrays(self.work.counts(name), counts)
+
+    def _caption(self, name: str, run: Run, counts: dict[str, Any]) -> list[Caption]:
+        from tf_sglstm.captioning.model_folder import load_model
+        from tf_sglstm.captioning.stored import caption_stored
+
+        model = load_model(self.work.model(name), reranker=bool(run.detector))
+        caption = functools.partial(caption_stored, model, name, self.data)
+        if not all(photo.descriptions for photo in self._test):
+            pairs = zip(self._test, caption(self._test), strict=True)
+            rows = ({"image_id": photo.coco_id, "caption": found.caption} for photo, found in pairs)
+            files.write_json_list(self.work.submission(name), rows)
+        if run.contends:
+            photos, metric = (
+                self.data.held_out("val", self.settings.test_subset),
+                self.settings.metric,
+            )
+            tally = Scorer(references(photos)).tally([c.caption for c in caption(photos)], [metric])
+            counts["validation"] = tally.scores()[metric]
+        return caption(self.photos)
+
+    def results(self, repeats: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+        """`repeats` holds, for each run, its names under each seed."""
+        stored = {
+            run: [files.read_arrays(self.work.counts(name)) for name in names]
+            for run, names in repeats.items()
+        }
+        tallies = {run: _tallies(each, "all") for run, each in stored.items()}
+        results = {}
+        for run, names in repeats.items():
+            own, unseen = tallies[run], _tallies(stored[run], "unseen")
+            seeds = [tally.scores() for tally in own]
+            captions = [row["caption"] for row in files.read_json(self.work.captions(names[0]))]
+            details = {
+                "split": self.split,
+                "photos": len(self.photos),
+                "intervals": intervals(own),
+                "seeds": seeds,
+                "unseen": {"photos": len(self._unseen), **mean_scores(unseen)},
+                "diversity": diversity(captions, self._training, self.data.vocabulary),
+                "paired": {o: paired_test(own, t) for o, t in tallies.items() if o != run},
+                **self._model_details(names[0]),
+            }
+            if len(seeds) > 1:
+                details["spread"] = {m: np.std([s[m] for s in seeds], ddof=1) for m in seeds[0]}
+            if "validation" in stored[run][0]:
+                score = np.mean([arrays["validation"] for arrays in stored[run]])
+                details["validation"] = {self.settings.metric: float(score)}
+            results[run] = {**mean_scores(own), "details": details}
+        return results
+
+    def _model_details(self, name: str) -> dict[str, Any]:
+        parts = {
+            "run": "training/run.json",
+            "history": "training/history.json",
+            "reranker": "reranker/reranker.json",
+        }
+        paths = {key: self.work.model(name) / part for key, part in parts.items()}
+        return {key: files.read_json(path) for key, path in paths.items() if path.exists()}
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "split": self.split,
+            "photos": len(self.photos),
+            "data_fingerprint": self.data.fingerprint,
+            "settings": dataclasses.asdict(self.settings),
+        }
+
+
+def _tallies(stored: Sequence[Mapping[str, np.ndarray]], kind: str) -> list[Tally]:
+    return [Tally(files.under(f"{kind}/", arrays)) for arrays in stored]

@@ -1,0 +1,162 @@
+"""The report's tables, and their export as CSV, Markdown and LaTeX."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tf_sglstm import files
+from tf_sglstm.experiments.published import PUBLISHED
+from tf_sglstm.spreadsheet import csv_lines
+
+Results = Mapping[str, Mapping[str, Any]]
+LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+LATEX |= {mark: "\\" + mark for mark in "&%$#_{}"}
+
+
+@dataclass(frozen=True)
+class Cell:
+    value: str | int | float
+    small: str = ""  # shown under the value, on the page
+
+    def __str__(self) -> str:
+        return f"{self.value:.3f}" if isinstance(self.value, float) else str(self.value)
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    note: str
+    header: list[str]
+    rows: list[list[Cell]]
+
+
+def label(metric: str) -> str:
+    return metric.upper().replace("_", "-").replace("CIDER", "CIDEr")
+
+
+def score_table(results: Results, record: Mapping[str, Any]) -> Table:
+    metrics, rows = _metrics(results), []
+    for run, scores in results.items():
+        details = scores["details"]
+        rows.append([Cell(run, "chosen on validation" if details.get("chosen") else "")])
+        for metric in metrics:
+            spread = f", sd {details['spread'][metric]:.3f}" if "spread" in details else ""
+            rows[-1].append(Cell(scores[metric], _span(details["intervals"][metric]) + spread))
+    subset, seeds = record["settings"]["test_subset"], record["settings"]["seeds"]
+    note = f"{record['photos']:,} {record['split']} photos"
+    note += f", {subset} references only" * (subset != "all")
+    note += f", the mean of {seeds} seeds" * (seeds > 1)
+    note += ". Bootstrap 95% intervals stand under the scores."
+    note += " No test photo has a reference, so these are not test scores." * (
+        record["split"] != "test"
+    )
+    return Table("scores", "Scores", note, ["Run", *map(label, metrics)], rows)
+
+
+def make_tables(results: Results, record: Mapping[str, Any], summary: Any) -> Iterator[Table]:
+    details = {run: scores["details"] for run, scores in results.items()}
+    metrics = _metrics(results)
+    header = ["Run", *map(label, metrics)]
+    yield score_table(results, record)
+    if record["preset"] in PUBLISHED:
+        source, names, figures = PUBLISHED[record["preset"]]
+        note = f"{source}. These are other data: they cannot be compared with the scores above."
+        rows = [list(map(Cell, (run, *values))) for run, values in figures.items()]
+        yield Table("published", "Published (other data)", note, ["Run", *map(label, names)], rows)
+
+    first = next(iter(results))
+    base = (
+        "mlstm-long"
+        if "mlstm-long" in results
+        else "mlstm-half2"
+        if "mlstm-half2" in results
+        else first
+    )
+    rows = [
+        [Cell(run), *(_difference(own["paired"][base][metric]) for metric in metrics)]
+        for run, own in details.items()
+        if run != base
+    ]
+    note = f"Each run less {base} on the same photos, with the paired 95% interval."
+    yield Table("paired", "Paired differences", note, header, rows)
+
+    if photos := details[first]["unseen"]["photos"]:
+        rows = [[Cell(run), *(Cell(d["unseen"][m]) for m in metrics)] for run, d in details.items()]
+        note = f"Without references that also occur in training, which leaves {photos:,} photos."
+        yield Table("unseen", "Scores on unseen text", note, header, rows)
+
+    rows = [[Cell(run), *map(Cell, own["diversity"].values())] for run, own in details.items()]
+    note = "Shares of the captions, and of the vocabulary."
+    names = ("Run", "Distinct", "Copied from training", "Vocabulary used")
+    yield Table("variety", "Variety", note, list(names), rows)
+
+    tuned = {run: own["reranker"]["tuning"] for run, own in details.items() if "reranker" in own}
+    if tuned:
+        rows = [
+            list(
+                map(
+                    Cell,
+                    (run, t["theta"], t["m"], t["k"], t["curve"][0], max(t["curve"]), t["oracle"]),
+                )
+            )
+            for run, t in tuned.items()
+        ]
+        note = f"Validation {label(record['settings']['metric'])}."
+        names = (
+            "Run",
+            "Theta",
+            "Concepts",
+            "Sentences",
+            "At theta 0",
+            "Tuned",
+            "Best the lists allow",
+        )
+        yield Table("reranking", "Reranking", note, list(names), rows)
+    if record["not_run"]:
+        rows = [list(map(Cell, item)) for item in record["not_run"].items()]
+        yield Table("not_run", "Not run", "", ["Run", "Reason"], rows)
+    if summary["most_repeated"]:
+        rows = [[Cell(item["count"]), Cell(item["text"][:90])] for item in summary["most_repeated"]]
+        yield Table("repeated", "Most repeated descriptions", "", ["Times", "Description"], rows)
+
+
+def _metrics(results: Results) -> list[str]:
+    return [name for name in next(iter(results.values())) if name != "details"]
+
+
+def _span(interval: list[float]) -> str:
+    return "{:.3f} to {:.3f}".format(*interval)
+
+
+def _difference(test: Mapping[str, Any]) -> Cell:
+    return Cell(test["difference"], _span(test["interval"]))
+
+
+def as_text(table: Table) -> str:
+    lines = [table.header, *([str(cell) for cell in row] for row in table.rows)]
+    width = max(len(line[0]) for line in lines)
+    return "\n".join(f"{line[0]:<{width}}" + "".join(f"{c:>9}" for c in line[1:]) for line in lines)
+
+
+def export(table: Table, folder: Path) -> None:
+    lines = [table.header, *([str(cell) for cell in row] for row in table.rows)]
+    values = (
+        [round(c.value, 4) if isinstance(c.value, float) else c.value for c in row]
+        for row in table.rows
+    )
+    files.write_lines(folder / f"{table.name}.csv", csv_lines(table.header, values))
+
+    marked = [[re.sub(r"[\\`*_\[\]<>|&$~]", r"\\\g<0>", cell) for cell in line] for line in lines]
+    marked.insert(1, ["---", *["---:"] * (len(table.header) - 1)])
+    files.write_lines(folder / f"{table.name}.md", (f"| {' | '.join(line)} |\n" for line in marked))
+
+    head, *body = (
+        " & ".join(cell.translate(str.maketrans(LATEX)) for cell in line) + r" \\" for line in lines
+    )
+    begin = r"\begin{tabular}{l" + "r" * (len(table.header) - 1) + "}"
+    latex = [begin, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"]
+    files.write_lines(folder / f"{table.name}.tex", (line + "\n" for line in latex))

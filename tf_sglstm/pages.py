@@ -1,0 +1,19 @@
+"""Self-contained HTML pages. Every value is escaped, so users' text stays text."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from tf_sglstm import files
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("tf_sglstm"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    files.write_lines(path, environment.get_template(template).generate(values))
