@@ -22,7 +22,15 @@ setup(
     extras_require={
         "gpu": ["tensorflow[and-cuda]"],
         "peer": ["torch>=2.13"],
-        "test": ["hypothesis", "playwright", "pytest"],
+        "test": [
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "playwright",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+        ],
     },
     entry_points={
         "console_scripts": [

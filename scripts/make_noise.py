@@ -4,7 +4,7 @@
     python scripts/make_noise.py FLICKR8K OUT.jsonl --label=descriptions.jsonl
 
 Each training photo gets one description, and `true` says whether it is the photo's own. The test
-photos keep their five captions. The validation photos are left out, as a real user has no clean ones.
+photos keep their five captions. The validation photos are left out: real users have no clean ones.
 With --label, the training rows of an existing collection are taken and only labelled.
 """
 

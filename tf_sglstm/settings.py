@@ -8,8 +8,7 @@ from typing import Any
 from tf_sglstm.errors import InputError
 
 METRICS = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "METEOR", "ROUGE_L", "CIDEr")
-FORMATS = ("auto", "coco", "karpathy", "token", "csv", "tsv", "xlsx", "json", "jsonl")
-FORMATS += ("folder", "tf_mrnn")  # type: ignore[assignment]
+FORMATS = tuple("auto coco karpathy token csv tsv xlsx json jsonl folder tf_mrnn".split())
 SUBSETS = ("all", "short", "long", "half1", "half2", "few", "rest")
 VECTORIZERS = tuple(
     f"{source}-{fusion}"

@@ -31,7 +31,7 @@ class Evidence:
     usual: np.ndarray  # [sentences]: the fit that other photos' sentences with such words have
 
 
-def compact_features(data: DataFolder, keys: Sequence[str]) -> np.ndarray:
+def compact_features(data: DataFolder, keys: np.ndarray) -> np.ndarray:
     """Centred, of unit length, and cut to their main components. No text is involved."""
     mean = sum(encoded.features.sum(0) for _, encoded in data.stream(keys)) / len(keys)
     scatter = sum((x := _unit(e.features - mean)).T @ x for _, e in data.stream(keys))

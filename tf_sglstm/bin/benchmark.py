@@ -1,4 +1,4 @@
-"""Times training and decoding beside a plain Keras version, PyTorch and the bare matrix products.
+"""Times training and decoding beside plain Keras, PyTorch and the bare matrix products.
 
 Usage: sglstm-benchmark --size=small|paper [--precision=float32|bfloat16] [--json]
 """

@@ -92,7 +92,7 @@ def _set_up_logging() -> None:
 
 @contextlib.contextmanager
 def _native_noise_hidden() -> Iterator[None]:
-    """TensorFlow's C++ writes notices to descriptor 2 that no setting stops. Python keeps a copy."""
+    """TensorFlow's C++ writes notices to descriptor 2 whatever is set. Python keeps a copy."""
     if os.environ.get("SGLSTM_DEBUG") or sys.stderr is not sys.__stderr__:
         yield
         return

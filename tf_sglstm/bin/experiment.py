@@ -67,9 +67,7 @@ def _print_outcome(experiment: "Experiment") -> None:
     print(f"Model:  {work.model(final).absolute()}")
     if experiment.is_demo:
         print("\nThis was a demo on drawn pictures and generated text. For your own photos:")
-        print(
-            "  bash run_experiments.sh --annotations=captions.csv --image_dir=photos --work_dir=mine"
-        )
+        print("  bash run_experiments.sh --annotations=captions.csv --image_dir=photos")
         print("  (Outside a checkout, sglstm-experiment takes the same flags.)")
 
 

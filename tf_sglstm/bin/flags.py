@@ -14,7 +14,7 @@ from absl import flags
 from tf_sglstm import settings
 from tf_sglstm.errors import InputError
 
-FLAGS = flags.FLAGS
+FLAGS: Any = flags.FLAGS
 Group = TypeVar("Group", bound=settings.Settings)
 COMMA_SEPARATED = ("buckets", "banned_words", "runs", "licenses")
 
@@ -61,7 +61,11 @@ def _define(name: str, default: Any, about: str) -> None:
     elif isinstance(default, tuple):
         flags.DEFINE_multi_string(name, [], about)
     else:
-        kinds = {bool: flags.DEFINE_bool, int: flags.DEFINE_integer, float: flags.DEFINE_float}
+        kinds: dict[type, Any] = {
+            bool: flags.DEFINE_bool,
+            int: flags.DEFINE_integer,
+            float: flags.DEFINE_float,
+        }
         kinds.get(type(default), flags.DEFINE_string)(name, default, about)
 
 

@@ -5,8 +5,8 @@ Usage: sglstm-rerank --candidates=FILE --concepts=FILE --output=FILE.json --thet
                      --val_candidates=FILE [--val_concepts=FILE] --references=FILE
        sglstm-rerank --model_dir=DIR --data_dir=DIR --method=neivote|hierse
 
-The second form tunes theta and the numbers of concepts and sentences on validation photos. The third
-does so for a model and saves the reranker with it, for sglstm-caption and Captioner to apply.
+The second form tunes theta and the numbers of concepts and sentences on validation photos. The
+third does so for a model and saves the reranker with it, for sglstm-caption and Captioner to apply.
 """
 
 import json

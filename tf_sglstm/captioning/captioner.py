@@ -88,7 +88,8 @@ class Captioner:
         try:
             pixels = load_photo(photo, self._encoder.identity.image_size)
         except InputError as error:
-            raise InputError(f"{photo if is_path else f'photo {index}'}: {error}") from error
+            name = str(photo) if is_path else f"photo {index}"
+            raise InputError(f"{name}: {error}") from error
         if self._model.reranker and isinstance(photo, bytes):
             return pixels, hashlib.sha256(photo).hexdigest()[:32]
         keyed = self._model.reranker and isinstance(photo, str | os.PathLike)

@@ -36,7 +36,7 @@ def original_texts(
     annotations: Sequence[str], settings: ReadSettings, roots: Sequence[Path]
 ) -> dict[str, list[str]]:
     """From each photo's absolute path to the texts that the annotations give it."""
-    locators, texts, unmatched = list(map(Locator, roots)), {}, set()
+    locators, texts, unmatched = list(map(Locator, roots)), dict[str, list[str]](), set()
     for row in (row for path in annotations for row in read_annotations(Path(path), settings)):
         for locator in locators if row.image and row.text else []:
             try:

@@ -23,7 +23,7 @@ def caption_stored(
 ) -> list[Caption]:
     """`name` is what messages call the model."""
     model.encoder.require(data.encoder, name, data.path)
-    keys, captions = [photo.key for photo in photos], {}
+    keys, captions = [photo.key for photo in photos], dict[int, Caption]()
     with tqdm(desc="Captioning", total=len(photos), leave=False, unit="photo", disable=None) as bar:
         for positions, encoded in data.stream(keys):
             found = model.caption(encoded, settings, keys=[keys[index] for index in positions])

@@ -26,7 +26,7 @@ Lineage = list[list[str]]  # the names of a node, of its parent, and so on upwar
 
 
 def lineage(synset: Any) -> Lineage:
-    nodes = []
+    nodes: Lineage = []
     while synset and len(nodes) < LEVELS:
         nodes.append([name.lower() for name in synset.lemma_names()])
         synset = min(synset.hypernyms() + synset.instance_hypernyms(), default=None)

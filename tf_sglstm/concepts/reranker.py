@@ -37,7 +37,7 @@ def fit_detector(
 def detect_stored(
     detector: Detector, data: DataFolder, photos: Sequence[Photo], limit: int
 ) -> list[Concepts]:
-    keys, found = [photo.key for photo in photos], {}
+    keys, found = [photo.key for photo in photos], dict[int, Concepts]()
     for positions, encoded in data.stream(keys):
         concepts = detector(encoded, [keys[index] for index in positions], limit)
         found.update(zip(positions, concepts, strict=True))

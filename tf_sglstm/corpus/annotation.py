@@ -11,8 +11,7 @@ from typing import Any
 from tf_sglstm.errors import InputError
 from tf_sglstm.settings import ReadSettings
 
-PHOTO_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".tif", ".tiff")
-PHOTO_SUFFIXES += (".bmp", ".heic", ".heif")  # type: ignore[assignment]
+PHOTO_SUFFIXES = tuple(".jpg .jpeg .jpe .jfif .png .webp .gif .tif .tiff .bmp .heic .heif".split())
 SPLIT_NAMES = {
     "": "",
     **dict.fromkeys(("train", "training", "restval"), "train"),

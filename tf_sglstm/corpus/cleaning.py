@@ -28,7 +28,12 @@ _ADDRESS = _any(
     r"|eu|ru|ch|au|nz|br|gl|kr|tv|COM)(?![\w-])(?:\.\w+)*(?:/\S*)?",
     r"\b(?:https?://|www\.)\S+",
 )
-_RULE = re.compile(r"(?:[-_=*~+#•·═─━—] ?){4,}")
+# textacy's pattern for these would also take 1914-1918.
+_PHONE = re.compile(
+    r"(?<![\w-])(?:\+\d{1,3} ?)?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}(?![\w-])"
+    r"|\b(?i:tel|phone|fax)[.: ]{1,3}\+?\d[\d ()-]{5,18}\d"
+)
+_RULE = re.compile(r"(?:[-_=*~+#•·═─━—¯] ?){4,}")
 _CLAUSE = re.compile(r"( [-–—|~•·/]{1,3} )")
 
 _PHOTO = r"(?:photo(?:graph)?s?|images?|pictures?|pics?|shots?|works?|fotos?)"
@@ -41,12 +46,14 @@ _CAMERA = (
     r"(?:(?:nikon|nikkor|pentax|fujifilm|hasselblad|leica|lumix|tamron|tokina|minolta|yashica"
     r"|rolleiflex|mamiya|voigtl[aä]nder|gopro|velvia|ilford|canon ?eos|powershot)"
     rf"|(?:canon|sony|olympus|panasonic|fuji|sigma|kodak|ricoh|samsung|zeiss|epson|eos)"
-    rf"(?= (?:eos|ef|ef-s|rebel|alpha|ixus|dsc|dmc|om-d|pen|portra|finepix|(?!\d{{4}}\b){_MODEL})\b))"
+    r"(?= (?:eos|ef|ef-s|rebel|alpha|ixus|dsc|dmc|om-d|pen|portra|finepix|xti?|xsi|canoscan"
+    rf"|(?!\d{{4}}\b){_MODEL})\b))"
     r"(?:[ -]?(?:eos|ef-s|ef|af-s|af|dx|ex|dg|vr|usm|hsm|mark|mk|i{2,3}|iv|rebel|alpha|ixus|dsc|dmc"
     rf"|om-d|portra|finepix|coolpix|powershot|lumix|digital|xti?|xsi?|lens|camera|{_MODEL})\b)*"
 )
 _SETTING = (
-    r"(?-i:f)/? ?\d{1,2}\.\d\b|[fƒ] ?/ ?\d{1,2}(?:[.,]\d)?(?:-\d(?:\.\d)?)?l?\b|iso[ :-]{0,2}\d{2,6}\b"
+    r"(?-i:[fƒ])/? ?\d{1,2}\.\d\b|[fƒ] ?/ ?\d{1,2}(?:[.,]\d)?(?:-\d(?:\.\d)?)?[lg]?\b"
+    r"|iso[ :-]{0,2}\d{2,6}\b"
     r"|\d{2,5} ?iso\b|1/\d{1,5}(?:th)? ?(?:s|secs?|seconds?)\b|[+-]?\d(?:[./]\d)? ?ev\b"
     r"|\d{1,3}-\d{2,3} ?mm\b|\d{1,3} ?mm (?:lens|prime|fisheye|macro)\b|\d ?xp\b"
 )
@@ -78,20 +85,23 @@ _TAILS = _any(
     r"\b(?:all|some) rights? (?:are )?reserved|\btodos los derechos|\btous droits|\balle rechte"
     r"|\btutti i diritti|\btodos os direitos",
     rf"(?<!\ba )(?<!\bthe )(?<!\bthis )\b{_PHOTO} ?(?:credits?\b|courtesy\b|by\b(?! the\b)|©)",
-    r"\b(?:credits?(?: line)?|photographer|source|foto|photo|rights(?: info| advisory)?"
+    r"\b(?:credits?(?: line)?|photographer|source|rights(?: info| advisory)?"
     r"|licen[sc]e|camera|lens|exposure(?: bias)?|aperture|focal length|shutter(?: speed)?"
     r"|iso speed|exif|strobist(?: info)?|file (?:name|reference)|(?:accession|call|reproduction)"
     r" number|persistent url|repository|e-?mail|website|blog) ?:(?![-)(])",
     rf"\b{_SITE} ?:(?![-)(])",
+    r"\b(?:photo|foto) ?:(?![-)(]| ?(?:an?|the|my|our|two|three)\b)",
     r"\b(?:please )?(?:follow|find|like|add|join|visit|contact|e-?mail) (?:me|us) (?:on|at|via)\b"
     rf"(?= ?(?:{_SITE}|my\b|our\b|@|{LINK}|:))",
     r"\bfollow (?:me|us)\b(?= ?(?:@|:|for\b|$))",
     r"\b(?:please )?(?:visit|check out|see|read|like|follow|subscribe to) (?:more (?:on|at|in) )?"
-    rf"(?:my|our) (?:\w+ )?(?:blog|web ?site|site|page|portfolio|photostream|shop|channel|{_SITE})\b",
+    rf"(?:my|our) (?:\w+ )?(?:blog|web ?site|site|page|portfolio|photostream|shop|channel"
+    rf"|{_SITE})\b",
     r"\b(?:read |see )?more (?:\w+ )?(?:on|at|in) (?:my |the |our )?(?:blog|web ?site)\b",
     r"\b(?:best |better )?(?:view(?:ed)?|seen?) (?:it |this )?(?:large|bigger|larger)"
     r"(?= on\b|\W*$)|\b(?:best |better )?view(?:ed)? (?:it )?on (?:black|white)(?=\W*$)",
-    r"\bpress [\"']?[lf][\"']?(?!\w)|\bclick (?:here|on the|to)\b",
+    r"\bpress [\"']?[lf][\"']?(?!\w)|\b(?:right )?click (?:here|on (?:the|photo)|to)\b",
+    rf"\bclick\s+{LINK}",
     r"\bsee where (?:this|the) (?:picture|photo) was taken",
     r"\b(?:buy|order|purchase) (?:a |your |this |my )?(?:prints?|now)\b"
     r"|\bprints? (?:are |is )?(?:available|for sale)\b",
@@ -106,10 +116,13 @@ _NOTICES = _any(
     rf"|download(?:ed)?|repost|publish(?:ed)?)\b(?=.{{0,40}}\b(?:{_PHOTO}|permission|blogs?)\b|\W*$)",
     rf"\b(?:free|like|want|wish|welcome|available|permission) to (?:use|share|reuse|publish) "
     rf"(?:(?:this|these|my|the|any of my) {_PHOTO}|(?:it )?for free)",
-    r"\bif you (?:use|publish|share) (?:it|this|these|my|any)\b|\bfeel free to (?:use|share|comment)",
+    r"\bif you (?:use|publish|share) (?:it|this|these|my|any)\b",
+    r"\bfeel free to (?:use|share|comment)",
     r"\b(?:please|must|should be) (?:give |provide )?(?:me )?(?:credit|attribut|link back|cite)"
     r"|\b(?:photo|image) credit\b|\b(?:non-?)?commercial (?:use|purposes)\b|\bunauthori[sz]ed use",
-    r"\bplease (?:contact|e-?mail|comment|leave a comment|visit)\b|\b(?:contact|e-?mail) (?:me|us)\b",
+    r"\bplease (?:contact|e-?mail|comment|leave a comment|visit)\b",
+    r"\b(?:contact|e-?mail) (?:me|us)\b|\bgive me credit\b|\bcredit me\b|\bbe credited as\b",
+    r"\bcc attribution\b|\busage permission\b|\bflickr toys\b|\bfree for anyone to use\b",
     r"\bthanks?(?: you)? (?:\w+ ){0,3}for (?:\w+ ){0,3}(?:views?|viewing|visits?|visiting|comments?"
     r"|fave?s|looking|stopping by)\b|\bcomments (?:\w+ ){0,3}(?:welcome|appreciated)",
     r"\b(?:promo|discount|coupon) code\b|\b\d+% off\b(?=.*\b(?:order|code|today|now|our)\b)"
@@ -123,13 +136,14 @@ _POINTER = re.compile(
     rf"(?:\b(?:(?:for|to|see|read|learn|find|out|view|used|check|my|our|the|original|full) ){{0,4}}"
     rf"(?:more|info(?:rmation|s)?|details|sources?|visit|via|blog(?:ged)?|web ?site|links?|see"
     rf"|plus d'infos?|mehr|m[aá]s|wikipedia|{_SITE})\b"
-    rf"(?: (?:info(?:rmation)?|details|{_PHOTO}|please|visit|see|on|at|about|of|in|it|that|this|here"
-    rf"|also|go|to|my|can|be|found)\b){{0,6}}|\b(?:from|at|on|here))?[\s:=>(\[,-]{{0,6}}"
+    rf"(?: (?:info(?:rmation)?|details|{_PHOTO}|please|visit|see|on|at|about|of|in|it|that"
+    rf"|this|here|also|go|to|my|can|be|found)\b){{0,6}}|\b(?:from|at|on|here))?[\s:=>(\[,-]{{0,6}}"
     rf"{LINK}[)\]]?",
     re.IGNORECASE,
 )
 _LINK_LABEL = re.compile(
-    rf"\W*(?:here|link|this|source|map|more|blog|web ?site|portfolio|large|view .*|my .*|{_SITE})\W*",
+    r"\W*(?:here|link|this|source|map|more|blog|web ?site|portfolio|large|view .*|my .*"
+    rf"|{_SITE})\W*",
     re.IGNORECASE,
 )
 _LEFTOVER = re.compile(
@@ -148,8 +162,7 @@ def clean(text: str) -> str:
     if "@" in text:
         text = preprocessing.replace.emails(text, LINK)
     text = _ADDRESS.sub(_link, text)
-    if re.search(r"\d{3}\W\d{4}", text):
-        text = preprocessing.replace.phone_numbers(text, LINK)
+    text = _PHONE.sub(LINK, text)
     text = preprocessing.normalize.whitespace(_RULE.sub("\n", text))
     kept = filter(None, map(_clean_sentence, sentences(text)))
     return " ".join(kept)

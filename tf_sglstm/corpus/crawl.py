@@ -30,7 +30,7 @@ FAILED = "download failed, to be tried again"
 SEARCH = ("query", "licenses", "min_upload_date", "max_upload_date")
 SCHEMA = """
 create table if not exists search (settings text, began integer);
-create table if not exists pages (first, last, page, total, photos, primary key (first, last, page));
+create table if not exists pages (first, last, page, total, photos, unique (first, last, page));
 create table if not exists downloads (id text primary key, file text, digest text, dropped text);
 """
 

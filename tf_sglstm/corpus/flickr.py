@@ -1,4 +1,4 @@
-"""Flickr's search and photo servers, with the rate limit, retries and time limits that they need."""
+"""Flickr's search and photo servers, with the rate limit, retries and time limits."""
 
 import asyncio
 import json

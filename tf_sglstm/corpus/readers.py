@@ -235,12 +235,12 @@ def _read_folder(folder: Path, settings: ReadSettings) -> Iterator[Annotation]:
         texts = filter(Path.is_file, (photo.with_suffix(".txt"), Path(f"{photo}.txt")))
         source, sidecar = next(texts, None), photo.with_suffix(".json")
         extra = files.read_json(sidecar) if sidecar.is_file() else {}
-        row = {
+        cells = {
             **(extra if isinstance(extra, dict) else {}),
             "image": photo.relative_to(folder).as_posix(),
             "text": _text(source, settings) if source else "",
         }
-        yield from columns.annotations(row, str(source or photo))
+        yield from columns.annotations(cells, str(source or photo))
 
 
 def find_photos(folder: Path, suffixes: tuple[str, ...] = PHOTO_SUFFIXES) -> Iterator[Path]:

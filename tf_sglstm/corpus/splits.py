@@ -40,16 +40,16 @@ def assign_splits(
         fixed |= {group_of(p): p.split for p in photos if p.split in ("val", "test")}
     draws = {name: draw(name, settings.split_seed) for name in groups}
     chosen = {name: fixed.get(name, "train") for name in groups}
+    has_training = "train" in fixed.values()
     for split in wanted:
         asked = settings.val_size if split == "val" else settings.test_size
         share = min(0.1, (1000 if split == "val" else 2000) / len(free))
         count = sum(len(groups[name]) for name in groups if chosen[name] == split)
-        # Validation takes the lowest draws and test the highest.
+        # Validation takes the lowest draws and test the highest. Each leaves the others a group.
         open_groups = [name for name in groups if name not in fixed and chosen[name] == "train"]
         open_groups.sort(key=draws.__getitem__, reverse=split == "test")
-        for name in (
-            open_groups if fixed or "train" in given and free[0].split == "" else open_groups[:-1]
-        ):
+        spare = (not has_training) + (split != wanted[-1] and len(open_groups) > 2)
+        for name in open_groups[: len(open_groups) - spare]:
             inside = (draws[name] if split == "val" else 1 - draws[name]) < share
             if count >= asked if asked else count and not inside:
                 break

@@ -60,7 +60,7 @@ def draw(folder: Path, seed: int) -> None:
             scene = [rng.choice(list(options)) for options in (COLOURS, THINGS, PLACES)]
             name = f"photos/{split}-{index:04}.png"
             with files.replacing(folder / name) as temporary:
-                picture(*scene, rng=rng).save(temporary, "PNG")
+                picture(rng, *scene).save(temporary, "PNG")
             texts = [_uploaded(rng)] if split == "train" else [*SHORT, *LONG]
             rows += [
                 {"image": name, "description": t.format(*scene), "split": split} for t in texts
@@ -68,7 +68,7 @@ def draw(folder: Path, seed: int) -> None:
     files.write_json_lines(folder / LISTING, rows)
 
 
-def picture(colour: str, thing: str, place: str, rng: random.Random) -> Image.Image:
+def picture(rng: random.Random, colour: str, thing: str, place: str) -> Image.Image:
     sky, ground = PLACES[place]
     image, horizon = Image.new("RGB", (SIZE, SIZE), sky), rng.randint(70, 120)
     pen = ImageDraw.Draw(image)

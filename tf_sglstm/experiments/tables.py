@@ -65,7 +65,7 @@ def make_tables(results: Results, record: Mapping[str, Any], summary: Any) -> It
     if record["preset"] in PUBLISHED:
         source, names, figures = PUBLISHED[record["preset"]]
         note = f"{source}. These are other data: they cannot be compared with the scores above."
-        rows = [list(map(Cell, (run, *values))) for run, values in figures.items()]
+        rows = [[Cell(run), *map(Cell, values)] for run, values in figures.items()]
         yield Table("published", "Published (other data)", note, ["Run", *map(label, names)], rows)
 
     first = next(iter(results))

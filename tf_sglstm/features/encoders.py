@@ -18,8 +18,8 @@ from tf_sglstm.settings import EncoderSettings
 
 BATCH_SIZE = 16
 TOP_LABELS = 10
-IMAGENET_MEAN = np.float32([0.485, 0.456, 0.406]) * 255
-IMAGENET_DEVIATION = np.float32([0.229, 0.224, 0.225]) * 255
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
+IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 
 # From floats in 0..255, [photos, size, size, 3], to features and ImageNet probabilities or None.
 Network = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor | None]]

@@ -76,10 +76,21 @@ def extract(
         ([key for key, _ in batch], extractor.encode(np.stack([item for _, item in batch])))
         for batch in batched(loaded(), BATCH_SIZE)
     )
+    pending: list[tuple[list[str], Encoded]] = []
+
+    def flush() -> int:
+        keys = [key for names, _ in pending for key in names]
+        if keys:
+            columns = zip(*(encoded for _, encoded in pending), strict=True)
+            store.add(keys, Encoded(*map(np.concatenate, columns)))
+            pending.clear()
+        return len(keys)
+
     stored = 0
-    for shard in batched(batches, SHARD_SIZE // BATCH_SIZE):
-        keys = [key for names, _ in shard for key in names]
-        columns = zip(*(encoded for _, encoded in shard), strict=True)
-        store.add(keys, Encoded(*map(np.concatenate, columns)))
-        stored += len(keys)
+    try:
+        for batch in batches:
+            pending.append(batch)
+            stored += flush() if len(pending) * BATCH_SIZE >= SHARD_SIZE else 0
+    finally:  # Also on Ctrl-C, or a refusal under --strict: what is encoded stays encoded.
+        stored += flush()
     return stored

@@ -43,4 +43,11 @@ def ragged_loop(condition: Function, body: Function, start: Any) -> Any:
         known = tf.convert_to_tensor(value).shape
         return tf.TensorShape([None, *known[1:]]) if known.rank else known
 
+    def loosened(value: Any) -> Any:
+        """Given a constant shape to start from, Grappler takes it for every step's."""
+        if not tf.is_tensor(value) or not value.shape.rank or tf.executing_eagerly():
+            return value
+        return tf.raw_ops.PlaceholderWithDefault(input=value, shape=shape(value))
+
+    start = tf.nest.map_structure(loosened, start)
     return tf.while_loop(condition, body, start, tf.nest.map_structure(shape, start))

@@ -21,8 +21,8 @@ from tf_sglstm.settings import (
 RECORD = "training/run.json"
 PATHS = ("guide_dir", "word_vectors", "verdicts", "pre_trained_model_path")
 # Besides the model and its pairs, these cannot change under a checkpoint. The others can.
-FIXED = ("optimizer", "average_decay", "batch_size", "buckets", "seed", "select_by")
-FIXED += ("max_val_photos", "self_critical", "vectorizer")  # type: ignore[assignment]
+FIXED = """optimizer average_decay batch_size buckets seed select_by max_val_photos self_critical
+    vectorizer""".split()
 
 
 @dataclass(frozen=True)

@@ -139,7 +139,7 @@ class Loop:
             )
 
     def _validate(self, epoch: int) -> None:
-        progress, measure, scores, captions = self.progress, 0.0, {}, []
+        progress, measure, scores, captions = self.progress, 0.0, dict[str, float](), list[str]()
         if self.cluster.is_chief:
             weights = self.trainer.best_guess()
             measure = math.nan

@@ -11,8 +11,8 @@ from tf_sglstm.features.data_folder import DataFolder
 from tf_sglstm.models.base import CaptionModel
 from tf_sglstm.settings import ModelSettings
 
-ARCHITECTURE = ("model", "emb_size", "rnn_size", "mm_size", "num_rnn_layers", "rnn_type")
-ARCHITECTURE += ("multimodal_type", "output_tanh", "tied_softmax", "standardize")  # type: ignore[assignment]
+ARCHITECTURE = """model emb_size rnn_size mm_size num_rnn_layers rnn_type multimodal_type
+    output_tanh tied_softmax standardize""".split()
 
 
 def require_same_architecture(settings: ModelSettings, source: TrainedModel, folder: Path) -> None:
@@ -41,6 +41,6 @@ def standardize(model: CaptionModel, data: DataFolder, keys: np.ndarray) -> None
             squares + (features**2).sum(0),
         )
     mean = total / count
-    variance = np.mean(squares / count - mean**2)
+    variance = float(np.mean(squares / count - mean**2))
     model.photo_mean.assign(mean)
     model.photo_scale.assign(np.full(model.photo_width, np.sqrt(0.1 / max(variance, 1e-12))))

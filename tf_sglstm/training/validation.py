@@ -47,7 +47,7 @@ class Validator:
         self._scorer = Scorer(self.references, java=False)
         network = model.members[0]
         self._losses = tf.function(
-            lambda *batch: tf.reduce_sum(network.word_losses(*batch, Dropout())[0]),
+            lambda w, photo, t: tf.reduce_sum(network.word_losses(w, photo, t, Dropout())[0]),
             input_signature=batch_spec(network.photo_width, network.guide_width)[:3],
             autograph=False,
         )

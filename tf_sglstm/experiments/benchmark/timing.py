@@ -1,4 +1,4 @@
-"""Each contender has a process of its own, and they take turns, so that drift falls on all alike."""
+"""Each contender has a process of its own, and they take turns so that drift is shared."""
 
 import importlib
 import multiprocessing

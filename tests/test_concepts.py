@@ -1,0 +1,154 @@
+import json
+import math
+import shutil
+
+import numpy as np
+import pytest
+from conftest import picture
+
+from tf_sglstm import Captioner
+from tf_sglstm.concepts import hierse, neighbours
+from tf_sglstm.concepts.matching import Matches, as_log_scores
+from tf_sglstm.concepts.neivote import Ballots
+from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.evaluation.results import Candidate
+from tf_sglstm.features.encoders import Encoded
+from tf_sglstm.settings import ConceptSettings
+
+pytestmark = pytest.mark.usefixtures("needs_wordnet")
+LIST = [
+    Candidate("a boy plays catch", -1),
+    Candidate("two dogs in tall grass", -2),
+    Candidate("a cat", -5),
+]
+TAGGED = [
+    ("ann", "dogs sky"),
+    ("ann", "dog"),
+    ("bo", "dog grass"),
+    ("cy", "sky"),
+    ("di", "sky"),
+    ("ed", "sky"),
+]
+VOTERS = [
+    Photo(f"{i}", key=f"{i}", owner=owner, tags=tuple(tags.split()))
+    for i, (owner, tags) in enumerate(TAGGED)
+]
+
+
+def votes(vote, key=""):
+    return dict(
+        Ballots.collect(VOTERS, ConceptSettings(vote=vote, neighbours=3)).count(
+            np.arange(6), key, 9
+        )
+    )
+
+
+def test_votes_worked_by_hand():
+    assert votes("count") == {"dog": 1, "dogs": 0.5, "sky": 0.5, "grass": 0.5}
+    # Photos 0, 2 and 3 vote. dog: 2 - 3 * 3/6, grass: 1 - 3 * 1/6, sky: 2 - 3 * 4/6.
+    assert votes("relevance") == {"dog": 1, "grass": 1}
+    assert "grass" not in votes("count", key="2")
+
+
+def test_scores_worked_by_hand():
+    ranked = Matches(
+        LIST, [("dog", 0.8), ("cat", 0.9), ("tall grass", 0.4), ("grass tall", 1)]
+    ).rerank(0.5, 9, 9)
+    assert [(c.caption, c.concepts) for c in ranked] == [
+        ("two dogs in tall grass", ("dog", "tall grass")),
+        ("a boy plays catch", ()),
+        ("a cat", ("cat",)),
+    ]
+    assert [c.score for c in ranked] == pytest.approx([(0.6 + 0.75) / 2, 0.5, 0.45])
+
+
+def test_theta_zero_no_concepts_and_one_candidate_keep_the_order():
+    order = [c.caption for c in LIST]
+    assert [c.caption for c in Matches(LIST, [("cat", 1)]).rerank(0, 9, 9)] == order
+    assert [c.caption for c in Matches(LIST, []).rerank(1, 9, 9)] == order
+    assert [c.score for c in Matches(LIST[2:], [("cat", 0.5)]).rerank(0.5, 9, 9)] == [0.75]
+
+
+def test_probabilities_and_log_likelihoods_are_alike():
+    [converted] = as_log_scores([[Candidate(c.caption, math.exp(c.score)) for c in LIST[::-1]]])
+    assert converted == as_log_scores([LIST])[0] == LIST
+
+
+def test_hierse_worked_by_hand(tmp_path):
+    vectors = {"dog": np.array([1.0, 0]), "a": np.array([0, 1.0]), "b": np.array([0, 3.0])}
+    weight = math.exp(-2)
+    expected = np.array([1, 2 * weight]) / (1 + weight)
+    np.testing.assert_allclose(
+        hierse.embed([["dog"], ["none"], ["a", "b"]], vectors), expected, rtol=1e-6
+    )
+    (tmp_path / "vectors").write_text(
+        "dog 1 0 0\nretriever 1 0 0\nboat 0 1 0\ncanoe 0 1 0\nsky 0 0 1\n"
+    )
+    (tmp_path / "list").write_text("dog\nboat\nsky\n")
+    detector = hierse.HierSE.fit([], str(tmp_path / "list"), str(tmp_path / "vectors"))
+    retriever_and_canoe = Encoded(None, np.array([[207, 472]]), np.array([[0.8, 0.6]]))
+    assert dict(detector(retriever_and_canoe, None, 3)[0]) == pytest.approx(
+        {"dog": 0.8, "boat": 0.6}
+    )
+
+
+@pytest.mark.parametrize("exact_up_to, recall", [(10_000, 1), (10, 0.9)])
+def test_the_index_finds_the_nearest(tmp_path, exact_up_to, recall):
+    points = np.random.default_rng(0).normal(size=(3000, 8)).astype("f")
+    index = neighbours.build_index(lambda: [(np.arange(3000), points)], 3000, 8, exact_up_to)
+    neighbours.save_index(index, tmp_path / "index")
+    found = neighbours.load_index(tmp_path / "index").search(points[:20], 10)[1]
+    true = np.linalg.norm(points[:20, None] - points, axis=2).argsort(1)[:, :10]
+    assert np.mean([np.isin(*pair) for pair in zip(found, true, strict=True)]) >= recall
+
+
+def test_another_captioners_lists_are_tuned_and_reranked(tmp_path, run, refuse):
+    things = ["dog", "cat", "boat"]
+    lists = [
+        {"caption": f"a {thing} here", "score": 0.5 - i / 10} for i, thing in enumerate(things)
+    ]
+    contents = {
+        "lists": [{"image_id": i, "candidates": lists} for i in range(3)],
+        "concepts": {str(i): {f"{thing}s": 7} for i, thing in enumerate(things)},
+        "true": {i: [f"a {thing} here"] for i, thing in enumerate(things)},
+    }
+    for name, content in contents.items():
+        (tmp_path / f"{name}.json").write_text(json.dumps(content))
+    given = (f"--candidates={tmp_path}/lists.json", f"--concepts={tmp_path}/concepts.json")
+    tuning = (
+        f"--val_candidates={tmp_path}/lists.json",
+        f"--references={tmp_path}/true.json",
+        "--metric=Bleu_1",
+    )
+    rows = run("rerank", *given, *tuning).json()
+    assert [(row["caption"], row["concepts"]) for row in rows] == [
+        (f"a {t} here", [f"{t}s"]) for t in things
+    ]
+    assert {row["caption"] for row in run("rerank", *given, "--theta=0").json()} == {"a dog here"}
+    assert "--theta" in refuse("rerank", *given)
+
+
+def test_concepts_of_stored_and_new_photos(tmp_path, run, refuse, data_dir, encoder):
+    for line in run(
+        "concepts", f"--data_dir={data_dir}", "--num_concepts=1", "--neighbours=5"
+    ).out.splitlines():
+        name, concept = line.split("\t")
+        assert concept.split()[0] in name
+    picture("blue", "blue", 999).save(tmp_path / "new.png")
+    assert (
+        "\tblue 1.00"
+        in run("concepts", f"--data_dir={data_dir}", encoder, tmp_path / "new.png").out
+    )
+    assert "has no classifier" in refuse("concepts", f"--data_dir={data_dir}", "--method=hierse")
+
+
+def test_a_saved_reranker_applies_to_new_photos(tmp_path, run, refuse, data_dir, mlstm, encoder):
+    model = shutil.copytree(mlstm, tmp_path / "model")
+    run("rerank", f"--model_dir={model}", f"--data_dir={data_dir}", "--metric=CIDEr")
+    [found] = Captioner.load(model, encoder=encoder.partition("=")[2]).describe(
+        picture("red", "red", 999)
+    )
+    assert found.candidates[0].concepts == ("red",)
+    assert "has a reranker" in refuse(
+        "export", f"--model_dir={model}", encoder, f"--output={tmp_path}/out"
+    )

@@ -1,0 +1,138 @@
+"""The decoders over a small invented table of probabilities."""
+
+import itertools
+from collections import Counter
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from scipy import special
+
+from tf_sglstm import InputError
+from tf_sglstm.corpus.vocabulary import BOS, END, UNK, Vocabulary
+from tf_sglstm.decoding.beam import beam_search
+from tf_sglstm.decoding.rules import NEVER, Rules
+from tf_sglstm.decoding.sampling import sample
+from tf_sglstm.settings import DecodeSettings
+
+VOCABULARY = Vocabulary("abc")
+A, B, C = 3, 4, 5
+
+
+def make_table(seed):
+    """Log-probabilities [photo, word before last, last word, next word]."""
+    return special.log_softmax(np.random.default_rng(seed).normal(0, 1.5, (3, 6, 6, 6)), -1).astype(
+        "f"
+    )
+
+
+def decode(table, photos=(0, 1, 2), **options):
+    def step(words, state):
+        return tf.gather_nd(table, tf.stack([*state, words], 1)), (state[0], words)
+
+    state = (tf.constant(photos), tf.fill([len(photos)], BOS))
+    rules = Rules.make(DecodeSettings(**options), VOCABULARY)
+    seeds = [tf.constant(photos)] if options.get("sample") else []
+    decoded = (sample if seeds else beam_search)(step, state, rules, *seeds)
+    return [
+        [("".join(VOCABULARY.decode(w)), s) for w, s in zip(*row, strict=True) if s > NEVER / 2]
+        for row in zip(decoded.words.numpy(), decoded.scores.numpy(), strict=True)
+    ]
+
+
+def likelihood(table, text):
+    ids = [BOS, BOS, *VOCABULARY.encode(text), END]
+    return sum(table[tuple(ids[i : i + 3])] for i in range(len(ids) - 2))
+
+
+def repeats(text, n):
+    return any(
+        count > 1 for count in Counter(text[i : i + n] for i in range(len(text) - n + 1)).values()
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "options, allowed",
+    [
+        ({}, lambda text: True),
+        ({"min_length": 3}, lambda text: len(text) >= 3),
+        ({"no_repeat_ngram": 1}, lambda text: not repeats(text, 1)),
+        (
+            {"no_repeat_ngram": 2, "min_length": 4},
+            lambda text: len(text) == 4 and not repeats(text, 2),
+        ),
+        ({"banned_words": ["B"]}, lambda text: "b" not in text),
+        ({"opening": "c a"}, lambda text: text.startswith("ca")),
+    ],
+)
+def test_a_wide_beam_equals_exhaustive_search(seed, options, allowed):
+    table = make_table(seed)
+    texts = ["".join(t) for n in range(1, 5) for t in itertools.product("abc", repeat=n)]
+    for photo, found in enumerate(decode(table, beam_size=81, n_best=4, max_length=4, **options)):
+        best = sorted(filter(allowed, texts), key=lambda text: -likelihood(table[photo], text))[:4]
+        scores = [likelihood(table[photo], text) for text in best]
+        assert [score for _, score in found] == pytest.approx(scores, abs=1e-4)
+        assert [likelihood(table[photo], text) for text, _ in found] == pytest.approx(
+            scores, abs=1e-4
+        )
+
+
+def test_the_length_penalty_divides_the_score_and_lengthens_captions():
+    table = make_table(0)
+    plain, long = (decode(table, beam_size=9, max_length=8, length_penalty=p) for p in (0.0, 1.5))
+    for photo, [(text, score)] in enumerate(long):
+        assert score == pytest.approx(
+            likelihood(table[photo], text) / (len(text) + 1) ** 1.5, abs=1e-4
+        )
+    assert sum(len(each[0][0]) for each in long) > sum(len(each[0][0]) for each in plain)
+
+
+def test_a_photo_decodes_the_same_alone_and_in_a_batch():
+    table = make_table(5)
+    for options in ({"n_best": 3}, {"sample": True, "n_best": 3}):
+        alone = [decode(table, [photo], max_length=9, **options)[0] for photo in range(3)]
+        assert decode(table, max_length=9, **options) == alone
+
+
+@pytest.mark.parametrize("sampling", [False, True])
+@pytest.mark.parametrize("word, change", [(END, 50), (END, -50), (UNK, 50)])
+def test_a_caption_is_never_empty_or_unknown(word, change, sampling):
+    table = make_table(1)
+    table[..., word] += change
+    for [(text, _)] in decode(table, max_length=5, sample=sampling):
+        assert 1 <= len(text) <= 5 and set(text) <= set("abc")
+
+
+def test_diverse_beams_come_from_different_parents():
+    table = np.full((3, 6, 6, 6), -30, "f")
+    table[:, BOS, BOS, A:], table[:, BOS, A:, A:] = np.log([0.8, 0.1, 0.1]), np.log([0.4, 0.3, 0.3])
+    options = {"n_best": 3, "min_length": 2, "max_length": 2}
+    assert {text[0] for text, _ in decode(table, **options)[0]} == {"a"}
+    assert len({text[0] for text, _ in decode(table, diversity=2.0, **options)[0]}) > 1
+
+
+@pytest.mark.parametrize(
+    "options, chances",
+    [
+        ({}, [0.6, 0.3, 0.1]),
+        ({"temperature": 0.5}, [36 / 46, 9 / 46, 1 / 46]),
+        ({"top_k": 2}, [2 / 3, 1 / 3, 0]),
+        ({"top_p": 0.55}, [1, 0, 0]),
+        ({"top_p": 0.65}, [2 / 3, 1 / 3, 0]),
+    ],
+)
+def test_sampling_draws_words_by_their_chances(options, chances):
+    table = np.zeros((3, 6, 6, 6), "f")
+    table[..., A:] = np.log([0.6, 0.3, 0.1])
+    lists = decode(table, sample=True, n_best=1000, max_length=1, **options)
+    counts = Counter(text for each in lists for text, _ in each)
+    assert [counts[word] / 3000 for word in "abc"] == pytest.approx(chances, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    "options", [{"opening": "z"}, {"banned_words": list("abc")}, {"beam_size": 0}]
+)
+def test_impossible_settings_are_named(options):
+    with pytest.raises(InputError, match=f"--{next(iter(options))}"):
+        decode(make_table(0), **options)

@@ -1,0 +1,202 @@
+import json
+import re
+import shutil
+
+import pytest
+from conftest import TINY, make_collection, read_lines, succeed, write_lines
+
+from tf_sglstm.bin.flags import presets
+from tf_sglstm.experiments.recipes import RECIPES
+
+MARKUP = "=1+1 | <img src=x onerror=alert(1)> $x_1$ \\input{a} 100%"
+QUICK = (*TINY, "--num_epoch=3")
+
+
+def built(done):
+    return re.findall(r"\[\d+/\d+\] ([\w-]+)$", done.err, re.M)
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory, prepared_by):
+    folder = tmp_path_factory.mktemp("small")
+    rows = read_lines(listing := make_collection(folder / "photos", 60, 8))
+    write_lines(
+        listing, rows + [{**row, "description": MARKUP} for row in rows[-20:] * 2 + rows[:40]]
+    )
+    flags = ("--preset=small", f"--annotations={listing}", f"--work_dir={folder}/work", "--noclean")
+    succeed("experiment", *flags, *QUICK, *prepared_by)
+    return folder / "work", (*flags, *QUICK, *prepared_by)
+
+
+def test_results_agree_with_evaluate(small, run):
+    work, _ = small
+    results = json.loads((work / "results.json").read_text())
+    assert list(results) == [
+        "mlstm-short",
+        "mlstm-long",
+        "sglstm",
+        "baseline-frequent",
+        "baseline-nearest",
+    ]
+    details = results["sglstm"].pop("details")
+    scores = run(
+        "evaluate", f"--model_dir={work}/models/sglstm", f"--data_dir={work}/data", "--json"
+    ).json()
+    assert results["sglstm"] == pytest.approx(scores)
+    assert (
+        details["run"]["flags"]["vectorizer"] == "corpus-tfidf" and details["unseen"]["photos"] < 8
+    )
+    assert {
+        row["caption"] for row in json.loads((work / "captions/baseline-frequent.json").read_text())
+    } == {MARKUP}
+
+
+def test_only_what_changed_is_built_again(tmp_path, small, run):
+    flags = (*small[1], f"--work_dir={shutil.copytree(small[0], tmp_path / 'moved')}")
+    again = run("experiment", *flags)
+    assert built(again) == [] and "word2vec trained on the corpus" in again.err
+    assert "to do" not in run("experiment", *flags, "--dry_run").out
+    next(small[0].parent.glob("photos/*.png")).touch()
+    assert built(run("experiment", *flags)) == ["data"]
+    changed = run("experiment", *flags, "--vectorizer=embedding-ave")
+    assert built(changed) == ["model-sglstm", "score-sglstm", "report"]
+    longer = run("experiment", *flags, "--runs=mlstm-long", "--num_epoch=4", "--seeds=2")
+    assert "Resuming" in longer.err and "model-mlstm-long-seed1" in built(longer)
+    result = json.loads((tmp_path / "moved/results.json").read_text())["mlstm-long"]
+    first, second = (seed["Bleu_1"] for seed in result["details"]["seeds"])
+    assert result["Bleu_1"] == pytest.approx((first + second) / 2)
+    assert result["details"]["spread"]["Bleu_1"] == pytest.approx(abs(first - second) / 2**0.5)
+
+
+def test_the_report_in_a_browser(tmp_path, small, run, browser):
+    page, faults = browser
+    run("report", f"--work_dir={small[0]}", f"--output={tmp_path}/page.html")
+    page.set_viewport_size({"width": 380, "height": 800})
+    page.goto((tmp_path / "page.html").as_uri())
+    cards = page.locator(".card:visible")
+    assert cards.count() == 8 and MARKUP in cards.first.inner_text()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    assert page.evaluate("[...document.images].every((image) => image.naturalWidth)")
+    page.select_option("#sort", label="sglstm: best first")
+    scores = [float(card.get_attribute("data-scores").split()[2]) for card in cards.all()]
+    assert scores == sorted(scores, reverse=True)
+    page.fill("#search", "0061- SKY")
+    assert cards.count() == 1 and faults == []
+
+
+def test_exported_tables_keep_text_as_text(small):
+    csv, markdown, latex = (
+        (small[0] / f"tables/repeated.{kind}").read_text() for kind in ("csv", "md", "tex")
+    )
+    assert f",'{MARKUP}" in csv
+    assert r"=1+1 \| \<img" in markdown
+    assert r"\$x\_1\$ \textbackslash{}input\{a\} 100\%" in latex
+
+
+@pytest.fixture
+def experiment(tmp_path, run, listing, prepared_by):
+    flags = (
+        f"--annotations={listing}",
+        f"--work_dir={tmp_path}/work",
+        *QUICK,
+        *prepared_by,
+        "--metric=CIDEr",
+    )
+    return lambda preset, *more, code=0: run(
+        "experiment", f"--preset={preset}", *flags, *more, code=code
+    )
+
+
+def planned(done):
+    return re.findall(r"to do +model-(\S+)", done.out)
+
+
+def test_every_flagfile_has_a_recipe():
+    assert presets().keys() == RECIPES.keys()
+
+
+def test_table2_has_twelve_vectorizers_and_chooses_on_validation(tmp_path, experiment):
+    vectors = []
+    for width in (50, 100, 200, 300):
+        (path := tmp_path / f"{width}.txt").write_text(
+            "".join(f"{w}{f' {len(w)}' * width}\n" for w in ("red", "a"))
+        )
+        vectors.append(f"--word_vectors={path}")
+    names = planned(experiment("table2", *vectors, "--dry_run"))
+    assert names[:4] == ["mrnn", "mlstm-short", "mlstm-long", "mlstm-full"] and len(names) == 16
+    assert "not run sglstm-glove-ave-300" in experiment("table2", *vectors[:3], "--dry_run").out
+    runs = ["sglstm-glove-ave-100", "sglstm-glove-tfidf-200"]
+    results = experiment("table2", *vectors, f"--runs={','.join(runs)}", "--json").json()
+    best = max(runs, key=lambda name: results[name]["details"]["validation"]["CIDEr"])
+    assert [name for name in runs if results[name]["details"].get("chosen")] == [best]
+    assert len(list(tmp_path.glob("work/cache/guiding-*"))) == 1
+
+
+def test_plans_and_refusals(experiment, needs_wordnet):
+    widths = ["sglstm-24-48", "sglstm-24-24", "sglstm-12-24", "sglstm-12-12"]
+    assert planned(experiment("table3", "--dry_run"))[1:] == widths
+    assert planned(experiment("rerank", "--dry_run"))[:4] == [
+        "nic",
+        "nic-hierse",
+        "nic-neivote",
+        "nic-pretrained",
+    ]
+    assert "needs --word_vectors" in experiment("paper", code=1).err
+    assert "has no classifier" in experiment("rerank", "--encoder=dinov2-small", code=1).err
+    assert "--runs names x" in experiment("clean", "--runs=x", code=1).err
+
+
+def test_table4_writes_a_submission_for_photos_without_references(tmp_path, run, prepared_by):
+    rows = read_lines(listing := make_collection(tmp_path / "photos", 30, 4))
+    write_lines(
+        listing, [{**row, "description": ""} if row["split"] == "test" else row for row in rows]
+    )
+    flags = (f"--annotations={listing}", f"--work_dir={tmp_path}/work", "--runs=sglstm", "--json")
+    results = run("experiment", "--preset=table4", *flags, *QUICK, *prepared_by).json()
+    assert results["sglstm"]["details"]["split"] == "val"
+    submitted = json.loads(
+        (tmp_path / "work/submission/captions_test2014_sglstm_results.json").read_text()
+    )
+    assert [list(row) for row in submitted] == [["image_id", "caption"]] * 4
+
+
+def test_rerank_fine_tunes_and_marks_concepts(tmp_path, experiment, needs_wordnet):
+    experiment("rerank", "--runs=nic-finetuned-neivote", "--small_set=40", "--num_epoch=6")
+    pairs = (
+        json.loads(path.read_text())["pairs"]
+        for path in sorted(tmp_path.glob("work/models/*/training/run.json"))
+    )
+    assert [each["photos"] for each in pairs] == [40, 80]
+    assert re.search(r"<mark>(red|green|blue)</mark>", (tmp_path / "work/report.html").read_text())
+
+
+def test_robust_audits_and_joins_its_members(tmp_path, experiment):
+    results = experiment(
+        "robust", "--members=2", "--critical_epochs=0", "--num_epoch=20", "--json"
+    ).json()
+    assert results["robust"]["CIDEr"] > 2 * results["baseline-frequent"]["CIDEr"]
+    assert json.loads((tmp_path / "work/models/robust/model.json").read_text())["members"] == 2
+    assert len(read_lines(tmp_path / "work/audit.jsonl")) == 2 * (120 + 18)
+
+
+def test_the_demo_runs_on_the_real_encoder(tmp_path, run, monkeypatch):
+    monkeypatch.setattr("tf_sglstm.experiments.demo.SPLITS", {"train": 48, "val": 4, "test": 4})
+    done = run("experiment", f"--work_dir={tmp_path}", "--num_epoch=1", "--runs=mlstm-short")
+    assert (
+        "This was a demo" in done.out
+        and "hf://timm/resnet50" in (tmp_path / "report.html").read_text()
+    )
+
+
+def test_the_benchmark_counts_only_real_words(run, monkeypatch):
+    from tf_sglstm.experiments.benchmark import ours
+    from tf_sglstm.experiments.benchmark.workload import Workload
+
+    load = Workload.make("small", "float32")
+    train, decode = ours.contender(load)
+    assert train().words == load.real_words == 16 * (13 + 14 + 15 + 16)
+    assert (decode().words != 0).sum() == 64 * 12
+    result = run("benchmark", "--rounds=1", "--nopeer", "--json").json()
+    assert (
+        list(result["contenders"]) == ["ours", "plain", "limit"] and result["train_words_per_s"] > 0
+    )
