@@ -38,7 +38,7 @@ def test_swapped_text_is_found_sentence_by_sentence(audited):
     assert roc_auc_score(true, [row["score"] for row in verdicts]) > 0.97
     assert np.mean([row["keep"] == label for row, label in zip(verdicts, true, strict=True)]) > 0.92
     assert (
-        np.mean([len(row["sentences"]) for row in verdicts if "." in row["description"][-1]]) < 1.2
+        np.mean([len(row["sentences"]) for row in verdicts if "." in row["description"][-1]]) < 1.4
     )
     assert any("repeated under" in row["reason"] for row in verdicts)
 

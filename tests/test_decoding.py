@@ -10,7 +10,7 @@ from scipy import special
 
 from tf_sglstm import InputError
 from tf_sglstm.corpus.vocabulary import BOS, END, UNK, Vocabulary
-from tf_sglstm.decoding.beam import beam_search
+from tf_sglstm.decoding.beam import beam_search, top_k
 from tf_sglstm.decoding.rules import NEVER, Rules
 from tf_sglstm.decoding.sampling import sample
 from tf_sglstm.settings import DecodeSettings
@@ -76,6 +76,14 @@ def test_a_wide_beam_equals_exhaustive_search(seed, options, allowed):
         assert [likelihood(table[photo], text) for text, _ in found] == pytest.approx(
             scores, abs=1e-4
         )
+
+
+@pytest.mark.parametrize("size, k", [(5, 3), (97, 3), (128, 1), (3001, 20)])
+def test_the_grouped_top_k_equals_sorting(size, k):
+    logits = np.random.default_rng(size).normal(size=(50, size)).astype("f")
+    values, words = top_k(tf.constant(logits), k)
+    np.testing.assert_array_equal(words, np.argsort(-logits)[:, :k])
+    np.testing.assert_array_equal(values, -np.sort(-logits)[:, :k])
 
 
 def test_the_length_penalty_divides_the_score_and_lengthens_captions():

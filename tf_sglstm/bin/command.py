@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 
 from absl import app
+from absl import logging as absl_logging
 
 from tf_sglstm.bin import flags
 from tf_sglstm.errors import InputError
@@ -82,6 +83,7 @@ def _set_up_logging() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
     logging.root.handlers = [handler]
+    absl_logging.set_verbosity(absl_logging.INFO)
     if not os.environ.get("SGLSTM_DEBUG"):
         package = os.path.dirname(os.path.dirname(__file__))
         handler.addFilter(lambda record: record.pathname.startswith(package))

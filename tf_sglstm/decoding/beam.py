@@ -1,5 +1,6 @@
 """Beam search, batched over photos and beams."""
 
+import math
 from typing import Any
 
 import tensorflow as tf
@@ -7,6 +8,8 @@ import tensorflow as tf
 from tf_sglstm.corpus.vocabulary import BOS, END
 from tf_sglstm.decoding.rules import NEVER, Decoded, Rules, Step, append
 from tf_sglstm.layers.packing import ragged_loop
+
+GROUP = 32
 
 
 def beam_search(step: Step, state: Any, rules: Rules) -> Decoded:
@@ -26,10 +29,10 @@ def beam_search(step: Step, state: Any, rules: Rules) -> Decoded:
         active = tf.size(photos)
         beams = tf.size(words) // active
         logits, state = step(words, state)
-        top = tf.math.top_k(rules.restrict(logits, t, history), offers)  # [rows, offers]
-        gains = top.values - _log_sum_exp(logits)
+        values, offered = top_k(rules.restrict(logits, t, history), offers)  # [rows, offers]
+        gains = values - _log_sum_exp(logits)
         totals = scores[:, None] + gains
-        ending = top.indices == END
+        ending = offered == END
 
         ended = rules.normalise(tf.reduce_max(tf.where(ending, totals, NEVER), 1), t + 1)
         pool = tf.concat([tf.gather(done.scores, photos), tf.reshape(ended, [active, beams])], 1)
@@ -54,7 +57,7 @@ def beam_search(step: Step, state: Any, rules: Rules) -> Decoded:
         staying = tf.cast(tf.where(hope > best.values[:, -1])[:, 0], tf.int32)
         chosen = tf.reshape(tf.gather(chosen, staying), [-1])
         parents = chosen // offers
-        words = tf.gather(tf.reshape(top.indices, [-1]), chosen)
+        words = tf.gather(tf.reshape(offered, [-1]), chosen)
         history = append(tf.gather(history, parents), t, words)
         live = (
             words,
@@ -74,6 +77,20 @@ def beam_search(step: Step, state: Any, rules: Rules) -> Decoded:
     ]
 
 
+def top_k(logits: tf.Tensor, k: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """As `tf.math.top_k`, but faster: the best k words lie in the k groups with the best peaks."""
+    groups = -(-logits.shape[1] // GROUP)
+    if groups <= k:
+        return tuple(tf.math.top_k(logits, k))
+    filling = [[0, 0], [0, groups * GROUP - logits.shape[1]]]
+    grouped = tf.reshape(tf.pad(logits, filling, constant_values=-math.inf), [-1, groups, GROUP])
+    best = tf.math.top_k(tf.reduce_max(grouped, 2), k).indices
+    top = tf.math.top_k(tf.reshape(tf.gather(grouped, best, batch_dims=1), [-1, k * GROUP]), k)
+    starts = tf.gather(best, top.indices // GROUP, batch_dims=1) * GROUP
+    return top.values, starts + top.indices % GROUP
+
+
 def _log_sum_exp(logits: tf.Tensor) -> tf.Tensor:
-    peak = tf.reduce_max(logits, 1, keepdims=True)
-    return peak + tf.math.log(tf.reduce_sum(tf.exp(logits - peak), 1, keepdims=True))
+    """By way of softmax, which is one fused pass."""
+    peak, chance = (tf.reduce_max(x, 1, keepdims=True) for x in (logits, tf.nn.softmax(logits)))
+    return peak - tf.math.log(chance)

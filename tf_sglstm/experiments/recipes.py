@@ -14,6 +14,12 @@ from tf_sglstm.training.job import Job
 
 GLOVE_WIDTHS = (50, 100, 200, 300)
 FUSIONS = ("ave", "tfidf")
+CRITICAL = {
+    "optimizer": "adam",
+    "fine_tune_factor": 0.1,
+    "average_decay": 0.98,
+    "select_by": "CIDEr",
+}
 
 
 @dataclass(frozen=True)
@@ -59,12 +65,11 @@ def _mrnn(job: Job, settings: ExperimentSettings) -> Run:
     return Run("mrnn", job)
 
 
-def _with_vectors(job: Job, quiet: bool = False) -> Job:
+def _with_vectors(job: Job) -> Job:
     source, fusion = job.guide.vectorizer.split("-")
     if source != "glove" or job.guide.word_vectors:
         return job
-    if not quiet:
-        logging.info("No --word_vectors, so the sgLSTM uses word2vec trained on the corpus.")
+    logging.info("No --word_vectors, so the sgLSTM uses word2vec trained on the corpus.")
     return job.but(vectorizer=f"corpus-{fusion}")
 
 
@@ -75,7 +80,7 @@ def self_guiding(job: Job, settings: ExperimentSettings) -> Plan:
 
 
 def paper(job: Job, settings: ExperimentSettings) -> Plan:
-    if _with_vectors(job, quiet=True) != job:
+    if job.guide.vectorizer.startswith("glove") and not job.guide.word_vectors:
         raise InputError(
             "--preset=paper needs --word_vectors=glove.6B.50d.txt, or another --vectorizer."
         )
@@ -156,19 +161,8 @@ def _ensemble(name: str, job: Job, settings: ExperimentSettings, audited: bool) 
     return [*runs, Run(name, members=tuple(members))]
 
 
-CRITICAL = {
-    "optimizer": "adam",
-    "fine_tune_factor": 0.1,
-    "average_decay": 0.98,
-    "select_by": "CIDEr",
-}
-
-
 def robust(job: Job, settings: ExperimentSettings) -> Plan:
-    """The paper's runs are there for --runs to name."""
-    plain = _with_vectors(job, quiet="sglstm" not in settings.runs)
-    others = [dataclasses.replace(run, listed=False) for run in self_guiding(plain, settings).runs]
-    return Plan([*others, *_ensemble("robust", job, settings, audited=True)])
+    return Plan(_ensemble("robust", job, settings, audited=True))
 
 
 def best(job: Job, settings: ExperimentSettings) -> Plan:

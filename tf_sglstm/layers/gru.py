@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sglstm.layers.linear import Function, ProductLayer, product, register
-from tf_sglstm.layers.packing import States, ragged_loop, step_array
+from tf_sglstm.layers.packing import States, endings, ragged_loop, step_array
 
 
 @register
@@ -34,8 +34,8 @@ class GRUCell(ProductLayer):
     def bind(self) -> Function:
         kernel, *recurrent = map(self.read, (self.kernel, self.gate_kernel, self.candidate_kernel))
 
-        def step(inputs: tf.Tensor, states: States) -> tuple[tf.Tensor, States]:
-            sums = tf.nn.bias_add(product(inputs, kernel), self.bias)
+        def step(inputs: tf.Tensor, states: States, spread: Function = tf.identity) -> Any:
+            sums = spread(tf.nn.bias_add(product(inputs, kernel), self.bias))
             h = self._gates(sums, states[0], *recurrent)[0]
             return h, [h]
 
@@ -75,11 +75,11 @@ class GRUCell(ProductLayer):
         self, d_outputs: tf.Tensor, sizes: tf.Tensor, saved: list[tf.TensorArray], weights: States
     ) -> tuple[tf.Tensor, ...]:
         steps, ends = tf.size(sizes), tf.cumsum(sizes)
-        W_gates, W_h = map(tf.transpose, weights)
+        (W_gates, W_h), ending = map(tf.transpose, weights), endings(sizes)
 
         def step(t: tf.Tensor, d_h: tf.Tensor, d_sums: tf.TensorArray) -> Any:
             update, reset, candidate, h = (array.read(t) for array in saved)
-            d_h = tf.pad(d_h, [[0, sizes[t] - tf.shape(d_h)[0]], [0, 0]])
+            d_h = tf.pad(d_h, [[0, ending[t]], [0, 0]])
             d_h += d_outputs[ends[t] - sizes[t] : ends[t]]
             d_candidate = tf.raw_ops.TanhGrad(y=candidate, dy=d_h * (1 - update))
             d_reset_h = product(d_candidate, W_h)
@@ -88,7 +88,7 @@ class GRUCell(ProductLayer):
             d_h = d_h * update + d_reset_h * reset + product(d_gates, W_gates)
             return t - 1, d_h, d_sums.write(t, tf.concat([d_gates, d_candidate], 1))
 
-        start = (steps - 1, tf.zeros([sizes[-1], self.units]), step_array(steps, 3 * self.units))
+        start = (steps - 1, tf.zeros([0, self.units]), step_array(steps, 3 * self.units))
         _, d_h, d_sums = ragged_loop(lambda t, *_: t >= 0, step, start)
         d_sums, reset, h = d_sums.concat(), saved[1].concat(), saved[3].concat()
         d_gates, d_candidate = tf.split(tf.cast(d_sums, W_h.dtype), [2 * self.units, self.units], 1)

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sglstm.layers.linear import Function, ProductLayer, product, register
-from tf_sglstm.layers.packing import States, ragged_loop, step_array
+from tf_sglstm.layers.packing import States, endings, ragged_loop, step_array
 
 
 class Gates(NamedTuple):
@@ -52,8 +52,8 @@ class PeepholeLSTMCell(ProductLayer):
         kernel, recurrent = self.read(self.kernel), self.read(self.recurrent_kernel)
         peepholes = tf.unstack(self.peepholes)
 
-        def step(inputs: tf.Tensor, states: States) -> tuple[tf.Tensor, States]:
-            sums = tf.nn.bias_add(product(inputs, kernel), self.bias)
+        def step(inputs: tf.Tensor, states: States, spread: Function = tf.identity) -> Any:
+            sums = spread(tf.nn.bias_add(product(inputs, kernel), self.bias))
             gates = self._gates(sums + product(states[0], recurrent), states[1], peepholes)
             h = gates.o * gates.shown
             return h, [h, gates.C]
@@ -109,13 +109,13 @@ class PeepholeLSTMCell(ProductLayer):
         peepholes: States,
     ) -> tuple[tf.Tensor, ...]:
         """Backpropagation through time, with one product for the recurrent weights' gradient."""
-        steps, ends = tf.size(sizes), tf.cumsum(sizes)
+        steps, ends, ended = tf.size(sizes), tf.cumsum(sizes), endings(sizes)
         W_h_transposed, (W_ic, W_fc, W_oc) = tf.transpose(W_h), peepholes
 
         def step(t: tf.Tensor, d_h: tf.Tensor, d_C: tf.Tensor, d_peep: States, d_sums: Any) -> Any:
             size, end = sizes[t], ends[t]
             previous, i, f, candidate, o, C, shown = (array.read(t) for array in saved[1:])
-            ending = [[0, size - tf.shape(d_h)[0]], [0, 0]]  # Texts that end here owe nothing yet.
+            ending = [[0, ended[t]], [0, 0]]  # Texts that end here owe nothing yet.
             d_h = tf.pad(d_h, ending) + d_outputs[end - size : end]
             d_o = tf.raw_ops.SigmoidGrad(y=o, dy=d_h * shown)
             d_shown = tf.raw_ops.TanhGrad(y=shown, dy=d_h * o) if self.output_tanh else d_h * o
@@ -129,7 +129,7 @@ class PeepholeLSTMCell(ProductLayer):
             d_C = d_C * f + d_i * W_ic + d_f * W_fc
             return t - 1, product(d_sum, W_h_transposed), d_C, d_peep, d_sums.write(t, d_sum)
 
-        zeros = tf.zeros([sizes[-1], self.units])
+        zeros = tf.zeros([0, self.units])
         start = (
             steps - 1,
             zeros,

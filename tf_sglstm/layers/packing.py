@@ -28,6 +28,11 @@ def pack(lengths: tf.Tensor) -> Packing:
     return Packing(order, sizes, tf.stack([tf.gather(order, ranks), steps], 1))
 
 
+def endings(sizes: tf.Tensor) -> tf.Tensor:
+    """[steps], the texts whose last word is at each."""
+    return sizes - tf.pad(sizes[1:], [[0, 1]])
+
+
 def step_array(steps: tf.Tensor, width: int) -> tf.TensorArray:
     return tf.TensorArray(
         tf.float32, steps, infer_shape=False, element_shape=[None, width], clear_after_read=False
@@ -43,11 +48,4 @@ def ragged_loop(condition: Function, body: Function, start: Any) -> Any:
         known = tf.convert_to_tensor(value).shape
         return tf.TensorShape([None, *known[1:]]) if known.rank else known
 
-    def loosened(value: Any) -> Any:
-        """Given a constant shape to start from, Grappler takes it for every step's."""
-        if not tf.is_tensor(value) or not value.shape.rank or tf.executing_eagerly():
-            return value
-        return tf.raw_ops.PlaceholderWithDefault(input=value, shape=shape(value))
-
-    start = tf.nest.map_structure(loosened, start)
     return tf.while_loop(condition, body, start, tf.nest.map_structure(shape, start))

@@ -96,12 +96,13 @@ class CaptionModel(keras.layers.Layer):
         return self.see((dropout or Dropout())(photo, self.settings.keep_prob_photo), guide)
 
     def bind_cells(self) -> Function:
+        """Where rows share an input, `spread` copies its products out to them."""
         steps = [cell.bind() for cell in self.cells]
 
-        def step(h: tf.Tensor, states: list[States]) -> tuple[tf.Tensor, list[States]]:
+        def step(h: tf.Tensor, states: list[States], spread: Function = tf.identity) -> Any:
             states = list(states)
             for index, cell in enumerate(steps):
-                h, states[index] = cell(h, states[index])
+                h, states[index] = cell(h, states[index], tf.identity if index else spread)
             return h, states
 
         return step
@@ -112,9 +113,9 @@ class CaptionModel(keras.layers.Layer):
 
         def step(words: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
             context, states = state
-            e = self.softmax.embed(words)
-            h, states = cells(e, states)
-            return logits(output(context, e, h)), (context, states)
+            distinct, places = tf.unique(words)  # Many beams have just written the same word.
+            h, states = cells(self.softmax.embed(distinct), states, lambda x: tf.gather(x, places))
+            return logits(output(context, self.softmax.embed(words), h)), (context, states)
 
         return step
 

@@ -1,0 +1,69 @@
+"""Seeded kills at any moment of each long command. SGLSTM_KILLS sets how many, 4 by default."""
+
+import os
+import random
+import time
+
+import pytest
+from conftest import TINY, finish, make_collection, spawn, training
+from flickr_server import KEY, serve
+
+from tf_sglstm import files
+from tf_sglstm.captioning.model_folder import model_digest
+from tf_sglstm.features.data_folder import DataFolder
+
+KILLS = int(os.environ.get("SGLSTM_KILLS", "4"))
+COMMANDS = ("prepare", "train", "crawl", "experiment")
+
+
+def outcome(name, folder):
+    if name == "prepare":
+        data = DataFolder(folder)
+        return data.fingerprint, data.features(list(data.photos())).tobytes()
+    if name == "train":
+        return model_digest(folder)
+    if name == "crawl":
+        return {
+            p.name: p.read_bytes()
+            for p in [folder / "descriptions.jsonl", *folder.glob("photos/*")]
+        }
+    scores = {run: own["CIDEr"] for run, own in files.read_json(folder / "results.json").items()}
+    return scores, model_digest(folder / "models/sglstm")
+
+
+def begin(name, flags, folder):
+    """Returns when the command has begun to write, so that no kill is spent on start-up."""
+    process = spawn(name, *flags(folder), FLICKR_API_KEY=KEY, no_proxy="127.0.0.1", PATH="")
+    first = {"prepare": "features", "train": "training"}.get(name, "")
+    while process.poll() is None and not (folder / first).exists():
+        time.sleep(0.005)
+    return process, time.time()
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_killed_command_ends_with_the_unbroken_result(
+    tmp_path, name, data_dir, listing, prepared_by
+):
+    many = name == "prepare" and make_collection(tmp_path / "photos", 1500)
+    with serve(600) as server:
+
+        def flags(folder):
+            return {
+                "prepare": (f"--annotations={many}", f"--data_dir={folder}", *prepared_by),
+                "train": training(data_dir, folder, "--num_epoch=8", "--checkpoint_secs=0.02"),
+                "crawl": (*server.flags, f"--output={folder}", "--timeout=0.5", "--retries=3"),
+                "experiment": (f"--annotations={listing}", f"--work_dir={folder}", "--preset=small")
+                + ("--runs=sglstm", "--num_epoch=3", *TINY, *prepared_by),
+            }[name]
+
+        process, began = begin(name, flags, tmp_path / "whole")
+        assert finish(process).code == 0
+        span = max(path.stat().st_mtime for path in (tmp_path / "whole").rglob("*")) - began
+        for seed in range(COMMANDS.index(name), KILLS, len(COMMANDS)):
+            folder, delay = tmp_path / str(seed), random.Random(seed).random() * span
+            process, _ = begin(name, flags, folder)
+            time.sleep(delay)
+            process.kill()
+            print(f"Seed {seed}: exit {finish(process).code} after {delay:.1f} of {span:.1f} s")
+            assert finish(begin(name, flags, folder)[0]).code == 0
+            assert outcome(name, folder) == outcome(name, tmp_path / "whole")
