@@ -53,7 +53,7 @@ def main() -> None:
     index = build_index(chunks, options.count, real.shape[1])
     print(f"Built in {time.perf_counter() - began:.0f} s.", flush=True)
     default = index.nprobe
-    for index.nprobe in (default, default // 2, default * 2, default * 4):  # noqa: B020
+    for index.nprobe in (default, default // 2, default * 2, default * 4):
         began = time.perf_counter()
         found = index.search(queries, NEIGHBOURS)[1]
         each = 1000 * (time.perf_counter() - began) / len(queries)

@@ -74,7 +74,7 @@ def test_the_report_in_a_browser(tmp_path, small, run, browser):
     page.set_viewport_size({"width": 380, "height": 800})
     page.goto((tmp_path / "page.html").as_uri())
     cards = page.locator(".card:visible")
-    assert cards.count() == 8 and MARKUP in cards.first.inner_text()
+    assert cards.count() == 8 and MARKUP in cards.last.inner_text()
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
     assert page.evaluate("[...document.images].every((image) => image.naturalWidth)")
     page.select_option("#sort", label="sglstm: best first")

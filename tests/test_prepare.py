@@ -6,7 +6,16 @@ import zlib
 
 import numpy as np
 import pytest
-from conftest import make_collection, picture, read_lines, save_encoder, training, write_lines
+from conftest import (
+    finish,
+    make_collection,
+    picture,
+    read_lines,
+    save_encoder,
+    spawn,
+    training,
+    write_lines,
+)
 from PIL import Image, ImageDraw
 
 from tf_sglstm import InputError
@@ -114,6 +123,12 @@ def test_extraction_shards_add_up_to_the_whole(tmp_path, prepare):
 def test_a_dry_run_writes_nothing(tmp_path, prepare):
     assert prepare("--dry_run").json()["descriptions"] == 52
     assert not (tmp_path / "data").exists()
+
+
+def test_the_summary_prints_on_an_ascii_terminal(tmp_path):
+    (tmp_path / "a.csv").write_text("image,text\n" + "".join(f"{i}.jpg,Café\n" for i in range(9)))
+    flags = (f"--annotations={tmp_path}/a.csv", "--dry_run", "--nowordnet_filter")
+    assert "9  Caf\\xe9" in finish(spawn("prepare", *flags, PYTHONIOENCODING="ascii")).out
 
 
 def test_refusals(tmp_path, prepare):

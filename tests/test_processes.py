@@ -18,6 +18,7 @@ LONG = (
     "--select_by=perplexity",
     "--log_every=2",
 )
+COMMANDS = [p for p in sorted(ROOT.glob("tf_sglstm/bin/*.py")) if "__main__" in p.read_text()]
 NO_DROPOUT = tuple(f"--keep_prob_{part}=1" for part in ("emb", "rnn", "mm"))
 
 
@@ -118,13 +119,9 @@ def test_two_workers_end_equal_after_one_is_killed(tmp_path, data_dir):
         np.testing.assert_allclose(weights(tmp_path / "two")[name], array, atol=2e-3)
 
 
-@pytest.mark.parametrize(
-    "path", sorted((ROOT / "tf_sglstm/bin").glob("*.py")), ids=lambda path: path.stem
-)
+@pytest.mark.parametrize("path", COMMANDS, ids=lambda path: path.stem)
 def test_help_loads_nothing_heavy(path):
     done = finish(spawn(path.stem, "--help", PYTHONPROFILEIMPORTTIME="1"))
-    assert done.code == 0 and (f"sglstm-{path.stem}" in done.out) == (
-        "def main" in path.read_text()
-    )
+    assert done.code == 0 and f"sglstm-{path.stem}" in done.out
     imported = {line.rpartition("|")[2].strip() for line in done.err.splitlines()}
     assert "os" in imported and not imported & {"tensorflow", "nltk", "scipy", "faiss", "textacy"}

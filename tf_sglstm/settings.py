@@ -122,7 +122,6 @@ class ModelSettings(Settings):
     keep_prob_emb: float = option(0.5, "Share kept by dropout on the embedding.", 0.01, 1)
     keep_prob_rnn: float = option(0.5, "Share kept by dropout on the recurrent layer.", 0.01, 1)
     keep_prob_mm: float = option(0.5, "Share kept by dropout on the multimodal layer.", 0.01, 1)
-    keep_prob_photo: float = option(1.0, "Share kept by dropout on the photo feature.", 0.01, 1)
     init_scale: float = option(0.05, "Weights start uniform within this of zero.", 0)
     precision: str = option("float32", "Type of matrix products.", choices=("float32", "bfloat16"))
 

@@ -16,7 +16,8 @@ LINK = "\ue000"  # stands where a link was, until the words that lead up to it a
 
 
 def _any(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns), re.IGNORECASE)
+    """None starts on a space or inside a word. Ruling those places out first halves the time."""
+    return re.compile(rf"(?!\s|(?<=\w)\w)(?:{'|'.join(patterns)})", re.IGNORECASE)
 
 
 _ANCHOR = re.compile(r"<a\s[^<>]*>((?:[^<]|<(?!/?a[\s>])){0,500})</a\s*>", re.IGNORECASE)

@@ -47,6 +47,8 @@ class Experiment:
             listing = (str(self.work.path / "demo" / demo.LISTING),)
             source = dataclasses.replace(self.preparation.source, annotations=listing, image_dir="")
             self.preparation = dataclasses.replace(self.preparation, source=source)
+        if os.environ.get("TF_CONFIG"):
+            raise InputError("TF_CONFIG is set, but only sglstm-train runs on several machines.")
         if self.job.guide.guide_dir:
             raise InputError("--guide_dir is for sglstm-train. An experiment trains its own guide.")
         for path in self.job.guide.word_vectors:

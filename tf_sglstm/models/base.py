@@ -90,10 +90,9 @@ class CaptionModel(keras.layers.Layer):
         zeros = tf.zeros([tf.shape(photo)[0], self.settings.rnn_size])
         return [[zeros] * len(cell.state_size) for cell in self.cells]
 
-    def start(self, photo: tf.Tensor, guide: tf.Tensor, dropout: Dropout | None = None) -> Any:
+    def start(self, photo: tf.Tensor, guide: tf.Tensor) -> Any:
         """The decoding state before the first word."""
-        photo = (photo - self.photo_mean) * self.photo_scale
-        return self.see((dropout or Dropout())(photo, self.settings.keep_prob_photo), guide)
+        return self.see((photo - self.photo_mean) * self.photo_scale, guide)
 
     def bind_cells(self) -> Function:
         """Where rows share an input, `spread` copies its products out to them."""
@@ -129,7 +128,7 @@ class CaptionModel(keras.layers.Layer):
         packing = pack(tf.reduce_sum(tf.cast(words != PAD, tf.int32), 1))
         previous = tf.pad(words, [[0, 0], [1, 0]], constant_values=BOS)
         texts = packing.places[:, 0]
-        context, states = self.start(photo, guide, dropout)
+        context, states = self.start(photo, guide)
         e = self.softmax.embed(tf.gather_nd(previous, packing.places))
         h = e = dropout(e, self.settings.keep_prob_emb)  # [words, emb_size]
         for cell, first in zip(self.cells, states, strict=True):

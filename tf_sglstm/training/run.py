@@ -43,6 +43,8 @@ def train(job: Job, data: DataFolder, model_dir: Path, cache_dir: Path | None = 
             tf.errors.CancelledError,
         ) as error:
             raise InputError("Lost touch with a worker. Start them all again to resume.") from error
+        except tf.errors.ResourceExhaustedError as error:
+            raise InputError("Out of memory. Lower --batch_size, or the model's widths.") from error
 
 
 def _set_up(job: Job, data: DataFolder, model_dir: Path, cache_dir: Path, cluster: Cluster) -> Loop:

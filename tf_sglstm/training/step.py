@@ -59,7 +59,8 @@ class Trainer:
         nats, words = tf.reduce_sum(losses * real), tf.reduce_sum(real)
         nats, words = replica.all_reduce("SUM", [nats, words])
         cost = tf.reduce_sum(losses * weights) / (tf.maximum(words, 1) * self.unit)
-        gradients = [tf.convert_to_tensor(g) for g in tf.gradients(cost, self.weights)]
+        # The copy makes each gradient dense and gives it a device, which all_reduce needs.
+        gradients = [tf.identity(tf.convert_to_tensor(g)) for g in tf.gradients(cost, self.weights)]
         norm = self.optimizer.apply(replica.all_reduce("SUM", gradients), step)
         self._totals.assign_add(tf.cast(tf.stack([nats, words, norm, 1.0]), tf.float64))
 
