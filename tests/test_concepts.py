@@ -62,6 +62,13 @@ def test_scores_worked_by_hand():
     assert [c.score for c in ranked] == pytest.approx([(0.6 + 0.75) / 2, 0.5, 0.45])
 
 
+def test_the_summed_score_rewards_every_match():
+    concepts = [("cat", 0.9), ("dog", 0.7), ("grass", 0.4)]
+    assert Matches(LIST, concepts).concept_scores(3) == pytest.approx([0, 0.55, 0.9])
+    assert Matches(LIST, concepts, "sum").concept_scores(3) == pytest.approx([0, 0.55, 0.45])
+    assert Matches(LIST, [], "sum").concept_scores(3).tolist() == [0, 0, 0]
+
+
 def test_theta_zero_no_concepts_and_one_candidate_keep_the_order():
     order = [c.caption for c in LIST]
     assert [c.caption for c in Matches(LIST, [("cat", 1)]).rerank(0, 9, 9)] == order

@@ -139,7 +139,7 @@ def test_plans_and_refusals(experiment, needs_wordnet):
         "nic",
         "nic-hierse",
         "nic-neivote",
-        "nic-pretrained",
+        "nic-neivote-sum",
     ]
     assert "needs --word_vectors" in experiment("paper", code=1).err
     assert "has no classifier" in experiment("rerank", "--encoder=dinov2-small", code=1).err

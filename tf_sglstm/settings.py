@@ -213,6 +213,11 @@ class ConceptSettings(Settings):
     neighbours: int = option(0, "Voters a photo. 0: the square root of the tagged, up to 1,000.", 0)
     vote: str = option("relevance", "The authors' code, or plain.", choices=("relevance", "count"))
     concept_list: str = option("", "HierSE's concepts, one a line. Default: from the corpus.")
+    concept_score: str = option(
+        "mean",
+        "How reranking joins a sentence's matches. mean is the paper's.",
+        choices=("mean", "sum"),
+    )
     num_concepts: int = option(20, "Concepts a photo.", 1)
 
 

@@ -61,7 +61,8 @@ def _read(candidates: Path, concepts: Path) -> tuple[list[dict[str, Any]], list[
     if missing := found.count(None):
         logging.warning("%s lacks %d of the photos. Their order stays.", concepts, missing)
     detected = [results.scored_texts(row, "concepts", concepts) if row else [] for row in found]
-    return rows, list(map(Matches, as_log_scores(lists), detected))
+    pairs = zip(as_log_scores(lists), detected, strict=True)
+    return rows, [Matches(*pair, FLAGS.concept_score) for pair in pairs]
 
 
 def _metric() -> str:
@@ -93,8 +94,8 @@ def _attach() -> None:
     model = load_model(folder, reranker=False)
     n_best = FLAGS.n_best if FLAGS["n_best"].present else N_BEST
     with files.claim(folder, "model"):
-        detector = detector_for(data)
-        reranker = tune_reranker(model, folder, data, detector, metric, FLAGS.num_concepts, n_best)
+        detector, concepts = detector_for(data), flags.read(ConceptSettings)
+        reranker = tune_reranker(model, folder, data, detector, metric, concepts, n_best)
         reranker.save(folder / RERANKER)
     print(f"Saved a reranker in {folder}, with {reranker.tuning}.")
 

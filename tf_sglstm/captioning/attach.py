@@ -8,6 +8,7 @@ from tf_sglstm.concepts.matching import Matches
 from tf_sglstm.concepts.reranker import Detector, Reranker, detect_stored
 from tf_sglstm.concepts.tuning import tune
 from tf_sglstm.features.data_folder import DataFolder
+from tf_sglstm.settings import ConceptSettings
 
 N_BEST = 20
 
@@ -18,12 +19,18 @@ def tune_reranker(
     data: DataFolder,
     detector: Detector,
     metric: str,
-    num_concepts: int,
+    concepts: ConceptSettings,
     n_best: int = N_BEST,
 ) -> Reranker:
     photos = data.held_out("val")
-    settings = dataclasses.replace(model.decoding, n_best=n_best)
+    # Without a length penalty a wide beam fills with fragments, and reranking does harm.
+    penalty = max(1.0, model.decoding.length_penalty)
+    settings = dataclasses.replace(model.decoding, n_best=n_best, length_penalty=penalty)
     lists = [found.candidates for found in caption_stored(model, name, data, photos, settings)]
-    matches = list(map(Matches, lists, detect_stored(detector, data, photos, num_concepts)))
+    found, form = (
+        detect_stored(detector, data, photos, concepts.num_concepts),
+        concepts.concept_score,
+    )
+    matches = [Matches(*pair, form) for pair in zip(lists, found, strict=True)]
     references = [[d.text for d in photo.descriptions] for photo in photos]
-    return Reranker(detector, tune(matches, references, metric), n_best)
+    return Reranker(detector, tune(matches, references, metric), form, n_best, penalty)

@@ -61,7 +61,8 @@ class TrainedModel:
         settings, features = settings or self.decoding, encoded.features
         wanted = settings.n_best
         if self.reranker:
-            settings = dataclasses.replace(settings, n_best=max(wanted, self.reranker.beam_size))
+            count, penalty = max(wanted, self.reranker.beam_size), self.reranker.length_penalty
+            settings = dataclasses.replace(settings, n_best=count, length_penalty=penalty)
         guide, guiding_texts = features[:, :0], [None] * len(features)
         if self.guide:
             guiding = self.guide.words(features)

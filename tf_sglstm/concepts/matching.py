@@ -47,12 +47,14 @@ def sentence_scores(candidates: Sequence[Candidate]) -> np.ndarray:
 class Matches:
     """Which of one photo's concepts, best first, occur in each of its sentences."""
 
-    def __init__(self, candidates: Sequence[Candidate], concepts: Concepts) -> None:
+    def __init__(
+        self, candidates: Sequence[Candidate], concepts: Concepts, form: str = "mean"
+    ) -> None:
         distinct: dict[str, tuple[str, float]] = {}
         for name, confidence in sorted(concepts, key=lambda concept: -concept[1]):
             distinct.setdefault(lemmas(name), (name, confidence))
         distinct.pop("", None)
-        self.candidates = candidates
+        self.candidates, self.form = candidates, form
         self.names = [name for name, _ in distinct.values()]
         # Confidences from 0 to 1 stand. Others are squeezed into that range.
         raw = np.array([confidence for _, confidence in distinct.values()])
@@ -63,9 +65,13 @@ class Matches:
         self.found = np.array(found, bool).reshape(len(candidates), len(distinct))
 
     def concept_scores(self, m: int) -> np.ndarray:
-        """The mean confidence of those of the best m concepts that occur, or 0 if none does."""
-        found = self.found[:, :m]
-        return found @ self.confidences[:m] / np.maximum(found.sum(1), 1)
+        """The paper's mean confidence of those of the best m concepts that occur, or 0.
+
+        A second, weaker match lowers that mean. The form `sum` rewards every match instead.
+        """
+        found, confidences = self.found[:, :m], self.confidences[:m]
+        divisor = np.maximum(found.sum(1), 1) if self.form == "mean" else confidences.sum() or 1
+        return found @ confidences / divisor
 
     def rerank(self, theta: float, m: int, k: int) -> list[Candidate]:
         """The best k sentences in their new order."""

@@ -21,6 +21,7 @@ from tf_sglstm.settings import ConceptSettings, ReadSettings
 Detector = NeiVote | HierSE
 DETECTORS: dict[str, type[Detector]] = {"neivote": NeiVote, "hierse": HierSE}
 MANIFEST = "reranker.json"
+OPTIONS = ("concept_score", "beam_size", "length_penalty")
 
 
 def fit_detector(
@@ -48,14 +49,19 @@ def detect_stored(
 class Reranker:
     detector: Detector
     tuning: Tuning
-    beam_size: int  # that the tuning's lists came from
+    concept_score: str
+    beam_size: int  # With the length penalty, it gave the lists that were tuned on.
+    length_penalty: float
 
     def __call__(
         self, lists: list[list[Candidate]], encoded: Encoded, keys: Sequence[str] | None
     ) -> list[list[Candidate]]:
         theta, m, k = self.tuning.theta, self.tuning.m, self.tuning.k
         pairs = zip(lists, self.detector(encoded, keys, max(100, m)), strict=True)
-        return [Matches(*pair).rerank(theta, m, k) + _unranked(pair[0][k:]) for pair in pairs]
+        return [
+            Matches(*pair, self.concept_score).rerank(theta, m, k) + _unranked(pair[0][k:])
+            for pair in pairs
+        ]
 
     def save(self, folder: Path) -> None:
         (folder / MANIFEST).unlink(missing_ok=True)
@@ -63,7 +69,7 @@ class Reranker:
         manifest = {
             "format_version": files.FORMAT_VERSION,
             "method": type(self.detector).__name__.lower(),
-            "beam_size": self.beam_size,
+            **{name: getattr(self, name) for name in OPTIONS},
             "tuning": dataclasses.asdict(self.tuning),
         }
         files.write_json(folder / MANIFEST, manifest)
@@ -74,7 +80,7 @@ class Reranker:
         wordnet.load()
         with files.fields_of(folder / MANIFEST):
             detector = DETECTORS[manifest["method"]].load(folder)
-            return cls(detector, Tuning(**manifest["tuning"]), manifest["beam_size"])
+            return cls(detector, Tuning(**manifest["tuning"]), *(manifest[n] for n in OPTIONS))
 
 
 def _unranked(candidates: list[Candidate]) -> list[Candidate]:

@@ -65,6 +65,6 @@ def attach_reranker(
     data, folder = DataFolder(work.data), work.model(name)
     detector = fit_detector(data, concepts, reading, word_vectors)
     model = load_model(folder, reranker=False)
-    reranker = tune_reranker(model, name, data, detector, metric, concepts.num_concepts)
+    reranker = tune_reranker(model, name, data, detector, metric, concepts)
     reranker.save(folder / RERANKER)
     logging.info("Tuned to %s.", reranker.tuning)

@@ -150,6 +150,7 @@ class Experiment:
     def _join_stage(self, run: Run, repeat: int) -> Stage:
         work, name, reading = self.work, seeded(run.name, repeat), self.preparation.reading
         concepts = dataclasses.replace(self.concepts, method=run.detector or "neivote")
+        concepts = dataclasses.replace(concepts, concept_score="sum") if run.summed else concepts
         vectors, metric = next(iter(self.job.guide.word_vectors), ""), self.settings.metric
 
         def build() -> None:

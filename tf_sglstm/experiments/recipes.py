@@ -33,6 +33,7 @@ class Run:
     audited: bool = False
     members: tuple[str, ...] = ()
     detector: str = ""
+    summed: bool = False  # Its concept score is the sum, which is not the paper's.
     listed: bool = True  # Others are made only when needed, or when --runs names them.
     contends: bool = False  # for the choice of vectorizer
 
@@ -144,6 +145,10 @@ def rerank(job: Job, settings: ExperimentSettings) -> Plan:
         plan.runs.append(run)
         for detector in ("hierse", "neivote") if run.listed else ():
             plan.runs.append(Run(f"{run.name}-{detector}", members=(run.name,), detector=detector))
+        if run.listed:
+            plan.runs.append(
+                dataclasses.replace(plan.runs[-1], name=f"{run.name}-neivote-sum", summed=True)
+            )
     return plan
 
 
