@@ -1,7 +1,9 @@
 """What every binary does around its work: help, logging, quiet start-up and exit codes."""
 
+import atexit
 import contextlib
 import faulthandler
+import gc
 import io
 import logging
 import os
@@ -56,6 +58,9 @@ def run(
             _set_up_logging()
             return work(rest) if positional else work()
 
+    # Python's collector would spend two seconds on TensorFlow's modules, at import and at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, _interrupt)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that is not UTF-8

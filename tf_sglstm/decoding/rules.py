@@ -30,7 +30,7 @@ class Rules:
 
     @classmethod
     def make(cls, settings: DecodeSettings, vocabulary: Vocabulary) -> "Rules":
-        opening = tokenize(settings.opening)
+        opening = tokenize(settings.opening) if settings.opening else []  # NLTK is slow to load.
         banned = [token for word in settings.banned_words for token in tokenize(word)]
         for word in opening:
             if word not in vocabulary.ids or word in banned:
