@@ -26,13 +26,10 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=2_000_000)
     options = parser.parse_args()
     data = DataFolder(options.data_dir)
-    real, queries = (
-        data.features(data.held_out("train")),
-        data.features(data.held_out("test")[:QUERIES]),
-    )
-    noise = (
-        np.random.default_rng(1).standard_normal((CHUNK, real.shape[1]), "f") * 0.2 * real.std(0)
-    )
+    real = data.features(data.held_out("train"))
+    queries = data.features(data.held_out("test")[:QUERIES])
+    noise = np.random.default_rng(1).standard_normal((CHUNK, real.shape[1]), "f")
+    noise *= 0.2 * real.std(0)
 
     def chunks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         random = np.random.default_rng(0)

@@ -6,6 +6,7 @@ import pytest
 from conftest import TINY, make_collection, read_lines, succeed, write_lines
 
 from tf_sglstm.bin.flags import presets
+from tf_sglstm.captioning.model_folder import model_digest
 from tf_sglstm.experiments.recipes import RECIPES
 
 MARKUP = "=1+1 | <img src=x onerror=alert(1)> $x_1$ \\input{a} 100%"
@@ -170,13 +171,17 @@ def test_rerank_fine_tunes_and_marks_concepts(tmp_path, experiment, needs_wordne
     assert re.search(r"<mark>(red|green|blue)</mark>", (tmp_path / "work/report.html").read_text())
 
 
-def test_robust_audits_and_joins_its_members(tmp_path, experiment):
+def test_robust_audits_and_joins_its_members(tmp_path, run, experiment):
     results = experiment(
         "robust", "--members=2", "--critical_epochs=0", "--num_epoch=20", "--json"
     ).json()
     assert results["robust"]["CIDEr"] > 2 * results["baseline-frequent"]["CIDEr"]
     assert json.loads((tmp_path / "work/models/robust/model.json").read_text())["members"] == 2
     assert len(read_lines(tmp_path / "work/audit.jsonl")) == 2 * (120 + 18)
+    models = tmp_path / "work/models"
+    start = (f"--pre_trained_model_path={models}/robust", "--fine_tune_factor=0", "--num_epoch=1")
+    run("train", f"--data_dir={tmp_path}/work/data", f"--model_dir={tmp_path}/tuned", *start)
+    assert model_digest(tmp_path / "tuned") == model_digest(models / "robust-1")
 
 
 def test_the_demo_runs_on_the_real_encoder(tmp_path, run, monkeypatch):
@@ -195,7 +200,8 @@ def test_the_benchmark_counts_only_real_words(run, monkeypatch):
     load = Workload.make("small", "float32")
     train, decode = ours.contender(load)
     assert train().words == load.real_words == 16 * (13 + 14 + 15 + 16)
-    assert (decode().words != 0).sum() == 64 * 12
+    words = decode().words
+    assert (words != 0).sum() == 64 * 12 and len(set(words[:, 0, 5])) > 48
     result = run("benchmark", "--rounds=1", "--nopeer", "--json").json()
     assert (
         list(result["contenders"]) == ["ours", "plain", "limit"] and result["train_words_per_s"] > 0

@@ -27,10 +27,8 @@ def tune_reranker(
     penalty = max(1.0, model.decoding.length_penalty)
     settings = dataclasses.replace(model.decoding, n_best=n_best, length_penalty=penalty)
     lists = [found.candidates for found in caption_stored(model, name, data, photos, settings)]
-    found, form = (
-        detect_stored(detector, data, photos, concepts.num_concepts),
-        concepts.concept_score,
-    )
+    found = detect_stored(detector, data, photos, concepts.num_concepts)
+    form = concepts.concept_score
     matches = [Matches(*pair, form) for pair in zip(lists, found, strict=True)]
     references = [[d.text for d in photo.descriptions] for photo in photos]
     return Reranker(detector, tune(matches, references, metric), form, n_best, penalty)

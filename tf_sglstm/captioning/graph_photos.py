@@ -37,9 +37,8 @@ def _orientation(content: tf.Tensor) -> tf.Tensor:
 
     def after(mark: bytes) -> tf.Tensor:
         windows = tf.signal.frame(head[: 2**16], len(mark), 1)
-        return tf.cast(tf.where(tf.reduce_all(windows == list(mark), 1))[:, 0], tf.int32) + len(
-            mark
-        )
+        places = tf.where(tf.reduce_all(windows == list(mark), 1))[:, 0]
+        return tf.cast(places, tf.int32) + len(mark)
 
     starts = tf.concat([after(EXIF_START), after(b"eXIf")], 0)
     tiff = head[tf.concat([starts, [0]], 0)[0] :]

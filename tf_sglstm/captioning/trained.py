@@ -61,7 +61,8 @@ class TrainedModel:
         settings, features = settings or self.decoding, encoded.features
         wanted = settings.n_best
         if self.reranker:
-            count, penalty = max(wanted, self.reranker.beam_size), self.reranker.length_penalty
+            count = max(wanted, self.reranker.beam_size)
+            penalty = max(settings.length_penalty, self.reranker.length_penalty)
             settings = dataclasses.replace(settings, n_best=count, length_penalty=penalty)
         guide, guiding_texts = features[:, :0], [None] * len(features)
         if self.guide:

@@ -1,9 +1,11 @@
 """Encodes the photos that a feature store lacks, decoding ahead of the encoder."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
+from absl import logging
 from tqdm import tqdm
 
 from tf_sglstm import files
@@ -90,7 +92,12 @@ def extract(
     try:
         for batch in batches:
             pending.append(batch)
-            stored += flush() if len(pending) * BATCH_SIZE >= SHARD_SIZE else 0
+            if len(pending) * BATCH_SIZE >= SHARD_SIZE:
+                stored += flush()
+                if not sys.stderr.isatty():  # A log file has no progress bar.
+                    logging.log_every_n_seconds(
+                        logging.INFO, "Encoded %d of %d photos.", 60, stored, len(paths)
+                    )
     finally:  # Also on Ctrl-C, or a refusal under --strict: what is encoded stays encoded.
         stored += flush()
     return stored

@@ -124,7 +124,7 @@ def _pretrained(job: Job, data: DataFolder) -> TrainedModel | None:
     source.encoder.require(data.encoder, folder, data.path)
     start.require_same_architecture(job.model, source, folder)
     if len(source.members) > 1:
-        raise InputError(f"{folder} is an ensemble. Start from one of its members.")
+        logging.info("%s is an ensemble. Training continues its first member.", folder)
     if job.guide.guide_dir:
         raise InputError(f"{folder} brings its own guide. Remove --guide_dir.")
     return source

@@ -40,8 +40,9 @@ class Workload:
         left = lengths - np.arange(MOST_STEPS)
         words[left == 1], words[left < 1] = END, PAD
         settings = ModelSettings(model="sglstm", precision=precision, **SIZES[size])  # type: ignore[arg-type]
+        # Centred, so that photos get different captions: shared words would flatter our decoder.
         photo, guide = (
-            random.random((BATCH_SIZE, w), np.float32) for w in (PHOTO_WIDTH, GUIDE_WIDTH)
+            random.standard_normal((BATCH_SIZE, w), np.float32) for w in (PHOTO_WIDTH, GUIDE_WIDTH)
         )
         return cls(settings, count, words, photo, guide)
 
