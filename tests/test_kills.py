@@ -2,6 +2,8 @@
 
 import os
 import random
+import shutil
+import signal
 import time
 
 import pytest
@@ -40,6 +42,13 @@ def begin(name, flags, folder):
     return process, time.time()
 
 
+def kill_after(delay, name, flags, folder):
+    process, _ = begin(name, flags, folder)
+    time.sleep(delay)
+    process.kill()
+    return finish(process).code
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_killed_command_ends_with_the_unbroken_result(
     tmp_path, name, data_dir, listing, prepared_by
@@ -61,9 +70,10 @@ def test_a_killed_command_ends_with_the_unbroken_result(
         span = max(path.stat().st_mtime for path in (tmp_path / "whole").rglob("*")) - began
         for seed in range(COMMANDS.index(name), KILLS, len(COMMANDS)):
             folder, delay = tmp_path / str(seed), random.Random(seed).random() * span
-            process, _ = begin(name, flags, folder)
-            time.sleep(delay)
-            process.kill()
-            print(f"Seed {seed}: exit {finish(process).code} after {delay:.1f} of {span:.1f} s")
+            while (code := kill_after(delay, name, flags, folder)) == 0:  # It had already ended.
+                shutil.rmtree(folder)
+                delay *= 0.8
+            print(f"Seed {seed}: killed after {delay:.1f} of {span:.1f} s")
+            assert code == -signal.SIGKILL
             assert finish(begin(name, flags, folder)[0]).code == 0
             assert outcome(name, folder) == outcome(name, tmp_path / "whole")
