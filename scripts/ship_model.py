@@ -1,0 +1,12 @@
+"""Copies a trained model into the package as the built-in one, in float16.
+
+python scripts/ship_model.py MODEL_DIR
+"""
+
+import sys
+from pathlib import Path
+
+from tf_sglstm.captioning.model_folder import BUILT_IN, load_model, save_model
+
+if __name__ == "__main__":
+    save_model(load_model(Path(sys.argv[1]), reranker=False), BUILT_IN, "float16")
