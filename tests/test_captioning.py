@@ -162,18 +162,18 @@ def test_version_1_folders_open_whole(tmp_path, run):
     assert "Resuming" in run("train", *flags, *more).err
 
 
-def test_the_built_in_model(run, shared):
-    assert (
-        sum(p.stat().st_size for p in (Path(tf_sglstm.__file__).parent / "pretrained").iterdir())
-        < 15e6
-    )
-    names = (shared / "flickr8k/Flickr_8k.testImages.txt").read_text().split()
+def test_the_built_in_model_is_small():
+    folder = Path(tf_sglstm.__file__).parent / "pretrained"
+    assert 1e6 < sum(path.stat().st_size for path in folder.iterdir()) < 15e6
+
+
+def test_the_built_in_model_tells_dogs_from_people(shared):
+    names = (shared / "flickr8k/Flickr_8k.testImages.txt").read_text().split()[:40]
     lines = (shared / "flickr8k/Flickr8k.token.txt").read_text().splitlines()
-    dogs = [
-        n for n in names[:40] if sum(line.startswith(n) and "dog" in line for line in lines) == 5
-    ]
-    captions = Captioner.load().caption([shared / "flickr8k/images" / name for name in dogs])
-    assert len(dogs) > 3 and all("dog" in caption for caption in captions)
+    dogs = np.array([sum(n in line and "dog" in line for line in lines) > 2 for n in names])
+    captions = Captioner.load().caption([shared / "flickr8k/images" / name for name in names])
+    said = np.array(["dog" in caption for caption in captions])
+    assert said[dogs].mean() > 0.8 and said[~dogs].mean() < 0.1
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG"])
