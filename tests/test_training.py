@@ -78,6 +78,16 @@ def test_it_stops_early_and_keeps_the_best(tmp_path, run, data_dir):
     assert "No gain" in done.err and "weights of epoch 1" in done.err
 
 
+def test_it_outlasts_a_dip_while_perplexity_falls(tmp_path, monkeypatch, run, data_dir):
+    epochs = iter([(0.14, 60), (0.1, 50), (0.1, 40), (0.1, 35), (0.2, 36), (0.1, 37), (0.1, 38)])
+    monkeypatch.setattr(
+        "tf_sglstm.training.validation.Validator.__call__",
+        lambda _: (dict(zip(("CIDEr", "perplexity"), next(epochs), strict=True)), ["a"] * 8),
+    )
+    done = run("train", *training(data_dir, tmp_path, "--num_epoch=20", "--patience=2"))
+    assert len(history(tmp_path)) == 7 and "weights of epoch 5" in done.err
+
+
 def test_more_epochs_resume_exactly_and_other_changes_are_refused(tmp_path, run, refuse, data_dir):
     whole, parts = training(data_dir, tmp_path / "whole"), training(data_dir, tmp_path / "parts")
     run("train", *whole, "--num_epoch=3")

@@ -156,7 +156,7 @@ class TrainSettings(Settings):
     buckets: tuple[int, ...] = option((30, 60), "Step counts that divide the length buckets.", 1)
     num_epoch: int = option(60, "Most passes over the data.", 1)
     max_steps: int = option(0, "Most steps. 0: no limit.", 0)
-    patience: int = option(5, "Stop after this many epochs with no gain. 0: never.", 0)
+    patience: int = option(5, "Epochs to wait for a better score or perplexity. 0: no limit.", 0)
     select_by: str = option("CIDEr", "Picks the best epoch.", choices=("perplexity", *METRICS))
     max_val_photos: int = option(1000, "Validation photos used after each epoch.", 1)
     seed: int = option(0, "Seeds the weights, the data order and dropout.", 0, 2**31 - 1)

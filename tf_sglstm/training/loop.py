@@ -75,7 +75,7 @@ class Loop:
         if 0 < settings.max_steps <= progress.history[-1]["step"]:
             return f"Finished {progress.step} steps"
         if 0 < settings.patience <= progress.stale:
-            return f"No gain in {settings.select_by} for {progress.stale} epochs"
+            return f"No gain on validation for {progress.stale} epochs"
         return ""
 
     def _epoch(self) -> None:
@@ -149,9 +149,11 @@ class Loop:
                 measure = self.validator.measure(scores)
         self._require_finite(measure := self.cluster.from_chief(measure))
         better = progress.best is None or measure > progress.best
-        progress.best, progress.stale = (
-            (measure, 0) if better else (progress.best, progress.stale + 1)
-        )
+        # Caption scores can dip for several epochs while the model is still learning.
+        earlier = (entry["validation"]["perplexity"] for entry in progress.history)
+        learning = bool(scores) and scores["perplexity"] < min(earlier, default=math.inf)
+        progress.stale = 0 if self.cluster.from_chief(better or learning) else progress.stale + 1
+        progress.best = measure if better else progress.best
         nats, words, seconds = self._epoch_totals
         entry = {"epoch": epoch, "step": progress.step, "kept": better, "validation": scores}
         entry["train_perplexity"] = math.exp(min(nats / words, 100)) if words else None
