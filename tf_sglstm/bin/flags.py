@@ -50,7 +50,7 @@ COMMAND_FLAGS: dict[str, tuple[Any, str]] = {
     "val_concepts": ("", "The validation photos' concepts, if not in --concepts."),
     "theta": (-1.0, "The concepts' weight, from 0 to 1. Default: tuned."),
     "page": ("", "Where to write the HTML page. Default: beside --output."),
-    "rounds": (5, "Turns that each contender takes."),
+    "rounds": (9, "Turns that each contender takes."),
     "peer": (True, "Also time the PyTorch peer."),
 }
 

@@ -23,7 +23,7 @@ class Tuning:
     oracle: float | None = None  # the validation score of each list's best sentence
 
     def __str__(self) -> str:
-        chosen = f"theta {self.theta:g}, {self.m} concepts, {self.k} sentences"
+        chosen = f"theta {self.theta:g}, m = {self.m} concepts, k = {self.k} sentences"
         if not self.curve:
             return chosen
         return (

@@ -18,7 +18,7 @@ from absl import logging
 from tf_sglstm.errors import InputError
 from tf_sglstm.experiments.benchmark.workload import BATCH_SIZE, Contender, Workload
 
-TURN_SECONDS = 1.0
+TURN_SECONDS = 0.5
 TASKS = {"train": "train_words_per_s", "decode": "decode_photos_per_s"}
 _contenders: list[Contender] = []  # in a contender's process, its own
 
