@@ -27,11 +27,19 @@ def full_length(load: Workload) -> tuple[Vocabulary, DecodeSettings]:
     return vocabulary, DecodeSettings(beam_size=BEAMS, min_length=tokens, max_length=tokens)
 
 
-def contender(load: Workload) -> Contender:
-    model, rows = make_model(load), len(load.words)
-    trainer = Trainer(model, TrainSettings(), Cluster(tf.distribute.get_strategy()))
+def make_trainer(load: Workload) -> Trainer:
+    return Trainer(make_model(load), TrainSettings(), Cluster(tf.distribute.get_strategy()))
+
+
+def make_batch(load: Workload) -> Batch:
+    rows = len(load.words)
     parts = (load.words, load.photo, load.guide, np.ones(rows, "f"), np.arange(rows, dtype="i"))
-    batch, decoder = Batch(*map(tf.constant, parts)), Decoder([model], *full_length(load))
+    return Batch(*map(tf.constant, parts))
+
+
+def contender(load: Workload) -> Contender:
+    trainer, batch = make_trainer(load), make_batch(load)
+    decoder = Decoder([trainer.model], *full_length(load))
 
     def train() -> object:
         trainer.step(batch, np.int64(0))
