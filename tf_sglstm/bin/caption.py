@@ -7,6 +7,7 @@ output also holds each photo's original text.
 """
 
 import collections
+import contextlib
 import itertools
 import sys
 from collections.abc import Iterator
@@ -35,7 +36,8 @@ def work(arguments: list[str]) -> int:
         roots = [Path(FLAGS.image_dir)] if FLAGS.image_dir else list(dict.fromkeys(folders))
         originals = outputs.original_texts(FLAGS.annotations, flags.read(ReadSettings), roots)
 
-    from tf_sglstm.captioning.captioner import Captioner
+    with _hidden("matplotlib", "pandas", "sklearn"):
+        from tf_sglstm.captioning.captioner import Captioner
 
     captioner = Captioner.load(
         FLAGS.model_dir,
@@ -67,6 +69,18 @@ def work(arguments: list[str]) -> int:
     if text_files.kept:
         logging.warning("Left %d existing .txt files alone. See --overwrite.", text_files.kept)
     return 1 if failures else 0
+
+
+@contextlib.contextmanager
+def _hidden(*modules: str) -> Iterator[None]:
+    """Keras imports these if it finds them, which takes seconds, and captioning uses none."""
+    absent = [name for name in modules if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in absent:
+            del sys.modules[name]
 
 
 def _output() -> Path | None:
