@@ -7,13 +7,17 @@ import pytest
 from conftest import picture
 
 from tf_sglstm import Captioner
+from tf_sglstm.captioning import attach
+from tf_sglstm.captioning.model_folder import load_model
 from tf_sglstm.concepts import hierse, neighbours
 from tf_sglstm.concepts.matching import Matches, as_log_scores
 from tf_sglstm.concepts.neivote import Ballots
+from tf_sglstm.concepts.reranker import fit_detector
 from tf_sglstm.corpus.photo import Photo
-from tf_sglstm.evaluation.results import Candidate
+from tf_sglstm.evaluation.results import Candidate, Caption
+from tf_sglstm.features.data_folder import DataFolder
 from tf_sglstm.features.encoders import Encoded
-from tf_sglstm.settings import ConceptSettings
+from tf_sglstm.settings import ConceptSettings, ReadSettings
 
 pytestmark = pytest.mark.usefixtures("needs_wordnet")
 LIST = [
@@ -159,3 +163,19 @@ def test_a_saved_reranker_applies_to_new_photos(tmp_path, run, refuse, data_dir,
     assert "has a reranker" in refuse(
         "export", f"--model_dir={model}", encoder, f"--output={tmp_path}/out"
     )
+
+
+@pytest.mark.parametrize(("harmful", "beams"), [(True, 3), (False, 20)])
+def test_a_wide_search_is_kept_only_if_it_does_no_harm(
+    monkeypatch, data_dir, mlstm, harmful, beams
+):
+    def search(model, name, data, photos, settings):
+        blurbs = harmful == (settings.n_best == 20)
+        texts = ["our summer trip" if blurbs else photo.descriptions[0].text for photo in photos]
+        return [Caption(text, 0.0, (Candidate(text, 0.0),)) for text in texts]
+
+    monkeypatch.setattr(attach, "caption_stored", search)
+    data, settings = DataFolder(data_dir), ConceptSettings()
+    detector = fit_detector(data, settings, ReadSettings(), "")
+    reranker = attach.tune_reranker(load_model(mlstm), "", data, detector, "CIDEr", settings)
+    assert reranker.beam_size == beams

@@ -2,6 +2,8 @@
 
 import dataclasses
 
+from absl import logging
+
 from tf_sglstm.captioning.stored import caption_stored
 from tf_sglstm.captioning.trained import TrainedModel
 from tf_sglstm.concepts.matching import Matches
@@ -22,13 +24,21 @@ def tune_reranker(
     concepts: ConceptSettings,
     n_best: int = N_BEST,
 ) -> Reranker:
-    photos = data.held_out("val")
-    # Without a length penalty a wide beam fills with fragments, and reranking does harm.
-    penalty = max(1.0, model.decoding.length_penalty)
-    settings = dataclasses.replace(model.decoding, n_best=n_best, length_penalty=penalty)
-    lists = [found.candidates for found in caption_stored(model, name, data, photos, settings)]
+    photos, form = data.held_out("val"), concepts.concept_score
     found = detect_stored(detector, data, photos, concepts.num_concepts)
-    form = concepts.concept_score
-    matches = [Matches(*pair, form) for pair in zip(lists, found, strict=True)]
     references = [[d.text for d in photo.descriptions] for photo in photos]
-    return Reranker(detector, tune(matches, references, metric), form, n_best, penalty)
+
+    def tuned(count: int, penalty: float) -> Reranker:
+        settings = dataclasses.replace(model.decoding, n_best=count, length_penalty=penalty)
+        lists = (each.candidates for each in caption_stored(model, name, data, photos, settings))
+        matches = [Matches(*pair, form) for pair in zip(lists, found, strict=True)]
+        return Reranker(detector, tune(matches, references, metric), form, count, penalty)
+
+    own = model.decoding
+    wide = tuned(n_best, max(1.0, own.length_penalty))  # With no penalty it fills with fragments.
+    narrow = tuned(min(n_best, own.beam_size), own.length_penalty)
+    if max(wide.tuning.curve) >= narrow.tuning.curve[0]:
+        return wide
+    # A wide search can turn up the blurbs that a model of noisy text has learned by heart.
+    logging.info("Reranking %d sentences does worse than none, so it takes fewer.", n_best)
+    return narrow

@@ -28,7 +28,7 @@ class Tuning:
             return chosen
         return (
             f"{chosen}: validation {self.metric} {max(self.curve):.4f}, from {self.curve[0]:.4f} "
-            f"without reranking (the lists allow {self.oracle:.4f})"
+            f"at theta 0 (the lists allow {self.oracle:.4f})"
         )
 
 
