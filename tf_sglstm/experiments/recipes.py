@@ -135,21 +135,18 @@ def rerank(job: Job, settings: ExperimentSettings) -> Plan:
     nic = job.but(model="nic")
     if settings.original_schedules:
         nic = nic.but(optimizer="ori", learning_rate=1.0)
-    runs = [
-        Run("nic", nic.but(subset="few")),
-        Run("nic-pretrained", nic.but(subset="rest"), listed=False),
-        Run("nic-finetuned", nic.but(subset="few"), start="nic-pretrained"),
+    alone = Run("nic", nic.but(subset="few"))
+    pretrained = Run("nic-pretrained", nic.but(subset="rest"), listed=False)
+    tuned = Run("nic-finetuned", nic.but(subset="few"), start=pretrained.name)
+    return Plan([alone, *_reranked(alone.name), pretrained, tuned, *_reranked(tuned.name)])
+
+
+def _reranked(name: str) -> list[Run]:
+    return [
+        Run(f"{name}-hierse", members=(name,), detector="hierse"),
+        Run(f"{name}-neivote", members=(name,), detector="neivote"),
+        Run(f"{name}-neivote-sum", members=(name,), detector="neivote", summed=True),
     ]
-    plan = Plan([])
-    for run in runs:
-        plan.runs.append(run)
-        for detector in ("hierse", "neivote") if run.listed else ():
-            plan.runs.append(Run(f"{run.name}-{detector}", members=(run.name,), detector=detector))
-        if run.listed:
-            plan.runs.append(
-                dataclasses.replace(plan.runs[-1], name=f"{run.name}-neivote-sum", summed=True)
-            )
-    return plan
 
 
 def _ensemble(name: str, job: Job, settings: ExperimentSettings, audited: bool) -> list[Run]:
