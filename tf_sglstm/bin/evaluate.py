@@ -16,6 +16,7 @@ from absl import logging
 from tf_sglstm import files
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
+from tf_sglstm.corpus.photo import reference_texts
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation import metrics, results
 from tf_sglstm.evaluation.intervals import intervals, paired_test
@@ -98,7 +99,7 @@ def _from_model() -> tuple[Rows, list[list[str]]]:
     described = [
         (row, photo) for row, photo in zip(rows, photos, strict=True) if photo.descriptions
     ]
-    return [row for row, _ in described], [[d.text for d in p.descriptions] for _, p in described]
+    return [row for row, _ in described], reference_texts(photo for _, photo in described)
 
 
 def _watch() -> None:

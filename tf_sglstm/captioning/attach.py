@@ -9,6 +9,7 @@ from tf_sglstm.captioning.trained import TrainedModel
 from tf_sglstm.concepts.matching import Matches
 from tf_sglstm.concepts.reranker import Detector, Reranker, detect_stored
 from tf_sglstm.concepts.tuning import tune
+from tf_sglstm.corpus.photo import reference_texts
 from tf_sglstm.features.data_folder import DataFolder
 from tf_sglstm.settings import ConceptSettings
 
@@ -26,7 +27,7 @@ def tune_reranker(
 ) -> Reranker:
     photos, form = data.held_out("val"), concepts.concept_score
     found = detect_stored(detector, data, photos, concepts.num_concepts)
-    references = [[d.text for d in photo.descriptions] for photo in photos]
+    references = reference_texts(photos)
 
     def tuned(count: int, penalty: float) -> Reranker:
         settings = dataclasses.replace(model.decoding, n_best=count, length_penalty=penalty)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -53,3 +54,7 @@ def coco_id(name: str) -> int | str:
     base = os.path.basename(name)
     match = re.fullmatch(r"(?:COCO_[a-z]+\d{4}_)?([0-9]{12})\.\w+", base)
     return int(match[1]) if match else base
+
+
+def reference_texts(photos: Iterable[Photo]) -> list[list[str]]:
+    return [[description.text for description in photo.descriptions] for photo in photos]

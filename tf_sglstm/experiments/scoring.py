@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tf_sglstm import files
-from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.corpus.photo import reference_texts
 from tf_sglstm.evaluation.diversity import diversity, wording
 from tf_sglstm.evaluation.intervals import intervals, mean_scores, paired_test
 from tf_sglstm.evaluation.metrics import Scorer, Tally, available_metrics
@@ -18,10 +18,6 @@ from tf_sglstm.experiments.layout import WorkFolder
 from tf_sglstm.experiments.recipes import Run
 from tf_sglstm.features.data_folder import DataFolder
 from tf_sglstm.settings import ExperimentSettings
-
-
-def references(photos: Sequence[Photo]) -> list[list[str]]:
-    return [[description.text for description in photo.descriptions] for photo in photos]
 
 
 class Judge:
@@ -38,13 +34,13 @@ class Judge:
         self._training = {wording(d.text) for photo in training for d in photo.descriptions}
         self._unseen = {
             index: new
-            for index, texts in enumerate(references(self.photos))
+            for index, texts in enumerate(reference_texts(self.photos))
             if (new := [text for text in texts if wording(text) not in self._training])
         }
 
     @functools.cached_property
     def _scorers(self) -> tuple[Scorer, Scorer]:
-        return Scorer(references(self.photos)), Scorer(list(self._unseen.values()))
+        return Scorer(reference_texts(self.photos)), Scorer(list(self._unseen.values()))
 
     def score(self, name: str, run: Run | None) -> None:
         """Writes the captions and the counts of a model, or with no run of a baseline."""
@@ -55,7 +51,7 @@ class Judge:
             captions = [Caption(text, 0.0) for text in BASELINES[name](self.data, self.photos)]
         texts = [caption.caption for caption in captions]
         tallies = {"all": self._scorers[0].tally(texts, self._metrics)}
-        if list(self._unseen.values()) == references(self.photos):
+        if list(self._unseen.values()) == reference_texts(self.photos):
             tallies["unseen"] = tallies["all"]
         elif self._unseen:
             kept = [texts[index] for index in self._unseen]
@@ -81,7 +77,9 @@ class Judge:
                 self.data.held_out("val", self.settings.test_subset),
                 self.settings.metric,
             )
-            tally = Scorer(references(photos)).tally([c.caption for c in caption(photos)], [metric])
+            tally = Scorer(reference_texts(photos)).tally(
+                [c.caption for c in caption(photos)], [metric]
+            )
             counts["validation"] = tally.scores()[metric]
         return caption(self.photos)
 

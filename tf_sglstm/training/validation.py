@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sglstm.captioning.trained import TrainedModel
+from tf_sglstm.corpus.photo import reference_texts
 from tf_sglstm.corpus.splits import draw
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.metrics import Scorer
@@ -43,7 +44,7 @@ class Validator:
         self.features, self.guides = data.features(self.photos), guide(keys)
         position = {key: index for index, key in enumerate(keys)}
         self._rows = np.array([position[key] for key in self.pairs.keys])[self.pairs.photo]
-        self.references = [[d.text for d in photo.descriptions] for photo in self.photos]
+        self.references = reference_texts(self.photos)
         self._scorer = Scorer(self.references, java=False)
         network = model.members[0]
         self._losses = tf.function(

@@ -10,7 +10,7 @@ from absl import logging
 from tf_sglstm import files
 from tf_sglstm.captioning.model_folder import MANIFEST, load_model
 from tf_sglstm.captioning.stored import caption_stored, coco_results
-from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.corpus.photo import Photo, reference_texts
 from tf_sglstm.evaluation.metrics import Scorer
 from tf_sglstm.features.data_folder import DataFolder
 from tf_sglstm.training.checkpoints import checkpoint_weights, list_checkpoints
@@ -31,7 +31,7 @@ def watch(
     It ends with training, after the last of `steps`, or after `patience` seconds with nothing new.
     """
     folder, model, waiting_since = model_dir / "decode_val_result", None, time.monotonic()
-    scorer = Scorer([[d.text for d in photo.descriptions] for photo in photos])
+    scorer = Scorer(reference_texts(photos))
     logging.info("Watching %s.", model_dir)
     while not 0 < patience < time.monotonic() - waiting_since:
         finished = (model_dir / HISTORY).exists()
