@@ -6,9 +6,13 @@ wanted="$root $(cat "$root/setup.py" "$root"/requirements/*.txt | cksum)"
 marker="$venv/installed$1"
 
 if [ "$(cat "$marker" 2>/dev/null)" != "$wanted" ]; then
-    python=${PYTHON:-$(command -v python3.11 || command -v python3 || true)}
-    if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
-        echo "Error: tf_sglstm needs Python 3.11 or later. Name one with PYTHON=/path/to/python." >&2
+    suits='import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))'
+    for python in python3.11 python3.12 python3.13 python3; do
+        python=${PYTHON:-$python}
+        "$python" -c "$suits" 2>/dev/null && break
+    done
+    if ! "$python" -c "$suits" 2>/dev/null; then
+        echo "Error: tf_sglstm needs Python 3.11 to 3.13. Name one with PYTHON=/path/to/python." >&2
         exit 1
     fi
     echo "Installing into $venv. This takes a few minutes, once." >&2
