@@ -1,14 +1,19 @@
+import functools
 import json
 import random
+import shutil
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import finish, needs_java, spawn
+from conftest import ROOT, finish, needs_java, spawn
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.meteor.meteor import Meteor
 
 from tf_sglstm.corpus.vocabulary import Vocabulary
+from tf_sglstm.evaluation import meteor
 from tf_sglstm.evaluation.diversity import diversity
 from tf_sglstm.evaluation.intervals import intervals, paired_test
 from tf_sglstm.evaluation.metrics import Scorer, Tally
@@ -37,12 +42,12 @@ def test_bleu_from_counts_equals_pycocoevalcap():
 
 
 @needs_java
-def test_meteor_from_counts_equals_pycocoevalcap():
+def test_meteor_from_counts_equals_pycocoevalcap(monkeypatch):
     captions, references = corpus()
-    tally, (score, each) = (
-        Scorer(references).tally(captions),
-        theirs(Meteor(), captions, references),
-    )
+    tally, start = Scorer(references).tally(captions), subprocess.Popen
+    paraphrases = ["-a", "data/paraphrase-en.gz"]  # for a checkout whose path holds a space
+    monkeypatch.setattr(subprocess, "Popen", lambda line, **k: start(line + paraphrases, **k))
+    score, each = theirs(Meteor(), captions, references)
     assert tally.scores()["METEOR"] == pytest.approx(score)
     assert tally.each("METEOR") == pytest.approx(each)
 
@@ -75,16 +80,26 @@ def given_files(folder, captions, references):
 
 
 @needs_java
-def test_awkward_captions_and_locales_do_not_shift_the_scores(tmp_path, run):
+def test_awkward_captions_locales_and_paths_do_not_shift_the_scores(tmp_path, run):
     references = [["a dog runs"], ["a big cat"], ["the beach"], ["on grass"], ["dogs run"]]
     plain = ["a dog runs", "a big cat", "the beach", "", "dogs run"]
     expected = run("evaluate", *given_files(tmp_path, plain, references)).json()
     awkward = ["a dog\nruns", "a big\rcat", "the ||| beach", "", "dogs\u2028run"]
     german = {"JAVA_TOOL_OPTIONS": "-Duser.language=de -Duser.country=DE", "LC_ALL": "de_DE"}
-    assert (
-        finish(spawn("evaluate", *given_files(tmp_path, awkward, references), **german)).json()
-        == expected
-    )
+    jars = Path(meteor.meteor.__file__).parent
+    shutil.copytree(jars, tmp_path / "my files/pycocoevalcap/meteor")
+    elsewhere = {**german, "PYTHONPATH": f"{ROOT}:{tmp_path}/my files"}
+    done = finish(spawn("evaluate", *given_files(tmp_path, awkward, references), **elsewhere))
+    assert done.json() == expected
+
+
+@needs_java
+def test_a_meteor_that_died_is_named(tmp_path, monkeypatch, refuse):
+    monkeypatch.setattr(meteor.meteor, "METEOR_JAR", "none.jar")
+    monkeypatch.setattr(meteor, "_process", functools.cache(meteor._process.__wrapped__))
+    meteor._process().wait()
+    message = refuse("evaluate", *given_files(tmp_path, *corpus()))
+    assert "METEOR" in message and "none.jar" in message
 
 
 def test_without_java_the_rest_still_come(tmp_path):

@@ -1,10 +1,13 @@
 """pycocoevalcap's METEOR jar, kept running, and the corpus score from its counts."""
 
 import atexit
+import contextlib
 import functools
+import re
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+from subprocess import PIPE
 
 import numpy as np
 from pycocoevalcap.meteor import meteor
@@ -20,9 +23,12 @@ STAGE_WEIGHTS = np.array([1.0, 0.6, 0.8, 0.6])
 def _process() -> subprocess.Popen[str]:
     """It takes seconds to load its paraphrases, so one process serves the whole run."""
     jar = Path(meteor.__file__).with_name(meteor.METEOR_JAR)
-    command = [*JAVA, "-Xmx2G", "-jar", str(jar), "-", "-", "-stdio", "-l", "en", "-norm"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen(command, encoding="utf-8", bufsize=1, **pipes)  # type: ignore[call-overload]
+    # By itself it cannot find its paraphrases under a path that holds a space.
+    options = ("-stdio", "-l", "en", "-norm", "-a", str(jar.parent / "data/paraphrase-en.gz"))
+    command = [*JAVA, "-Xmx2G", "-jar", str(jar), "-", "-", *options]
+    process = subprocess.Popen(
+        command, stdin=PIPE, stdout=PIPE, stderr=PIPE, bufsize=1, encoding="utf-8", errors="replace"
+    )
     atexit.register(process.kill)
     return process
 
@@ -30,11 +36,16 @@ def _process() -> subprocess.Popen[str]:
 def counts(candidate: str, references: Sequence[str]) -> list[float]:
     """The jar's 23 counts for one tokenized caption. They add up over a corpus."""
     process = _process()
-    assert process.stdin and process.stdout
-    process.stdin.write(" ||| ".join(("SCORE", *references, candidate)) + "\n")
-    values = [float(value) for value in process.stdout.readline().split()]
-    if len(values) != 23:
-        raise OSError("METEOR's Java process stopped. It needs 2 GiB of memory.")
+    assert process.stdin and process.stdout and process.stderr
+    with contextlib.suppress(BrokenPipeError):
+        process.stdin.write(" ||| ".join(("SCORE", *references, candidate)) + "\n")
+    reply = process.stdout.readline()
+    if not re.fullmatch(r"([\d.E]+\s+){23}", reply):
+        _process.cache_clear()
+        process.kill()
+        said = (re.findall(r".*(?:Error|Exception).*", reply + process.stderr.read()) or [""])[0]
+        raise OSError(f"METEOR's Java process, which needs 2 GiB of memory, stopped. {said[:300]}")
+    values = [float(value) for value in reply.split()]
     if values[:2] == values[21:] and values[20] == 1:
         values[20] = 0  # A complete match in one chunk has no fragmentation.
     return values
