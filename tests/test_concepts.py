@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from conftest import picture
 
-from tf_sglstm import Captioner
+from tf_sglstm import Captioner, InputError
 from tf_sglstm.captioning import attach
 from tf_sglstm.captioning.model_folder import load_model
 from tf_sglstm.concepts import hierse, neighbours
@@ -137,6 +137,7 @@ def test_another_captioners_lists_are_tuned_and_reranked(tmp_path, run, refuse):
     ]
     assert {row["caption"] for row in run("rerank", *given, "--theta=0").json()} == {"a dog here"}
     assert "--theta" in refuse("rerank", *given)
+    assert "--overwrite" in refuse("rerank", *given, "--theta=0", f"--output={tmp_path}/lists.json")
 
 
 def test_concepts_of_stored_and_new_photos(tmp_path, run, refuse, data_dir, encoder):
@@ -154,7 +155,7 @@ def test_concepts_of_stored_and_new_photos(tmp_path, run, refuse, data_dir, enco
 
 
 def test_a_saved_reranker_applies_to_new_photos(tmp_path, run, refuse, data_dir, mlstm, encoder):
-    model = shutil.copytree(mlstm, tmp_path / "model")
+    model = shutil.copytree(mlstm, tmp_path / "model", ignore=shutil.ignore_patterns("*.lock"))
     run("rerank", f"--model_dir={model}", f"--data_dir={data_dir}", "--metric=CIDEr")
     [found] = Captioner.load(model, encoder=encoder.partition("=")[2]).describe(
         picture("red", "red", 999)
@@ -163,6 +164,10 @@ def test_a_saved_reranker_applies_to_new_photos(tmp_path, run, refuse, data_dir,
     assert "has a reranker" in refuse(
         "export", f"--model_dir={model}", encoder, f"--output={tmp_path}/out"
     )
+    index = model / "reranker/neighbours.faiss"
+    index.write_bytes(index.read_bytes()[:-1] + b"x")
+    with pytest.raises(InputError, match="neighbours.faiss is damaged"):
+        load_model(model)
 
 
 @pytest.mark.parametrize(("harmful", "beams"), [(True, 3), (False, 20)])

@@ -16,7 +16,7 @@ from conftest import (
 )
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
-from tf_sglstm import files
+from tf_sglstm import files, locks
 from tf_sglstm.corpus.vocabulary import Vocabulary
 from tf_sglstm.features import pipeline
 from tf_sglstm.features.data_folder import DataFolder
@@ -145,7 +145,7 @@ def test_flags_are_checked_first(tmp_path, refuse, data_dir, flags, message):
 
 
 def test_a_second_writer_and_other_files_are_refused(tmp_path, refuse, data_dir):
-    with files.claim(tmp_path / "model", "model"):
+    with locks.claim(tmp_path / "model", "model"):
         assert "Another process" in refuse("train", *training(data_dir, tmp_path / "model"))
     assert "holds other files" in refuse("train", *training(data_dir, tmp_path))
 

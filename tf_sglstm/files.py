@@ -1,7 +1,6 @@
 """Reading and writing files so that a killed run never leaves one that looks complete."""
 
 import contextlib
-import fcntl
 import hashlib
 import itertools
 import json
@@ -16,7 +15,6 @@ import numpy as np
 
 from tf_sglstm.errors import InputError, first_line
 
-FORMAT_VERSION = 1
 PARTIAL = ".sglstm-partial"
 
 
@@ -87,8 +85,9 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
 def read_text(path: Path, encoding: str = "utf-8", advice: str = "Save it as UTF-8.") -> str:
     try:
         text = path.read_text(encoding=encoding)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+    except UnicodeError as error:
+        before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+        line = before.count(b"\n") + 1
         raise InputError(f"{path}, line {line}: not {encoding} text. {advice}") from error
     if "\0" in text:
         raise InputError(f"{path}: not {encoding} text (it holds NUL bytes). {advice}")
@@ -124,21 +123,6 @@ def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray
     return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
 
 
-def read_manifest(path: Path, kind: str) -> dict[str, Any]:
-    """The JSON at the head of a data or model folder, once its version is known to be readable."""
-    if not path.is_file():
-        raise InputError(f"{path.parent} is not a finished {kind} folder: it has no {path.name}.")
-    manifest = read_json(path)
-    if not isinstance(manifest, dict) or not isinstance(manifest.get("format_version"), int):
-        raise InputError(f"{path} is damaged: it has no format_version.")
-    if manifest["format_version"] > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {manifest['format_version']}, and this tf_sglstm reads "
-            f"up to {FORMAT_VERSION}. Upgrade tf_sglstm."
-        )
-    return manifest
-
-
 @contextlib.contextmanager
 def fields_of(path: Path) -> Iterator[None]:
     """Blames `path` for a field that the block finds missing or of the wrong kind."""
@@ -146,7 +130,7 @@ def fields_of(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is damaged: bad or missing field ({error}).") from error
 
 
@@ -158,25 +142,3 @@ def file_digest(path: Path) -> str:
 def digest(value: Any) -> str:
     """A fingerprint of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
-
-
-@contextlib.contextmanager
-def claim(folder: Path, kind: str, shared: bool = False) -> Iterator[None]:
-    """Holds `folder` for writing. The lock dies with the process, so a kill leaves none."""
-    marker = folder / f"{kind}.lock"
-    folder.mkdir(parents=True, exist_ok=True)
-    others = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
-    if others and marker.name not in others and not marker.exists():
-        raise InputError(
-            f"{folder} holds other files ({others[0]}) and is not a tf_sglstm {kind} folder. "
-            "Name a new or empty folder."
-        )
-    with marker.open("a+") as lock:
-        try:
-            fcntl.flock(lock, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise InputError(f"Another process is writing to {folder}. Wait for it.") from error
-        if not shared:
-            for leftover in folder.rglob(f".*{PARTIAL}"):
-                leftover.unlink(missing_ok=True)
-        yield

@@ -7,6 +7,8 @@ import jinja2
 
 from tf_sglstm import files
 
+MARK = '<meta name="generator" content="tf_sglstm">'  # in templates/base.html
+
 
 def write_page(path: Path, template: str, **values: Any) -> None:
     environment = jinja2.Environment(

@@ -25,9 +25,10 @@ def option(
     default: Any,
     about: str,
     low: float | None = None,
-    high: float = math.inf,
+    high: float | None = None,
     choices: tuple[str, ...] = (),
 ) -> Any:
+    """With no `high`, a number need only fit into 32 bits."""
     metadata = {"about": about, "low": low, "high": high, "choices": choices}
     return dataclasses.field(default=default, metadata=metadata)
 
@@ -37,19 +38,24 @@ class Settings:
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value, rules = getattr(self, field.name), field.metadata
-            if isinstance(value, list):  # as JSON and absl give it
-                object.__setattr__(self, field.name, value := tuple(value))
-            if rules["choices"] and value not in rules["choices"]:
-                wanted = "one of " + ", ".join(rules["choices"])
-            elif rules["low"] is not None and not all(
-                rules["low"] <= item <= rules["high"] and math.isfinite(item)
-                for item in (value if isinstance(value, tuple) else [value])
-            ):
-                limit = "or more" if rules["high"] == math.inf else f"to {rules['high']}"
-                wanted = f"{rules['low']} {limit}"
-            else:
-                continue
-            raise InputError(f"--{field.name} must be {wanted}, but is {value!r}.")
+            if isinstance(field.default, tuple):  # absl gives a list, and Python may give one word.
+                value = (value,) if isinstance(value, str) else tuple(value)
+                object.__setattr__(self, field.name, value)
+            for item in value if isinstance(value, tuple) else [value]:
+                if wanted := _wanted(item, **rules):
+                    raise InputError(f"--{field.name} must be {wanted}, but is {item!r}.")
+
+
+def _wanted(
+    value: Any, about: str, low: float | None, high: float | None, choices: tuple[str, ...]
+) -> str:
+    """What the value should be, or nothing if it will do."""
+    if choices and value not in choices:
+        return "one of " + ", ".join(choices)
+    largest = high or (2**31 - 1 if isinstance(value, int) else 1e38)
+    if low is None or low <= value <= largest:
+        return ""
+    return f"{low} to {largest}" if high or value > largest else f"{low} or more"
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,7 @@ class TextSettings(Settings):
     min_count: int = option(3, "Times a token must occur in training to be in the vocabulary.", 1)
     frequent_count: int = option(10, "A word in this many distinct texts needs no WordNet.", 1)
     short_below: int = option(10, "A description with fewer words than this is short.", 1)
-    split_seed: int = option(0, "Seeds the splits that are not given.", 0)
+    split_seed: int = option(0, "Seeds the splits that are not given.", 0, math.inf)
     val_size: int = option(0, "Validation photos to draw. 0: a tenth, up to 1,000.", 0)
     test_size: int = option(0, "Test photos to draw. 0: a tenth, up to 2,000.", 0)
     split_by_owner: bool = option(False, "Keep each owner's photos in one split.")
@@ -159,7 +165,7 @@ class TrainSettings(Settings):
     patience: int = option(5, "Epochs to wait for a better score or perplexity. 0: no limit.", 0)
     select_by: str = option("CIDEr", "Picks the best epoch.", choices=("perplexity", *METRICS))
     max_val_photos: int = option(1000, "Validation photos used after each epoch.", 1)
-    seed: int = option(0, "Seeds the weights, the data order and dropout.", 0, 2**31 - 1)
+    seed: int = option(0, "Seeds the weights, the data order and dropout.", 0)
     self_critical: bool = option(False, "Optimise CIDEr. Needs --pre_trained_model_path.")
     pre_trained_model_path: str = option("", "A model folder to start from.")
     fine_tune_factor: float = option(0.2, "Scales the rate when starting from a model.", 0)
@@ -194,7 +200,7 @@ class DecodeSettings(Settings):
     temperature: float = option(1.0, "Divides the logits when sampling.", 0.01)
     top_k: int = option(0, "Sample among this many best words. 0: all.", 0)
     top_p: float = option(1.0, "Sample among the best words that hold this probability.", 1e-6, 1)
-    seed: int = option(0, "Seeds sampling.", 0, 2**31 - 1)
+    seed: int = option(0, "Seeds sampling.", 0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -232,12 +238,12 @@ class AuditSettings(Settings):
 class ExperimentSettings(Settings):
     """The experiment"""
 
-    seeds: int = option(1, "Train each run with this many seeds, for a mean and a spread.", 1)
+    seeds: int = option(1, "Train each run with this many seeds, for a mean and a spread.", 1, 100)
     runs: tuple[str, ...] = option((), "Only these runs of the preset, comma-separated.")
     test_subset: str = option("all", "References to score on.", choices=("all", "short", "long"))
     metric: str = option("METEOR", "Chooses a vectorizer, and tunes reranking.", choices=METRICS)
     spice: bool = option(False, "Also compute SPICE. See BUILD.md.")
-    members: int = option(3, "Models in the ensemble of robust and best.", 1)
+    members: int = option(3, "Models in the ensemble of robust and best.", 1, 100)
     critical_epochs: int = option(0, "Self-critical epochs for each of those models.", 0)
     original_schedules: bool = option(False, "Train mRNN and NIC by SGD, as their sources do.")
     gallery_size: int = option(300, "Test photos in the report.", 0)
@@ -257,6 +263,6 @@ class CrawlSettings(Settings):
     workers: int = option(8, "Downloads at once.", 1, 64)
     calls_per_hour: float = option(3400.0, "API calls an hour. Flickr allows a key 3,600.", 1)
     timeout: float = option(60.0, "Seconds that one whole reply may take.", 0.01)
-    retries: int = option(5, "Further tries after a passing failure.", 0)
+    retries: int = option(5, "Further tries after a passing failure.", 0, 1000)
     backoff: float = option(2.0, "Seconds before the first retry. Each wait doubles.", 0)
     api_url: str = option("https://api.flickr.com/services/rest/", "The API's address.")

@@ -14,7 +14,7 @@ from tf_sglstm.settings import AuditSettings
 
 
 def work() -> None:
-    from tf_sglstm import files
+    from tf_sglstm import files, pages
     from tf_sglstm.audit import page
     from tf_sglstm.audit.verdicts import audit, overrule
     from tf_sglstm.features.data_folder import DataFolder
@@ -25,8 +25,7 @@ def work() -> None:
     html = Path(FLAGS.page) if FLAGS.page else output.with_suffix(".html")
     if html == output:
         raise InputError(f"--output={output} is for JSON Lines. --page names the HTML page.")
-    for path in (output, html):
-        files.require_writable(path)
+    output, html = flags.output(output, '"reason": '), flags.output(html, pages.MARK)
     overrules = Verdicts(FLAGS.verdicts)
     overrules.require_match(data)
     verdicts = audit(data, ("train", "val") if split == "all" else (split,), FLAGS.keep_above)
@@ -37,7 +36,7 @@ def work() -> None:
 
 
 def main() -> None:
-    names = ("data_dir", "output", "page", "split", "verdicts", "image_dir")
+    names = ("data_dir", "output", "page", "overwrite", "split", "verdicts", "image_dir")
     command.run(work, __doc__, names, (AuditSettings,))
 
 

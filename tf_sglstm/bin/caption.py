@@ -15,7 +15,6 @@ from pathlib import Path
 
 from absl import logging
 
-from tf_sglstm import files
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.captioning import outputs
@@ -89,12 +88,9 @@ def _output() -> Path | None:
             raise InputError("--annotations adds the original text to a file: pass --output.")
         return None
     path = Path(FLAGS.output)
-    files.require_writable(path)
-    if path.is_file() and path.suffix.lower() != ".json" and not FLAGS.overwrite:
-        raise InputError(f"{path} is already there. Name another file, or pass --overwrite.")
     if path.exists() and any(map(path.samefile, filter(Path.exists, map(Path, FLAGS.annotations)))):
         raise InputError(f"--output={path} is the annotation file. Name another.")
-    return path
+    return flags.output(path, '"score": ' if path.suffix.lower() == ".json" else None)
 
 
 def main() -> None:

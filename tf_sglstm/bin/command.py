@@ -50,7 +50,7 @@ def run(
         for group in groups:
             flags.read(group)
         if flags.FLAGS.ses_threads > 0:
-            os.environ["TF_NUM_INTRAOP_THREADS"] = str(flags.FLAGS.ses_threads)
+            os.environ["TF_NUM_INTRAOP_THREADS"] = str(min(flags.FLAGS.ses_threads, 1024))
         return rest
 
     def main(rest: list[str]) -> int | None:

@@ -8,7 +8,6 @@ The data folder's training photos supply the tags. With no photos named, it take
 
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -39,8 +38,7 @@ def detector_for(data: DataFolder) -> "Detector":
 def work(arguments: list[str]) -> int:
     data, failures = DataFolder(flags.path("data_dir")), list[InputError]()
     split = flags.choice("split", ("train", "val", "test", "all"), "test")
-    if FLAGS.output:
-        files.require_writable(Path(FLAGS.output))
+    output = FLAGS.output and flags.output(FLAGS.output, '"concepts": ')
     if arguments and next(named_photos(arguments), None) is None:
         raise InputError(f"There are no photos in {', '.join(arguments)}.")
     detector, rows = detector_for(data), list[dict[str, Any]]()
@@ -50,11 +48,11 @@ def work(arguments: list[str]) -> int:
     for image_id, name, concepts in found:
         listed = [{"concept": concept, "confidence": value} for concept, value in concepts]
         rows.append({"image_id": image_id, "file_name": name, "concepts": listed})
-        if not FLAGS.output:
+        if not output:
             text = ", ".join(f"{concept} {value:.2f}" for concept, value in concepts)
             print(f"{command.printable(name)}\t{command.printable(text)}")
-    if FLAGS.output:
-        files.write_json_list(Path(FLAGS.output), rows)
+    if output:
+        files.write_json_list(output, rows)
     return 1 if failures else 0
 
 
@@ -90,7 +88,7 @@ def _named(
 
 
 def main() -> None:
-    names = ("data_dir", "split", "output", "word_vectors")
+    names = ("data_dir", "split", "output", "overwrite", "word_vectors")
     groups = (ConceptSettings, EncoderSettings, ReadSettings)
     command.run(work, __doc__, names, groups, positional=True)
 

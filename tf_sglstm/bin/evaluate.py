@@ -79,9 +79,8 @@ def _held_out(default: str) -> tuple[DataFolder, list[Any]]:
 
 def _from_model() -> tuple[Rows, list[list[str]]]:
     data, photos = _held_out("test")
-    if FLAGS.output:
-        files.require_writable(Path(FLAGS.output))
-    elif not any(photo.descriptions for photo in photos):
+    output = FLAGS.output and flags.output(FLAGS.output, '"score": ')
+    if not output and not any(photo.descriptions for photo in photos):
         raise InputError(f"That split of {data.path} has no references. --output saves captions.")
 
     from tf_sglstm.captioning.model_folder import BUILT_IN, load_model
@@ -94,8 +93,8 @@ def _from_model() -> tuple[Rows, list[list[str]]]:
     settings = dataclasses.replace(model.decoding, **flags.given(DecodeSettings))
     captions = caption_stored(model, folder, data, photos, settings)
     rows = coco_results(photos, captions, bool(FLAGS["n_best"].present))
-    if FLAGS.output:
-        files.write_json_list(Path(FLAGS.output), rows)
+    if output:
+        files.write_json_list(output, rows)
     described = [
         (row, photo) for row, photo in zip(rows, photos, strict=True) if photo.descriptions
     ]
@@ -118,7 +117,16 @@ def _watch() -> None:
 
 
 def main() -> None:
-    names = ("model_dir", "data_dir", "split", "subset", "output", "json", "candidates")
+    names = (
+        "model_dir",
+        "data_dir",
+        "split",
+        "subset",
+        "output",
+        "overwrite",
+        "json",
+        "candidates",
+    )
     more = ("references", "compare", "spice", "rerank", "watch", "eval_stat", "watch_secs")
     command.run(work, __doc__, (*names, *more), (DecodeSettings, ReadSettings))
 

@@ -5,7 +5,6 @@ Usage: sglstm-experiment --preset=NAME --annotations=FILE --image_dir=DIR --work
 With no preset it runs `robust` on the annotations, or the demo if there are none.
 """
 
-import itertools
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def work() -> None:
-    from tf_sglstm import files
+    from tf_sglstm import files, locks
     from tf_sglstm.experiments.experiment import Experiment
     from tf_sglstm.experiments.layout import WorkFolder
     from tf_sglstm.experiments.stages import list_stages, run_stages
@@ -37,7 +36,7 @@ def work() -> None:
         for name, done in list_stages(stages, folder.path):
             print(f"{'done' if done else 'to do':<8}{name}")
     else:
-        with files.claim(folder.path, "experiment"):
+        with locks.claim(folder.path, "experiment"):
             run_stages(stages, folder.path)
         if FLAGS.json:
             return print(json.dumps(files.read_json(folder.results)))
@@ -50,16 +49,19 @@ def work() -> None:
 def _print_outcome(experiment: "Experiment") -> None:
     from tf_sglstm import files
     from tf_sglstm.experiments import tables
+    from tf_sglstm.experiments.record import read_outcome
 
-    work, record = experiment.work, files.read_json(experiment.work.record)
+    work, (record, results) = experiment.work, read_outcome(experiment.work)
     runs = [run.name for run in experiment.plan.runs if run.listed]
-    final = record["chosen"] or runs[-1]
-    print(f"\nCaptions by {final}:")
-    for row in itertools.islice(files.read_json(work.captions(final)), 5):
-        print(f"  {command.printable(row['file_name'])}\t{row['caption']}")
-    table = tables.score_table(files.read_json(work.results), record)
-    print(f"\n{tables.as_text(table)}\n({record['photos']:,} {record['split']} photos)")
-    if record["chosen"]:
+    final = record.chosen or runs[-1]
+    with files.fields_of(work.results):
+        table = tables.score_table(results, record)
+    with files.fields_of(work.captions(final)):
+        print(f"\nCaptions by {final}:")
+        for row in files.read_json(work.captions(final))[:5]:
+            print(f"  {command.printable(row['file_name'])}\t{row['caption']}")
+    print(f"\n{tables.as_text(table)}\n({record.photos:,} {record.split} photos)")
+    if record.chosen:
         print(f"Chosen on validation: {final}")
     if work.submission(final).exists():
         print(f"For the COCO server: {work.submission(final)}")

@@ -16,6 +16,7 @@ from tf_sglstm.settings import DecodeSettings, EncoderSettings
 
 def work() -> None:
     output = flags.path("output").absolute()
+    flags.require_utf8("output")
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise InputError(f"{output} is already there. Name a new or empty folder.")
 

@@ -4,6 +4,7 @@ Every binary knows every flag, so that one flagfile serves them all. Each uses i
 """
 
 import dataclasses
+import re
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 
 from absl import flags
 
-from tf_sglstm import settings
+from tf_sglstm import files, settings
 from tf_sglstm.errors import InputError
 
 FLAGS: Any = flags.FLAGS
@@ -43,7 +44,7 @@ COMMAND_FLAGS: dict[str, tuple[Any, str]] = {
     "eval_stat": ("", "With --watch: 'FIRST STRIDE LAST', the steps to score."),
     "watch_secs": (0.0, "With --watch: give up after this long with nothing new. 0: never."),
     "write_txt": (False, "Write each caption to a .txt file beside its photo."),
-    "overwrite": (False, "Replace .txt, CSV and JSON Lines files that are already there."),
+    "overwrite": (False, "Replace files that are already there, whatever they hold."),
     "rerank": (True, "Apply the model's saved reranker, if it has one."),
     "concepts": ("", "Each photo's concepts, from sglstm-concepts or any detector."),
     "val_candidates": ("", "Validation n-best lists, to tune on."),
@@ -116,7 +117,14 @@ def parse(arguments: list[str]) -> list[str]:
         FLAGS["annotations"].parse(FLAGS.anno_files_path.split(":"))
     if FLAGS.model_name and not FLAGS.model_dir:
         FLAGS.model_dir = str(Path(FLAGS.model_root, FLAGS.model_name))
+    for name in ("data_dir", "model_dir", "work_dir", "guide_dir", "encoder"):
+        require_utf8(name)
     return positional
+
+
+def require_utf8(name: str) -> None:
+    if re.search("[\udc80-\udcff]", value := FLAGS[name].value):
+        raise InputError(f"--{name}={value} is not UTF-8, and TensorFlow opens no such path.")
 
 
 def given(group: type[settings.Settings]) -> dict[str, Any]:
@@ -139,6 +147,20 @@ def path(name: str) -> Path:
     if not FLAGS[name].value:
         raise InputError(f"--{name} is required. See --help.")
     return Path(FLAGS[name].value)
+
+
+def output(name: str | Path, mark: str | None) -> Path:
+    """A file to write after long work. An earlier result, known by `mark`, may be replaced."""
+    target = Path(name)
+    files.require_writable(target)
+    if not target.is_file():
+        return target
+    with target.open("rb") as file:
+        head = file.read(500_000)
+    if head.strip(b"[]\n") and not (FLAGS.overwrite or (mark and mark.encode() in head)):
+        what = ", and is no result of this command" if mark else ""
+        raise InputError(f"{target} is already there{what}. Name another, or pass --overwrite.")
+    return target.resolve() if target.is_symlink() else target  # such as /dev/stdout
 
 
 def choice(name: str, options: Sequence[str], default: str = "") -> str:

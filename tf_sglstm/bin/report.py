@@ -3,26 +3,24 @@
 Usage: sglstm-report --work_dir=DIR [--output=FILE.html]
 """
 
-from pathlib import Path
-
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.settings import ExperimentSettings
 
 
 def work() -> None:
-    from tf_sglstm import files
+    from tf_sglstm import pages
     from tf_sglstm.experiments.layout import WorkFolder
     from tf_sglstm.experiments.report import write_report
 
     folder = WorkFolder(flags.path("work_dir"))
-    files.require_writable(path := Path(FLAGS.output or folder.report))
+    path = flags.output(FLAGS.output, pages.MARK) if FLAGS.output else folder.report
     write_report(folder, path, flags.read(ExperimentSettings).gallery_size, FLAGS.image_dir)
     print(f"Wrote {path}, and its tables into {path.parent / 'tables'}.")
 
 
 def main() -> None:
-    command.run(work, __doc__, ("work_dir", "output", "gallery_size", "image_dir"))
+    command.run(work, __doc__, ("work_dir", "output", "overwrite", "gallery_size", "image_dir"))
 
 
 if __name__ == "__main__":

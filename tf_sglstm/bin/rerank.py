@@ -15,7 +15,7 @@ from typing import Any
 
 from absl import logging
 
-from tf_sglstm import files
+from tf_sglstm import files, locks
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.concepts.matching import Matches, as_log_scores
@@ -32,8 +32,7 @@ def work() -> None:
     if FLAGS.model_dir:
         return _attach()
     rows, matches = _read(flags.path("candidates"), flags.path("concepts"))
-    if FLAGS.output:
-        files.require_writable(Path(FLAGS.output))
+    output = FLAGS.output and flags.output(FLAGS.output, '"sentence_score": ')
     tuning = _tuning(max(len(each.candidates) for each in matches))
     logging.info("Reranking with %s.", tuning)
     reranked = []
@@ -41,8 +40,8 @@ def work() -> None:
         ranked = each.rerank(tuning.theta, tuning.m, tuning.k)
         names = {key: row[key] for key in ("image_id", "file_name") if key in row}
         reranked.append(names | ranked[0].to_json() | {"candidates": [c.to_json() for c in ranked]})
-    if FLAGS.output:
-        return files.write_json_list(Path(FLAGS.output), reranked)
+    if output:
+        return files.write_json_list(output, reranked)
     return print(json.dumps(reranked, indent=1))
 
 
@@ -93,7 +92,7 @@ def _attach() -> None:
     folder, data, metric = flags.path("model_dir"), DataFolder(flags.path("data_dir")), _metric()
     model = load_model(folder, reranker=False)
     n_best = FLAGS.n_best if FLAGS["n_best"].present else N_BEST
-    with files.claim(folder, "model"):
+    with locks.hold(folder, "model"):
         detector, concepts = detector_for(data), flags.read(ConceptSettings)
         reranker = tune_reranker(model, folder, data, detector, metric, concepts, n_best)
         reranker.save(folder / RERANKER)
@@ -102,7 +101,7 @@ def _attach() -> None:
 
 def main() -> None:
     names = ("candidates", "concepts", "output", "theta", "val_candidates", "val_concepts")
-    more = ("references", "metric", "model_dir", "data_dir", "n_best", "word_vectors")
+    more = ("references", "metric", "model_dir", "data_dir", "n_best", "word_vectors", "overwrite")
     command.run(work, __doc__, (*names, *more), (ConceptSettings, ReadSettings))
 
 

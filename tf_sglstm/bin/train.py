@@ -7,7 +7,6 @@ import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tf_sglstm import files
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.errors import InputError
@@ -36,9 +35,9 @@ def work() -> None:
 
     job, model_dir = read_job(), flags.path("model_dir")
     if source := job.train.pre_trained_model_path:  # Its settings stand where no flag is given.
-        with files.fields_of(path := Path(source, "model.json")):
-            stored = files.read_manifest(path, "model")["model"]
-            model = ModelSettings(**(stored | flags.given(ModelSettings)))
+        from tf_sglstm.captioning.model_folder import Manifest
+
+        model = dataclasses.replace(Manifest.load(Path(source)).model, **flags.given(ModelSettings))
         job = dataclasses.replace(job, model=model)
     job.check()
     data = DataFolder(flags.path("data_dir"), FLAGS.image_dir)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from tf_sglstm import files
+from tf_sglstm import files, locks
 from tf_sglstm.captioning.graph_photos import load_photo
 from tf_sglstm.captioning.trained import TrainedModel
 from tf_sglstm.corpus.vocabulary import SPECIALS
@@ -37,13 +37,16 @@ def export(model: TrainedModel, encoder: Encoder, settings: DecodeSettings, path
 
     module, signature = tf.Module(), caption.get_concrete_function()
     module.__call__, module.weights = caption, list(signature.variables)
-    temporary = path.with_name(f".{path.name}{files.PARTIAL}")
-    try:
-        shutil.rmtree(temporary, ignore_errors=True)
-        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        tf.saved_model.save(module, str(temporary), {"serving_default": signature}, options)
-        temporary.replace(path)
-    except tf.errors.OpError as error:
-        raise InputError(f"Could not write {path}: {first_line(error)}") from error
-    finally:
-        shutil.rmtree(temporary, ignore_errors=True)
+    scratch = path.with_name(f".{path.name}{files.PARTIAL}")  # What a kill left there is replaced.
+    scratch.mkdir(parents=True, exist_ok=True)
+    with locks.hold(scratch, "export"):
+        try:
+            shutil.rmtree(scratch / "model", ignore_errors=True)
+            options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+            signatures = {"serving_default": signature}
+            tf.saved_model.save(module, str(scratch / "model"), signatures, options)
+            (scratch / "model").replace(path)
+        except tf.errors.OpError as error:
+            raise InputError(f"Could not write {path}: {first_line(error)}") from error
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)

@@ -65,6 +65,8 @@ def require_classifier(data: DataFolder) -> None:
 
 @dataclass(frozen=True)
 class HierSE:
+    FILES = ("hierse.npz",)
+
     names: np.ndarray  # [concepts]
     concepts: np.ndarray  # [concepts, width], of unit length
     labels: np.ndarray  # [1000, width]

@@ -65,6 +65,8 @@ class Ballots:
 
 @dataclass(frozen=True)
 class NeiVote:
+    FILES = ("ballots.npz", "neighbours.faiss")
+
     ballots: Ballots
     index: Any  # FAISS's
 

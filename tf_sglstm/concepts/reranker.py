@@ -13,15 +13,31 @@ from tf_sglstm.concepts.tags import tagged_photos
 from tf_sglstm.concepts.tuning import Tuning
 from tf_sglstm.corpus import wordnet
 from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import Candidate
 from tf_sglstm.features.data_folder import DataFolder
 from tf_sglstm.features.encoders import Encoded
-from tf_sglstm.settings import ConceptSettings, ReadSettings
+from tf_sglstm.manifests import FORMAT_VERSION, read_manifest
+from tf_sglstm.settings import ConceptSettings, DecodeSettings, ReadSettings
 
 Detector = NeiVote | HierSE
 DETECTORS: dict[str, type[Detector]] = {"neivote": NeiVote, "hierse": HierSE}
 MANIFEST = "reranker.json"
-OPTIONS = ("concept_score", "beam_size", "length_penalty")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    format_version: int
+    method: str
+    concept_score: str
+    beam_size: int
+    length_penalty: float
+    tuning: Tuning
+    digests: dict[str, str] = dataclasses.field(default_factory=dict)  # FAISS has no checksum.
+
+    def __post_init__(self) -> None:
+        ConceptSettings(method=self.method, concept_score=self.concept_score)
+        DecodeSettings(beam_size=self.beam_size, length_penalty=self.length_penalty)
 
 
 def fit_detector(
@@ -66,21 +82,31 @@ class Reranker:
     def save(self, folder: Path) -> None:
         (folder / MANIFEST).unlink(missing_ok=True)
         self.detector.save(folder)
-        manifest = {
-            "format_version": files.FORMAT_VERSION,
-            "method": type(self.detector).__name__.lower(),
-            **{name: getattr(self, name) for name in OPTIONS},
-            "tuning": dataclasses.asdict(self.tuning),
-        }
-        files.write_json(folder / MANIFEST, manifest)
+        manifest = Manifest(
+            format_version=FORMAT_VERSION,
+            method=type(self.detector).__name__.lower(),
+            concept_score=self.concept_score,
+            beam_size=self.beam_size,
+            length_penalty=self.length_penalty,
+            tuning=self.tuning,
+            digests=_digests(folder, self.detector.FILES),
+        )
+        files.write_json(folder / MANIFEST, dataclasses.asdict(manifest))
 
     @classmethod
     def load(cls, folder: Path) -> "Reranker":
-        manifest = files.read_manifest(folder / MANIFEST, "reranker")
+        saved = read_manifest(folder / MANIFEST, "reranker", Manifest)
+        kind = DETECTORS[saved.method]
+        for name, digest in _digests(folder, kind.FILES).items():
+            if saved.digests.get(name, digest) != digest:
+                raise InputError(f"{folder / name} is damaged. Run sglstm-rerank again.")
         wordnet.load()
-        with files.fields_of(folder / MANIFEST):
-            detector = DETECTORS[manifest["method"]].load(folder)
-            return cls(detector, Tuning(**manifest["tuning"]), *(manifest[n] for n in OPTIONS))
+        search = (saved.beam_size, saved.length_penalty)
+        return cls(kind.load(folder), saved.tuning, saved.concept_score, *search)
+
+
+def _digests(folder: Path, names: Sequence[str]) -> dict[str, str]:
+    return {name: files.file_digest(folder / name) for name in names}
 
 
 def _unranked(candidates: list[Candidate]) -> list[Candidate]:

@@ -42,10 +42,8 @@ def _read_tags(path: Path, reading: ReadSettings) -> PhotoIndex:
     merged: dict[str, Photo] = {}
     for row in read_annotations(path, reading):
         photo = merged.setdefault(row.image, Photo(row.image, image_id=row.image_id))
-        photo.tags, photo.owner = (
-            tuple(dict.fromkeys(photo.tags + row.tags)),
-            photo.owner or row.owner,
-        )
+        photo.tags = tuple(dict.fromkeys(photo.tags + row.tags))
+        photo.owner = photo.owner or row.owner
     if not any(photo.tags for photo in merged.values()):
         raise InputError(f"--tags={path} has no tags. It needs a column named tags or keywords.")
     index = PhotoIndex(path)

@@ -22,6 +22,10 @@ class Tuning:
     curve: list[float] = field(default_factory=list)  # the validation score at each of THETAS
     oracle: float | None = None  # the validation score of each list's best sentence
 
+    def __post_init__(self) -> None:
+        if not 0 <= self.theta <= 1 or min(self.m, self.k) < 1:
+            raise ValueError("theta must be from 0 to 1, and m and k at least 1")
+
     def __str__(self) -> str:
         chosen = f"theta {self.theta:g}, m = {self.m} concepts, k = {self.k} sentences"
         if not self.curve:

@@ -117,7 +117,8 @@ def _locate(
     if 2 * len(missing) > len(names):
         message = (
             f"{len(missing):,} of the {len(names):,} photos were not found. For {missing[0]!r} "
-            f"the path tried was {root / locator.tried(missing[0])}. Check --image_dir."
+            f"the path tried was {root / locator.tried(missing[0])}. "
+            f"Check --{'vf_dir' if source.vf_dir else 'image_dir'}."
         )
         if len(missing) < len(names):
             logging.warning(message)

@@ -19,7 +19,7 @@ import aiohttp
 from absl import logging
 from PIL import Image
 
-from tf_sglstm import files
+from tf_sglstm import files, locks
 from tf_sglstm.corpus.flickr import PER_PAGE, SIZES, Flickr, Gone, Passing
 from tf_sglstm.errors import InputError
 from tf_sglstm.settings import CrawlSettings
@@ -47,7 +47,7 @@ def crawl(settings: CrawlSettings, key: str, folder: Path) -> dict[str, Any]:
     )
     if first > (last or time.time()):
         raise InputError(f"--min_upload_date={settings.min_upload_date} is after the last day.")
-    with files.claim(folder, "crawl"):
+    with locks.claim(folder, "crawl"):
         try:
             with closing(sqlite3.connect(folder / STATE, isolation_level=None)) as state:
                 state.executescript(SCHEMA)

@@ -1,6 +1,5 @@
 """Recognises an annotation file's format and reads it into `Annotation` records."""
 
-import codecs
 import dataclasses
 import os
 import re
@@ -55,8 +54,8 @@ def read_annotations(path: Path, settings: ReadSettings) -> list[Annotation]:
 
 def _text(path: Path, settings: ReadSettings) -> str:
     try:
-        codecs.lookup(settings.encoding)
-    except LookupError as error:
+        "a".encode(settings.encoding)
+    except (LookupError, UnicodeError) as error:
         raise InputError(f"--encoding={settings.encoding} is not a known encoding.") from error
     advice = "Name its encoding with --encoding, such as --encoding=cp1252 or --encoding=utf-16."
     return files.read_text(path, settings.encoding, advice)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from absl import logging
 
-from tf_sglstm import files
+from tf_sglstm import files, locks
 from tf_sglstm.corpus.summary import format_summary
 from tf_sglstm.experiments.layout import WorkFolder
 from tf_sglstm.features.data_folder import DataFolder
@@ -45,7 +45,7 @@ def join_models(members: Sequence[Path], folder: Path) -> None:
 
     model, *others = (load_model(member, reranker=False) for member in members)
     model.members += [other.members[0] for other in others]
-    with files.claim(folder, "model"):
+    with locks.claim(folder, "model"):
         shutil.rmtree(folder / "reranker", ignore_errors=True)
         save_model(model, folder)
 

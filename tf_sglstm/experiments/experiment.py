@@ -18,10 +18,12 @@ from tf_sglstm.experiments import building, demo
 from tf_sglstm.experiments.baselines import BASELINES
 from tf_sglstm.experiments.layout import WorkFolder, seeded
 from tf_sglstm.experiments.recipes import Run, make_plan
+from tf_sglstm.experiments.record import Record
 from tf_sglstm.experiments.scoring import Judge
 from tf_sglstm.experiments.stages import Stage
 from tf_sglstm.features.prepare import Preparation
 from tf_sglstm.guidance.word_vectors import vector_width
+from tf_sglstm.manifests import FORMAT_VERSION
 from tf_sglstm.settings import ConceptSettings, ExperimentSettings
 from tf_sglstm.training.job import PATHS, Job
 
@@ -190,10 +192,19 @@ class Experiment:
         )
         if chosen:
             results[chosen]["details"]["chosen"] = True
-        record = {"format_version": files.FORMAT_VERSION, "preset": self.preset, "chosen": chosen}
-        record |= {"demo": self.is_demo, "not_run": self.plan.not_run, **self._judge.record()}
+        record = Record(
+            format_version=FORMAT_VERSION,
+            preset=self.preset,
+            chosen=chosen,
+            demo=self.is_demo,
+            not_run=self.plan.not_run,
+            split=self._judge.split,
+            photos=len(self._judge.photos),
+            data_fingerprint=self._judge.data.fingerprint,
+            settings=self.settings,
+        )
         files.write_json(self.work.results, results)
-        files.write_json(self.work.record, record)
+        files.write_json(self.work.record, dataclasses.asdict(record))
         write_report(self.work, self.work.report, self.settings.gallery_size)
 
 

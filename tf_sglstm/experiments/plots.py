@@ -75,6 +75,5 @@ def _finish(axes: Axes) -> tuple[str, str]:
         figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=8)
     with matplotlib.rc_context({"svg.hashsalt": "tf_sglstm"}):  # the same bytes each time
         figure.savefig(file, format="svg", metadata={"Date": None})
-    return axes.get_title(), "data:image/svg+xml;base64," + base64.b64encode(
-        file.getvalue()
-    ).decode()
+    picture = base64.b64encode(file.getvalue()).decode()
+    return axes.get_title(), f"data:image/svg+xml;base64,{picture}"

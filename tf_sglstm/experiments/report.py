@@ -12,6 +12,7 @@ from tf_sglstm.experiments import tables
 from tf_sglstm.experiments.baselines import BASELINES
 from tf_sglstm.experiments.layout import WorkFolder
 from tf_sglstm.experiments.plots import make_plots
+from tf_sglstm.experiments.record import read_outcome
 from tf_sglstm.features.data_folder import DataFolder
 from tf_sglstm.features.photos import thumbnail
 from tf_sglstm.pages import write_page
@@ -19,13 +20,14 @@ from tf_sglstm.pages import write_page
 
 def write_report(work: WorkFolder, path: Path, gallery_size: int, image_dir: str = "") -> None:
     """The tables are also exported, into `tables/` beside the page."""
-    record = files.read_manifest(work.record, "experiment")
-    results, data = files.read_json(work.results), DataFolder(work.data, image_dir)
+    record, results = read_outcome(work)
+    data = DataFolder(work.data, image_dir)
     with files.fields_of(work.results):
         runs = [run for run in results if run not in BASELINES]
         made = list(tables.make_tables(results, record, data.summary))
         details = {run: scores["details"] for run, scores in results.items()}
         plots = list(make_plots(details, data.summary["lengths"]))
+    with files.fields_of(work.path):
         cards = list(itertools.islice(gallery(work, data, runs), gallery_size))
     for table in made:
         tables.export(table, path.parent / "tables")

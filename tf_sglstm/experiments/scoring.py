@@ -1,6 +1,5 @@
 """Captions an experiment's held-out photos, and gathers the scores into results.json."""
 
-import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -73,13 +72,9 @@ class Judge:
             rows = ({"image_id": photo.coco_id, "caption": found.caption} for photo, found in pairs)
             files.write_json_list(self.work.submission(name), rows)
         if run.contends:
-            photos, metric = (
-                self.data.held_out("val", self.settings.test_subset),
-                self.settings.metric,
-            )
-            tally = Scorer(reference_texts(photos)).tally(
-                [c.caption for c in caption(photos)], [metric]
-            )
+            photos = self.data.held_out("val", self.settings.test_subset)
+            texts, metric = [found.caption for found in caption(photos)], self.settings.metric
+            tally = Scorer(reference_texts(photos)).tally(texts, [metric])
             counts["validation"] = tally.scores()[metric]
         return caption(self.photos)
 
@@ -121,14 +116,6 @@ class Judge:
         }
         paths = {key: self.work.model(name) / part for key, part in parts.items()}
         return {key: files.read_json(path) for key, path in paths.items() if path.exists()}
-
-    def record(self) -> dict[str, Any]:
-        return {
-            "split": self.split,
-            "photos": len(self.photos),
-            "data_fingerprint": self.data.fingerprint,
-            "settings": dataclasses.asdict(self.settings),
-        }
 
 
 def _tallies(stored: Sequence[Mapping[str, np.ndarray]], kind: str) -> list[Tally]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from absl import logging
 
-from tf_sglstm import files
+from tf_sglstm import files, locks
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def _discard(model_dir: Path) -> None:
     """Moved aside first, so that a kill cannot leave half a model under its name."""
     aside = model_dir.with_name(".discarded")
     shutil.rmtree(aside, ignore_errors=True)
-    with files.claim(model_dir, "model"):
+    with locks.claim(model_dir, "model"):
         model_dir.rename(aside)
     shutil.rmtree(aside)
 

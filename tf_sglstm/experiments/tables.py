@@ -8,9 +8,10 @@ from typing import Any
 
 from tf_sglstm import files
 from tf_sglstm.experiments.published import PUBLISHED
+from tf_sglstm.experiments.record import Record, Results
 from tf_sglstm.spreadsheet import csv_lines
 
-Results = Mapping[str, Mapping[str, Any]]
+UNGUIDED = ("mlstm-long", "mlstm-half2")  # An sgLSTM is best compared with these.
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 LATEX |= {mark: "\\" + mark for mark in "&%$#_{}"}
@@ -38,7 +39,7 @@ def label(metric: str) -> str:
     return metric.upper().replace("_", "-").replace("CIDER", "CIDEr")
 
 
-def score_table(results: Results, record: Mapping[str, Any]) -> Table:
+def score_table(results: Results, record: Record) -> Table:
     metrics, rows = _metrics(results), []
     for run, scores in results.items():
         details = scores["details"]
@@ -46,36 +47,30 @@ def score_table(results: Results, record: Mapping[str, Any]) -> Table:
         for metric in metrics:
             spread = f", sd {details['spread'][metric]:.3f}" if "spread" in details else ""
             rows[-1].append(Cell(scores[metric], _span(details["intervals"][metric]) + spread))
-    subset, seeds = record["settings"]["test_subset"], record["settings"]["seeds"]
-    note = f"{record['photos']:,} {record['split']} photos"
+    subset, seeds = record.settings.test_subset, record.settings.seeds
+    note = f"{record.photos:,} {record.split} photos"
     note += f", {subset} references only" * (subset != "all")
     note += f", the mean of {seeds} seeds" * (seeds > 1)
     note += ". Bootstrap 95% intervals stand under the scores."
-    note += " No test photo has a reference, so these are not test scores." * (
-        record["split"] != "test"
-    )
+    if record.split != "test":
+        note += " No test photo has a reference, so these are not test scores."
     return Table("scores", "Scores", note, ["Run", *map(label, metrics)], rows)
 
 
-def make_tables(results: Results, record: Mapping[str, Any], summary: Any) -> Iterator[Table]:
+def make_tables(results: Results, record: Record, summary: Any) -> Iterator[Table]:
     details = {run: scores["details"] for run, scores in results.items()}
     metrics = _metrics(results)
     header = ["Run", *map(label, metrics)]
     yield score_table(results, record)
-    if record["preset"] in PUBLISHED:
-        source, names, figures = PUBLISHED[record["preset"]]
+    if record.preset in PUBLISHED:
+        source, columns, figures = PUBLISHED[record.preset]
         note = f"{source}. These are other data: they cannot be compared with the scores above."
         rows = [[Cell(run), *map(Cell, values)] for run, values in figures.items()]
-        yield Table("published", "Published (other data)", note, ["Run", *map(label, names)], rows)
+        names = list(map(label, columns))
+        yield Table("published", "Published (other data)", note, ["Run", *names], rows)
 
     first = next(iter(results))
-    base = (
-        "mlstm-long"
-        if "mlstm-long" in results
-        else "mlstm-half2"
-        if "mlstm-half2" in results
-        else first
-    )
+    base = next((run for run in UNGUIDED if run in results), first)
     rows = [
         [Cell(run), *(_difference(own["paired"][base][metric]) for metric in metrics)]
         for run, own in details.items()
@@ -91,37 +86,26 @@ def make_tables(results: Results, record: Mapping[str, Any], summary: Any) -> It
 
     rows = [[Cell(run), *map(Cell, own["diversity"].values())] for run, own in details.items()]
     note = "Shares of the captions, and of the vocabulary."
-    names = ("Run", "Distinct", "Copied from training", "Vocabulary used")
-    yield Table("variety", "Variety", note, list(names), rows)
+    names = ["Distinct", "Copied from training", "Vocabulary used"]
+    yield Table("variety", "Variety", note, ["Run", *names], rows)
 
     tuned = {run: own["reranker"]["tuning"] for run, own in details.items() if "reranker" in own}
     if tuned:
-        rows = [
-            list(
-                map(
-                    Cell,
-                    (run, t["theta"], t["m"], t["k"], t["curve"][0], max(t["curve"]), t["oracle"]),
-                )
-            )
-            for run, t in tuned.items()
-        ]
-        note = f"Validation {label(record['settings']['metric'])}."
-        names = (
-            "Run",
-            "Theta",
-            "Concepts",
-            "Sentences",
-            "At theta 0",
-            "Tuned",
-            "Best the lists allow",
-        )
-        yield Table("reranking", "Reranking", note, list(names), rows)
-    if record["not_run"]:
-        rows = [list(map(Cell, item)) for item in record["not_run"].items()]
+        rows = [[Cell(run), *map(Cell, _tuned_figures(tuning))] for run, tuning in tuned.items()]
+        note = f"Validation {label(record.settings.metric)}."
+        names = ["Theta", "Concepts", "Sentences", "At theta 0", "Tuned", "Best the lists allow"]
+        yield Table("reranking", "Reranking", note, ["Run", *names], rows)
+    if record.not_run:
+        rows = [list(map(Cell, item)) for item in record.not_run.items()]
         yield Table("not_run", "Not run", "", ["Run", "Reason"], rows)
     if summary["most_repeated"]:
         rows = [[Cell(item["count"]), Cell(item["text"][:90])] for item in summary["most_repeated"]]
         yield Table("repeated", "Most repeated descriptions", "", ["Times", "Description"], rows)
+
+
+def _tuned_figures(tuning: Mapping[str, Any]) -> list[float]:
+    curve = tuning["curve"]
+    return [tuning["theta"], tuning["m"], tuning["k"], curve[0], max(curve), tuning["oracle"]]
 
 
 def _metrics(results: Results) -> list[str]:

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import json
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.corpus.vocabulary import Vocabulary
 from tf_sglstm.errors import InputError
 from tf_sglstm.features.identity import EncoderIdentity
+from tf_sglstm.manifests import FORMAT_VERSION, read_manifest
 from tf_sglstm.settings import TextSettings
 
 if TYPE_CHECKING:
@@ -23,22 +25,45 @@ if TYPE_CHECKING:
 MANIFEST, PHOTOS, VOCABULARY = "manifest.json", "photos.jsonl", "vocabulary.txt"
 
 
+@dataclass(frozen=True)
+class Manifest:
+    format_version: int
+    fingerprint: str
+    encoder: EncoderIdentity
+    image_dir: str
+    text: TextSettings
+    summary: dict[str, Any]
+    digests: dict[str, str]
+    shards: list[str]
+
+    def __post_init__(self) -> None:
+        if not self.shards:
+            raise ValueError("it lists no shards")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Manifest":
+        return read_manifest(folder / MANIFEST, "data", cls)
+
+
+def read_photos(folder: Path, split: str = "") -> Iterator[Photo]:
+    with (folder / PHOTOS).open(encoding="utf-8") as file:
+        for row in map(json.loads, file):
+            if split in ("", row["split"]):
+                yield Photo.from_json(row)
+
+
 class DataFolder:
     def __init__(self, path: Path, image_dir: str = "") -> None:
-        self.path = path
-        manifest = files.read_manifest(path / MANIFEST, "data")
-        with files.fields_of(path / MANIFEST):
-            self.encoder = EncoderIdentity(**manifest["encoder"])
-            self.text = TextSettings(**manifest["text"])
-            self.image_dir = Path(image_dir or manifest["image_dir"])
-            self.summary: dict[str, Any] = manifest["summary"]
-            self.fingerprint: str = manifest["fingerprint"]
-            self.shards = [path / name for name in manifest["shards"]]
-            for name in (PHOTOS, VOCABULARY):
-                if files.file_digest(path / name) != manifest["digests"][name]:
-                    raise InputError(
-                        f"{path / name} is damaged, or sglstm-prepare did not finish. Run it again."
-                    )
+        manifest = Manifest.load(path)
+        self.path, self.image_dir = path, Path(image_dir or manifest.image_dir)
+        self.encoder, self.text = manifest.encoder, manifest.text
+        self.summary, self.fingerprint = manifest.summary, manifest.fingerprint
+        self.shards = [path / name for name in manifest.shards]
+        for name in (PHOTOS, VOCABULARY):
+            if files.file_digest(path / name) != manifest.digests.get(name):
+                raise InputError(
+                    f"{path / name} is damaged, or sglstm-prepare did not finish. Run it again."
+                )
 
     @functools.cached_property
     def vocabulary(self) -> Vocabulary:
@@ -46,10 +71,7 @@ class DataFolder:
 
     def photos(self, split: str = "") -> Iterator[Photo]:
         """Streams the photos of one split, or of all."""
-        with (self.path / PHOTOS).open(encoding="utf-8") as file:
-            for row in map(json.loads, file):
-                if split in ("", row["split"]):
-                    yield Photo.from_json(row)
+        return read_photos(self.path, split)
 
     def held_out(self, split: str, subset: str = "all") -> list[Photo]:
         """A split's photos. `short` and `long` keep only references of that length."""
@@ -64,17 +86,21 @@ class DataFolder:
             raise InputError(f"{self.path} has no {split} photos{which}.")
         return photos
 
+    def read(self, shard: int) -> "Encoded":
+        from tf_sglstm.features.store import read_shard
+
+        encoded = read_shard(self.shards[shard])
+        if encoded.features.shape[1] != self.encoder.width:
+            raise InputError(f"{self.shards[shard]} is not of the width that {MANIFEST} gives.")
+        return encoded
+
     def stream(self, keys: Sequence[str] | np.ndarray) -> Iterator[tuple[np.ndarray, "Encoded"]]:
         """Yields, shard by shard, positions in `keys` and what is stored for them."""
         from tf_sglstm.features.encoders import Encoded
-        from tf_sglstm.features.store import read_shards
 
         shard_of, row_of = self.find(keys)
-        used = np.unique(shard_of)
-        for shard, (_, encoded) in zip(
-            used, read_shards(self.shards[i] for i in used), strict=True
-        ):
-            positions = np.flatnonzero(shard_of == shard)
+        for shard in np.unique(shard_of):
+            positions, encoded = np.flatnonzero(shard_of == shard), self.read(shard)
             yield positions, Encoded(*(part[row_of[positions]] for part in encoded))
 
     def chunks(self, keys: Sequence[str]) -> Callable[[], Iterator[tuple[np.ndarray, np.ndarray]]]:
@@ -121,15 +147,14 @@ def write_data_folder(
     files.write_json_lines(path / "skipped.jsonl", collection.skipped)
     vocabulary.save(path / VOCABULARY)
     digests = {name: files.file_digest(path / name) for name in (PHOTOS, VOCABULARY)}
-    names = [shard.relative_to(path).as_posix() for shard in shards]
-    manifest = {
-        "format_version": files.FORMAT_VERSION,
-        "fingerprint": files.digest([digests, text.short_below, text.split_seed, encoder.name]),
-        "encoder": dataclasses.asdict(encoder),
-        "image_dir": str(collection.root.absolute()),
-        "text": dataclasses.asdict(text),
-        "summary": summary,
-        "digests": digests,
-        "shards": names,
-    }
-    files.write_json(path / MANIFEST, manifest)
+    manifest = Manifest(
+        format_version=FORMAT_VERSION,
+        fingerprint=files.digest([digests, text.short_below, text.split_seed, encoder.name]),
+        encoder=encoder,
+        image_dir=str(collection.root.absolute()),
+        text=text,
+        summary=summary,
+        digests=digests,
+        shards=[shard.relative_to(path).as_posix() for shard in shards],
+    )
+    files.write_json(path / MANIFEST, dataclasses.asdict(manifest))

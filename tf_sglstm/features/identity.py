@@ -26,6 +26,10 @@ class EncoderIdentity:
     classifier: bool
     fingerprint: list[float]
 
+    def __post_init__(self) -> None:
+        if self.width < 1 or not (self.name == FEATURE_FILES or 8 <= self.image_size <= 2048):
+            raise ValueError("no encoder has this width or image_size")
+
     def matches(self, other: "EncoderIdentity") -> bool:
         if (self.name, self.image_size, self.width) != (other.name, other.image_size, other.width):
             return False

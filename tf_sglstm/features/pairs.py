@@ -61,13 +61,8 @@ class Pairs:
             if len(photo) > before:
                 keys += each.key.encode()
         starts = np.cumsum(lengths, dtype=np.int64) - np.array(lengths, np.int64)
-        arrays = (
-            np.array(photo, np.int32),
-            starts,
-            np.array(lengths, np.int32),
-            np.array(words, np.int32),
-        )
-        return cls(np.frombuffer(keys, "S32"), *arrays, cuts)
+        owners, steps, flat = (np.array(each, np.int32) for each in (photo, lengths, words))
+        return cls(np.frombuffer(keys, "S32"), owners, starts, steps, flat, cuts)
 
 
 class Verdicts:

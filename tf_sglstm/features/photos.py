@@ -13,6 +13,7 @@ from typing import TypeVar
 
 import numpy as np
 import pillow_heif
+from absl import logging
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from tf_sglstm.errors import InputError, first_line
@@ -57,6 +58,8 @@ def thumbnail(path: Path, size: int = 256) -> str:
             shape = np.array(image.size[::-1] if turned else image.size)
         square = Image.fromarray(load_photo(path, size))
     except (InputError, OSError, Image.DecompressionBombError):
+        message = "The page lacks photos that cannot be read, such as %s. See --image_dir."
+        logging.log_first_n(logging.WARNING, message, 1, path)
         return ""
     width, height = np.maximum(1, shape * size // shape.max()).tolist()
     square.resize((width, height)).save(file := io.BytesIO(), "JPEG", quality=70)

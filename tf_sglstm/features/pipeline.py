@@ -10,7 +10,6 @@ import tensorflow as tf
 from tf_sglstm.errors import InputError
 from tf_sglstm.features.data_folder import DataFolder
 from tf_sglstm.features.pairs import Pairs
-from tf_sglstm.features.store import read_shards
 
 WINDOW = 16  # Shards in memory at once. It bounds memory, and pairs are shuffled within it.
 
@@ -95,9 +94,7 @@ class Pipeline:
     def _load(self, shards: tuple[int, ...]) -> None:
         if self._loaded.keys() != set(shards):
             self._loaded.clear()
-            contents = read_shards(self.data.shards[index] for index in shards)
-            for index, (_, encoded) in zip(shards, contents, strict=True):
-                self._loaded[index] = encoded.features
+            self._loaded = {index: self.data.read(index).features for index in shards}
 
     def _batch(self, indices: np.ndarray, share: slice, least: int) -> Batch:
         real = len(indices[share])

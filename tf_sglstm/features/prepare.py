@@ -1,30 +1,27 @@
 """From annotations and photos to a data folder."""
 
-import contextlib
 import dataclasses
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from absl import logging
 
-from tf_sglstm import files
+from tf_sglstm import locks
 from tf_sglstm.corpus import wordnet
 from tf_sglstm.corpus.collection import Collection, read_collection
 from tf_sglstm.corpus.splits import assign_splits
 from tf_sglstm.corpus.summary import summarize
 from tf_sglstm.corpus.vocabulary import SPECIALS, Vocabulary, build_vocabulary
 from tf_sglstm.errors import InputError
-from tf_sglstm.features.data_folder import DataFolder, write_data_folder
-from tf_sglstm.features.photos import ahead, load_photo
+from tf_sglstm.features.copies import key_photos
+from tf_sglstm.features.data_folder import write_data_folder
+from tf_sglstm.features.earlier import Earlier
+from tf_sglstm.features.photos import ahead
 from tf_sglstm.settings import EncoderSettings, ReadSettings, SourceSettings, TextSettings
 
 if TYPE_CHECKING:
     from tf_sglstm.features.extraction import Extractor
-
-SPLIT_FIELDS = ("split_seed", "val_size", "test_size", "split_by_owner")
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ class Preparation:
 
 def dry_run(job: Preparation, data_dir: Path | None) -> dict[str, Any]:
     """The summary, without opening a photo or writing a file."""
-    collection = _read(job, data_dir, need_photos=False)
+    collection = _read(job, Earlier.find(data_dir, job.text).splits, need_photos=False)
     return _vocabulary_and_summary(job, collection)[1]
 
 
@@ -45,14 +42,15 @@ def prepare(
     job: Preparation, data_dir: Path, num_shards: int = 1, shard_index: int = 0
 ) -> dict[str, Any] | None:
     """Returns the summary, or None while other extraction shards have photos left to encode."""
-    collection = _read(job, data_dir, need_photos=True)
-    with files.claim(data_dir, "data", shared=num_shards > 1):
+    earlier = Earlier.find(data_dir, job.text)
+    collection = _read(job, earlier.splits, need_photos=True)
+    with locks.claim(data_dir, "data", shared=num_shards > 1):
         from tf_sglstm.features.extraction import extract
         from tf_sglstm.features.store import FeatureStore
 
-        names = _identify(collection, look_for_placeholders=not job.source.vf_dir)
+        names = key_photos(collection, look_for_placeholders=not job.source.vf_dir)
         paths = {key: collection.root / group[0] for key, group in names.items()}
-        extractor = _extractor(job, data_dir, list(paths.values()))
+        extractor = _extractor(job, data_dir, earlier.encoder, list(paths.values()))
         store = FeatureStore(data_dir, extractor.identity)
         if job.source.features_from:
             store.borrow(Path(job.source.features_from), set(paths))
@@ -79,33 +77,17 @@ def prepare(
     return {**summary, "encoded": encoded}
 
 
-def _read(job: Preparation, data_dir: Path | None, need_photos: bool) -> Collection:
+def _read(job: Preparation, splits: dict[str, str], need_photos: bool) -> Collection:
     if job.source.vocab_path:
         Vocabulary.load(Path(job.source.vocab_path))
     collection = read_collection(job.source, job.reading, job.text, need_photos)
     if job.text.wordnet_filter and not job.source.vocab_path:
         wordnet.load()  # Better to fail now than after hours of encoding.
     _require_text(job, collection)
-    earlier = {}
-    if (old := _earlier(data_dir)) and all(
-        getattr(old.text, name) == getattr(job.text, name) for name in SPLIT_FIELDS
-    ):
-        earlier = {photo.name: photo.split for photo in old.photos() if photo.drawn}
     given = any(photo.split for photo in collection.photos.values())
-    if (drawn := assign_splits(list(collection.photos.values()), job.text, earlier)) and given:
+    if (drawn := assign_splits(list(collection.photos.values()), job.text, splits)) and given:
         logging.info("No %s photos are given, so some are drawn.", " or ".join(drawn))
     return collection
-
-
-def _earlier(data_dir: Path | None) -> DataFolder | None:
-    if data_dir is None or not (data_dir / "manifest.json").exists():
-        return None
-    try:
-        return DataFolder(data_dir)
-    except (InputError, OSError) as error:
-        if "Upgrade" in str(error):
-            raise
-        return None  # Preparing again is the cure for a damaged folder.
 
 
 def _require_text(job: Preparation, collection: Collection) -> None:
@@ -118,68 +100,18 @@ def _require_text(job: Preparation, collection: Collection) -> None:
         )
 
 
-def _extractor(job: Preparation, data_dir: Path, paths: list[Path]) -> "Extractor":
+def _extractor(job: Preparation, data_dir: Path, earlier: str, paths: list[Path]) -> "Extractor":
     from tf_sglstm.features.encoders import ENCODERS, Encoder
     from tf_sglstm.features.extraction import FileExtractor, PhotoExtractor
 
     if job.source.vf_dir:
         return FileExtractor(paths)
     settings = job.encoder
-    if not settings.encoder and (old := _earlier(data_dir)):
-        if old.encoder.name not in ENCODERS:
+    if not settings.encoder and earlier:
+        if earlier not in ENCODERS:
             raise InputError(f"{data_dir} was not made with a built-in encoder. Pass --encoder.")
-        settings = dataclasses.replace(settings, encoder=old.encoder.name)
+        settings = dataclasses.replace(settings, encoder=earlier)
     return PhotoExtractor(Encoder(settings))
-
-
-def _identify(collection: Collection, look_for_placeholders: bool) -> dict[str, list[str]]:
-    """Keys each photo by its content, and returns the names under each key."""
-
-    def key_of(name: str) -> str:
-        try:
-            return files.file_digest(collection.root / name)
-        except OSError as error:
-            raise InputError(error.strerror) from error
-
-    names = defaultdict(list)
-    for name, key in ahead(key_of, list(collection.photos)):
-        if isinstance(key, InputError):
-            collection.drop_photo(name, "broken photo", str(key))
-        else:
-            collection.photos[name].key = key
-            names[key].append(name)
-    for key, group in list(names.items()):
-        if look_for_placeholders and len(group) > 2 and _is_placeholder(collection.root / group[0]):
-            for name in names.pop(key):
-                collection.drop_photo(name, "placeholder photo", "one near-blank file, many names")
-        elif len(group) > 1:
-            _keep_in_one_split(collection, group)
-    return names
-
-
-def _keep_in_one_split(collection: Collection, copies: list[str]) -> None:
-    """Copies of one photo follow the first that has a given split, held-out ones before train."""
-    photos = [collection.photos[name] for name in copies]
-    leader = min(
-        photos, key=lambda photo: (photo.drawn, not photo.drawn and photo.split == "train")
-    )
-    for photo in photos:
-        if photo.split != leader.split:
-            if not photo.drawn:
-                logging.warning(
-                    "%s is the same file as %s, so it moves from %s to %s.",
-                    *(photo.name, leader.name, photo.split, leader.split),
-                )
-            photo.split = leader.split
-
-
-def _is_placeholder(path: Path) -> bool:
-    """A notice such as Flickr's "photo unavailable" is a little ink on one flat grey."""
-    with contextlib.suppress(InputError):
-        pixels = load_photo(path, 64).reshape(-1, 3).astype(int)
-        flat = (np.abs(pixels - np.median(pixels, 0)).max(1) <= 4).mean()
-        return bool(0.7 < flat < 1 and np.ptp(pixels, 1).mean() < 8)
-    return False
 
 
 def _vocabulary_and_summary(

@@ -3,7 +3,8 @@
 import dataclasses
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,16 @@ from tf_sglstm import files
 from tf_sglstm.errors import InputError, first_line
 from tf_sglstm.features.encoders import Encoded
 from tf_sglstm.features.identity import EncoderIdentity
+from tf_sglstm.manifests import read_as
 
 SHARD_SIZE = 512
 FIELDS = {"features": tf.float32, "labels": tf.int32, "probabilities": tf.float32}
+
+
+@dataclass(frozen=True)
+class ShardIndex:
+    bytes: int
+    keys: list[str]
 
 
 class FeatureStore:
@@ -23,7 +31,7 @@ class FeatureStore:
 
     def __init__(self, data_dir: Path, identity: EncoderIdentity) -> None:
         self.identity = identity
-        found = _find(data_dir, identity)
+        found = next(iter(_find_all(data_dir, identity)), None)
         fields = dataclasses.asdict(identity)
         self.folder = found or data_dir / "features" / f"{identity.name}-{files.digest(fields)[:8]}"
         if not found:
@@ -45,7 +53,8 @@ class FeatureStore:
                     out.write(_example(key, parts))
         except tf.errors.OpError as error:
             raise InputError(f"Could not write {shard}: {first_line(error)}") from error
-        files.write_json(shard.with_suffix(".json"), {"bytes": shard.stat().st_size, "keys": keys})
+        index = ShardIndex(shard.stat().st_size, list(keys))
+        files.write_json(shard.with_suffix(".json"), dataclasses.asdict(index))
 
     def borrow(self, data_dir: Path, wanted: set[str]) -> None:
         """Takes in the shards of another data folder that hold any of the wanted keys."""
@@ -63,32 +72,22 @@ class FeatureStore:
 
 def _find_all(data_dir: Path, identity: EncoderIdentity) -> list[Path]:
     """Machines that start extraction together may each open a folder for the same encoder."""
-    folders = []
-    for path in sorted(data_dir.glob("features/*/encoder.json")):
-        with files.fields_of(path):
-            if identity.matches(EncoderIdentity(**files.read_json(path))):
-                folders.append(path.parent)
-    return folders
-
-
-def _find(data_dir: Path, identity: EncoderIdentity) -> Path | None:
-    return next(iter(_find_all(data_dir, identity)), None)
+    paths = sorted(data_dir.glob("features/*/encoder.json"))
+    return [path.parent for path in paths if identity.matches(read_as(path, EncoderIdentity))]
 
 
 def _whole(folder: Path) -> dict[Path, list[str]]:
     shards = {}
     for shard in sorted(folder.glob("*.tfrecord")):
         if (path := shard.with_suffix(".json")).exists():
-            with files.fields_of(path):
-                index = files.read_json(path)
-                if index["bytes"] == shard.stat().st_size:
-                    shards[shard] = index["keys"]
+            index = read_as(path, ShardIndex)
+            if index.bytes == shard.stat().st_size:
+                shards[shard] = index.keys
     return shards
 
 
 def shard_keys(shard: Path) -> list[str]:
-    with files.fields_of(path := shard.with_suffix(".json")):
-        return list(files.read_json(path)["keys"])
+    return read_as(shard.with_suffix(".json"), ShardIndex).keys
 
 
 def _example(key: str, parts: Iterable[np.ndarray]) -> bytes:
@@ -100,21 +99,17 @@ def _example(key: str, parts: Iterable[np.ndarray]) -> bytes:
     return bytes(example.SerializeToString(deterministic=True))
 
 
-def read_shards(shards: Iterable[Path]) -> Iterator[tuple[list[str], Encoded]]:
-    """Yields each shard's keys and contents. TFRecord's checksums catch damage."""
+def read_shard(shard: Path) -> Encoded:
+    """In the order of `shard_keys`. TFRecord's checksums catch damage."""
     schema = {name: tf.io.FixedLenFeature([], tf.string) for name in ("key", *FIELDS)}
-    for shard in shards:
-        damaged = InputError(
-            f"{shard} is damaged or missing. Delete it and run sglstm-prepare again."
-        )
-        try:
-            with tf.device("CPU"):
-                records = tf.data.TFRecordDataset(os.fspath(shard)).batch(SHARD_SIZE + 1)
-                fields = tf.io.parse_example(records.get_single_element(), schema)
-                parts = [tf.io.decode_raw(fields[name], t).numpy() for name, t in FIELDS.items()]
-        except tf.errors.OpError as error:
-            raise damaged from error
-        keys = [key.decode() for key in fields["key"].numpy()]
-        if keys != shard_keys(shard):
-            raise damaged
-        yield keys, Encoded(*parts)
+    damaged = InputError(f"{shard} is damaged or missing. Delete it and run sglstm-prepare again.")
+    try:
+        with tf.device("CPU"):
+            records = tf.data.TFRecordDataset(os.fspath(shard)).batch(SHARD_SIZE + 1)
+            fields = tf.io.parse_example(records.get_single_element(), schema)
+            parts = [tf.io.decode_raw(fields[name], t).numpy() for name, t in FIELDS.items()]
+    except tf.errors.OpError as error:
+        raise damaged from error
+    if [key.decode() for key in fields["key"].numpy()] != shard_keys(shard):
+        raise damaged
+    return Encoded(*parts)

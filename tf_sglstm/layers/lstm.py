@@ -89,12 +89,8 @@ class PeepholeLSTMCell(ProductLayer):
             gates = self._gates(sums[end - size : end] + product(h, W_h), C, peepholes)
             output = gates.o * gates.shown
             values = (output, h, C, *gates)
-            return (
-                t + 1,
-                output,
-                gates.C,
-                [a.write(t, v) for a, v in zip(arrays, values, strict=True)],
-            )
+            written = [a.write(t, v) for a, v in zip(arrays, values, strict=True)]
+            return t + 1, output, gates.C, written
 
         arrays = [step_array(steps, self.units) for _ in range(3 + len(Gates._fields))]
         outputs, *saved = ragged_loop(lambda t, *_: t < steps, step, (0, *states, arrays))[-1]
@@ -129,14 +125,8 @@ class PeepholeLSTMCell(ProductLayer):
             d_C = d_C * f + d_i * W_ic + d_f * W_fc
             return t - 1, product(d_sum, W_h_transposed), d_C, d_peep, d_sums.write(t, d_sum)
 
-        zeros = tf.zeros([0, self.units])
-        start = (
-            steps - 1,
-            zeros,
-            zeros,
-            [tf.zeros(self.units)] * 3,
-            step_array(steps, 4 * self.units),
-        )
+        zeros, d_peep = tf.zeros([0, self.units]), [tf.zeros(self.units)] * 3
+        start = (steps - 1, zeros, zeros, d_peep, step_array(steps, 4 * self.units))
         _, d_h, d_C, d_peep, d_sums = ragged_loop(lambda t, *_: t >= 0, step, start)
         d_sums = d_sums.concat()
         d_recurrent = product(saved[0].concat(), tf.cast(d_sums, W_h.dtype), transpose_a=True)

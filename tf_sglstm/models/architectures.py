@@ -25,11 +25,8 @@ class MLSTM(CaptionModel):
         return self.multimodal.context(photo), self.zero_states(photo)
 
     def bind_output(self, dropout: Dropout) -> Function:
-        m, project, keep = (
-            self.multimodal.bind(),
-            self.bind_projection(),
-            self.settings.keep_prob_mm,
-        )
+        m, project = self.multimodal.bind(), self.bind_projection()
+        keep = self.settings.keep_prob_mm
         return lambda context, e, h: project(dropout(m(context, e, h), keep))
 
 

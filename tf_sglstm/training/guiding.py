@@ -49,8 +49,11 @@ class GuidingText:
         self.guide = guide
         self._keys = np.unique(np.array([photo.key for photo in data.photos()], "S32"))
         if cache and cache.exists():
-            self._words = files.read_arrays(cache)["words"]
-            return
+            try:
+                self._words = _read_words(cache, len(self._keys))
+                return
+            except InputError as error:
+                logging.warning("%s It is made again.", error)
         logging.info("Writing the guiding text of %d photos.", len(self._keys))
         words = np.zeros((len(self._keys), guide.model.decoding.max_length + 1), np.int32)
         for positions, encoded in data.stream(self._keys):
@@ -64,3 +67,10 @@ class GuidingText:
 
     def features(self, keys: np.ndarray) -> np.ndarray:
         return self.guide.vectorizer(self.words(keys)).numpy()
+
+
+def _read_words(cache: Path, photos: int) -> np.ndarray:
+    words = files.read_arrays(cache).get("words", np.zeros(0))
+    if words.dtype != np.int32 or words.shape[:-1] != (photos,):
+        raise InputError(f"{cache} is damaged: it needs one text for each photo.")
+    return words

@@ -33,6 +33,10 @@ class Job:
     guide: GuideSettings = GuideSettings()
     decode: DecodeSettings = DecodeSettings()
 
+    @property
+    def reads_word_vectors(self) -> bool:
+        return bool(self.guide.guide_dir) and self.guide.vectorizer.startswith("glove")
+
     def flags(self) -> dict[str, Any]:
         groups = (self.decode, self.guide, self.pairs, self.model, self.train)
         return {name: value for g in groups for name, value in dataclasses.asdict(g).items()}
@@ -58,8 +62,7 @@ class Job:
             raise InputError("--guide_dir is only for --model=sglstm.")
         if guided and not (self.guide.guide_dir or start):
             raise InputError("--model=sglstm needs --guide_dir, the folder of a trained mLSTM.")
-        from_file = self.guide.guide_dir and self.guide.vectorizer.startswith("glove")
-        if from_file and len(self.guide.word_vectors) != 1:
+        if self.reads_word_vectors and len(self.guide.word_vectors) != 1:
             raise InputError(
                 f"--vectorizer={self.guide.vectorizer} needs one --word_vectors file. "
                 "--vectorizer=corpus-tfidf and embedding-tfidf need none."

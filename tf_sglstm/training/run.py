@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 from absl import logging
 
-from tf_sglstm import files
+from tf_sglstm import files, locks
 from tf_sglstm.captioning import model_folder
 from tf_sglstm.captioning.trained import TrainedModel
 from tf_sglstm.corpus.vocabulary import Vocabulary
@@ -34,7 +34,7 @@ def train(job: Job, data: DataFolder, model_dir: Path, cache_dir: Path | None = 
     """Trains, or resumes what is in `model_dir`. Runs with one `cache_dir` share guiding text."""
     job.check()
     cluster = find_cluster()
-    with files.claim(model_dir, "model") if cluster.is_chief else contextlib.nullcontext():
+    with locks.claim(model_dir, "model") if cluster.is_chief else contextlib.nullcontext():
         try:
             return _set_up(job, data, model_dir, cache_dir or model_dir / "training", cluster).run()
         except (
@@ -90,6 +90,8 @@ def _set_up(job: Job, data: DataFolder, model_dir: Path, cache_dir: Path, cluste
     progress = Progress()
     if checkpoints:
         progress = restore_checkpoint(checkpoints[max(checkpoints)], trainer)
+        if progress.history and cluster.is_chief:
+            _require_kept_model(model_dir)
         logging.info("Resuming %s at step %d.", model_dir, progress.step)
     if cluster.total(progress.step) != cluster.workers * cluster.from_chief(progress.step):
         raise InputError(f"The workers see different checkpoints. All must share {model_dir}.")
@@ -110,6 +112,15 @@ def _set_up(job: Job, data: DataFolder, model_dir: Path, cache_dir: Path, cluste
     if cluster.is_chief:
         files.write_json(model_dir / RECORD, record)
     return Loop(trainer, pipeline, validator, critic, progress, model_dir, record["flags"])
+
+
+def _require_kept_model(model_dir: Path) -> None:
+    """No checkpoint holds the best epoch's weights, so resuming cannot write them again."""
+    try:
+        model_folder.load_model(model_dir, reranker=False)
+    except (InputError, FileNotFoundError) as error:
+        cause = f"{error.filename} is missing." if isinstance(error, OSError) else error
+        raise InputError(f"{cause} Restore it, or delete {model_dir} to train again.") from error
 
 
 def _no_guide(keys: np.ndarray) -> np.ndarray:
@@ -135,17 +146,15 @@ def _inputs(job: Job, data: DataFolder) -> dict[str, Any]:
 
     def model(folder: str) -> str:
         if folder:
-            files.read_manifest(Path(folder, model_folder.MANIFEST), "model")
+            model_folder.Manifest.load(Path(folder))
         return folder and model_folder.model_digest(Path(folder))
 
-    from_file = job.guide.guide_dir and job.guide.vectorizer.startswith("glove")
+    vectors = job.guide.word_vectors[0] if job.reads_word_vectors else ""
     return {
         "data": data.fingerprint,
         "encoder's weights": data.encoder.weights,
         "guide": model(job.guide.guide_dir),
         "pretrained model": model(job.train.pre_trained_model_path),
-        "word vectors file": files.file_digest(Path(job.guide.word_vectors[0]))
-        if from_file
-        else "",
+        "word vectors file": vectors and files.file_digest(Path(vectors)),
         "verdicts file": [files.file_digest(Path(path)) for path in job.pairs.verdicts],
     }
