@@ -18,7 +18,7 @@ import numpy as np
 
 import tf_sglstm
 from tf_sglstm import files
-from tf_sglstm.corpus.readers import find_photos
+from tf_sglstm.corpus.locate import find_photos
 from tf_sglstm.features.encoders import BATCH_SIZE, Encoder
 from tf_sglstm.features.extraction import PhotoExtractor, extract
 from tf_sglstm.features.photos import batched, load_photo

@@ -9,7 +9,9 @@ import pytest
 from conftest import command, make_collection, read_lines, training, weights, write_lines
 
 from tf_sglstm import InputError, locks
+from tf_sglstm.bin.flags import FLAGS, parse
 from tf_sglstm.captioning.model_folder import load_model
+from tf_sglstm.evaluation.results import read_results, scored_texts
 from tf_sglstm.features.data_folder import DataFolder
 from tf_sglstm.settings import DecodeSettings
 
@@ -119,3 +121,24 @@ def test_a_failed_download_says_what_and_how(
     flags = (f"--annotations={listing}", f"--data_dir={tmp_path}", "--nowordnet_filter")
     message = refuse("prepare", *flags, f"--encoder={name}")
     assert "no route" in message and wanted in message and "--encoder_weights" in message
+
+
+@pytest.mark.parametrize("first", ["", "# Mine\r\n", "\r\n"])
+def test_a_flagfile_from_notepad(tmp_path, first):
+    (tmp_path / "flags").write_text(f"\ufeff{first}--model=nic\r\n")
+    assert parse([f"--flagfile={tmp_path}/flags"]) == [] and FLAGS.model == "nic"
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+@pytest.mark.parametrize("as_list", [True, False])
+def test_results_are_read_whatever_their_ending(tmp_path, name, as_list):
+    rows = [{"image_id": i, "concepts": [["dog", "0.5"]]} for i in range(2)]
+    path = write_lines(tmp_path / name, [rows] if as_list else rows)
+    found = [scored_texts(row, "concepts", path) for row in read_results(path, "concepts")]
+    assert found == [[("dog", 0.5)]] * 2
+
+
+def test_an_empty_verdicts_file_is_refused(tmp_path, refuse, data_dir):
+    (empty := tmp_path / "audit.jsonl").touch()
+    flags = training(data_dir, tmp_path / "model", f"--verdicts={empty}")
+    assert "holds no verdicts" in refuse("train", *flags)

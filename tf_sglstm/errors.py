@@ -1,11 +1,13 @@
 """The one error that commands show without a traceback."""
 
+import re
+
 
 class InputError(ValueError):
     """Something the user can fix. The message names the file, the place and the cause."""
 
 
 def first_line(error: BaseException) -> str:
-    """A library's error, short enough to quote."""
-    lines = str(error).strip().splitlines()
+    """A library's error, short enough to quote, and without TensorFlow's node names."""
+    lines = re.sub(r"\{\{\w*node .*?\}\} ?", "", str(error)).strip().splitlines()
     return lines[0][:300] if lines else type(error).__name__

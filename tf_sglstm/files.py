@@ -2,9 +2,11 @@
 
 import contextlib
 import hashlib
+import io
 import itertools
 import json
 import os
+import re
 import uuid
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -106,6 +108,18 @@ def parse_json(text: str, path: Path, first: int = 1) -> Any:
         raise InputError(f"{path}, line {first}: the JSON is refused: {cause}.") from error
 
 
+def looks_like_json_lines(text: str) -> bool:
+    return bool(re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text))
+
+
+def parse_json_rows(text: str, path: Path) -> list[tuple[str, Any]]:
+    """The place and value of each row of JSON Lines, or of each item of a JSON list."""
+    if text.lstrip().startswith("["):
+        return [(f"{path}, item {n}", item) for n, item in enumerate(parse_json(text, path), 1)]
+    lines = ((n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
+    return [(f"{path}, line {n}", parse_json(line, path, n)) for n, line in lines]
+
+
 def read_json(path: Path) -> Any:
     return parse_json(read_text(path), path)
 
@@ -134,8 +148,8 @@ def fields_of(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged: bad or missing field ({error}).") from error
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
+def file_digest(source: Path | bytes) -> str:
+    with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 

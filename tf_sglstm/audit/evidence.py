@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Ridge
+from sklearn.preprocessing import normalize
 
 from tf_sglstm.corpus.tokens import is_word, tokenize
 from tf_sglstm.features.data_folder import DataFolder
@@ -34,16 +35,12 @@ class Evidence:
 def compact_features(data: DataFolder, keys: np.ndarray) -> np.ndarray:
     """Centred, of unit length, and cut to their main components. No text is involved."""
     mean = sum(encoded.features.sum(0) for _, encoded in data.stream(keys)) / len(keys)
-    scatter = sum((x := _unit(e.features - mean)).T @ x for _, e in data.stream(keys))
+    scatter = sum((x := normalize(e.features - mean)).T @ x for _, e in data.stream(keys))
     axes = np.linalg.eigh(scatter)[1][:, -COMPONENTS:]
     features = np.empty((len(keys), axes.shape[1]), np.float32)
     for positions, encoded in data.stream(keys):
-        features[positions] = _unit(encoded.features - mean) @ axes
+        features[positions] = normalize(encoded.features - mean) @ axes
     return features
-
-
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
 
 
 def word_weights(texts: Sequence[str]) -> sparse.csr_matrix:
@@ -97,19 +94,16 @@ class Ranker:
         mass = np.asarray(spread.sum(1))  # [photos, 1]
         self.mean = np.float32(weights @ words / weights.sum())
         targets = ((spread @ words).T @ features).T - (mass * features).sum(0)[:, None] * self.mean
-        scatter = features.T @ (mass * features) + PHOTO_PENALTY * np.eye(
-            features.shape[1], dtype="f"
-        )
+        penalty = PHOTO_PENALTY * np.eye(features.shape[1], dtype="f")
+        scatter = features.T @ (mass * features) + penalty
         self.matrix = np.linalg.solve(scatter, targets)  # [components, words]
         self._gram = self.matrix @ self.matrix.T
 
     def _scaled(self, photos: np.ndarray) -> np.ndarray:
         """Features scaled so that their predictions are of unit length."""
         features = self.features[photos]
-        lengths = np.sqrt(
-            np.maximum(((features @ self._gram) * features).sum(1, keepdims=True), 1e-18)
-        )
-        return features / lengths
+        squares = ((features @ self._gram) * features).sum(1, keepdims=True)
+        return features / np.sqrt(np.maximum(squares, 1e-18))
 
     def fit(self, words: sparse.csr_matrix, photo: np.ndarray, rivals: np.ndarray) -> np.ndarray:
         queries = words @ self.matrix.T - self.matrix @ self.mean  # [texts, components]

@@ -15,7 +15,7 @@ from tf_sglstm.audit.mixture import log_odds
 from tf_sglstm.corpus.photo import Description, Photo
 from tf_sglstm.corpus.tokens import count_words, sentences, tokenize
 from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.features.pairs import Verdicts
+from tf_sglstm.features.verdicts import Verdicts
 
 ALBUM = 5  # photos under one description
 LEAST_SIGNAL = 5  # standard errors by which the mean fit must beat chance

@@ -18,7 +18,7 @@ def work() -> None:
     from tf_sglstm.audit import page
     from tf_sglstm.audit.verdicts import audit, overrule
     from tf_sglstm.features.data_folder import DataFolder
-    from tf_sglstm.features.pairs import Verdicts
+    from tf_sglstm.features.verdicts import Verdicts
 
     data, output = DataFolder(flags.path("data_dir"), FLAGS.image_dir), flags.path("output")
     split = flags.choice("split", ("train", "val", "all"), "train")

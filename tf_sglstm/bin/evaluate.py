@@ -20,6 +20,7 @@ from tf_sglstm.corpus.photo import reference_texts
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation import metrics, results
 from tf_sglstm.evaluation.intervals import intervals, paired_test
+from tf_sglstm.evaluation.photo_index import index_rows, read_references
 from tf_sglstm.features.data_folder import DataFolder
 from tf_sglstm.settings import DecodeSettings, ReadSettings
 
@@ -42,7 +43,7 @@ def work() -> None:
     scores: dict[str, Any] = tally.scores()
     paired: dict[str, Any] = {}
     if other:
-        index = results.index_rows(other, FLAGS.compare)
+        index = index_rows(other, FLAGS.compare)
         theirs = [
             results.caption_of(index.require(r, "caption"), Path(FLAGS.compare)) for r in rows
         ]
@@ -62,7 +63,7 @@ def work() -> None:
 
 def _from_files() -> tuple[Rows, list[list[str]]]:
     rows = results.read_results(flags.path("candidates"))
-    index = results.read_references(flags.path("references"), flags.read(ReadSettings))
+    index = read_references(flags.path("references"), flags.read(ReadSettings))
     references = [index.require(row, "reference") for row in rows]
     if len(index) > len(rows):
         logging.info(
@@ -117,18 +118,9 @@ def _watch() -> None:
 
 
 def main() -> None:
-    names = (
-        "model_dir",
-        "data_dir",
-        "split",
-        "subset",
-        "output",
-        "overwrite",
-        "json",
-        "candidates",
-    )
-    more = ("references", "compare", "spice", "rerank", "watch", "eval_stat", "watch_secs")
-    command.run(work, __doc__, (*names, *more), (DecodeSettings, ReadSettings))
+    names = """model_dir data_dir split subset output overwrite json candidates references compare
+        spice rerank watch eval_stat watch_secs""".split()
+    command.run(work, __doc__, names, (DecodeSettings, ReadSettings))
 
 
 if __name__ == "__main__":

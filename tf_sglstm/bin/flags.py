@@ -89,6 +89,8 @@ def presets() -> dict[str, Path]:
 def _expand(arguments: list[str]) -> list[str]:
     """Reads flagfiles, and puts the widths of --size before any width that is spelled out."""
     arguments = FLAGS.read_flags_from_files(arguments, force_gnu=True)
+    # Notepad's byte order mark hides a first flag or comment from absl.
+    arguments = [a.removeprefix("\ufeff") for a in arguments if not re.match("\ufeff(#|//|$)", a)]
     _parse(arguments)
     if FLAGS.size not in ("", *settings.SIZES):
         raise InputError(f"--size must be small or paper, but is {FLAGS.size!r}.")

@@ -23,6 +23,7 @@ from tf_sglstm.concepts.tuning import Tuning, tune
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation import results
 from tf_sglstm.evaluation.metrics import require_metric
+from tf_sglstm.evaluation.photo_index import index_rows, read_references
 from tf_sglstm.settings import METRICS, ConceptSettings, ReadSettings
 
 
@@ -53,7 +54,7 @@ def _read(candidates: Path, concepts: Path) -> tuple[list[dict[str, Any]], list[
         )
         if not lists[-1]:
             raise InputError(f"{candidates}: the photo {row['image_id']} has no candidates.")
-    index = results.index_rows(results.read_results(concepts, "concepts"), concepts)
+    index = index_rows(results.read_results(concepts, "concepts"), concepts)
     found = [index.get(str(row.get("file_name") or ""), row["image_id"]) for row in rows]
     if not any(found):
         index.require(rows[0], "concepts")
@@ -77,7 +78,7 @@ def _tuning(longest: int) -> Tuning:
     if not FLAGS.val_candidates:
         raise InputError("Pass --theta, or --val_candidates and --references to tune it.")
     rows, matches = _read(Path(FLAGS.val_candidates), Path(FLAGS.val_concepts or FLAGS.concepts))
-    index = results.read_references(flags.path("references"), flags.read(ReadSettings))
+    index = read_references(flags.path("references"), flags.read(ReadSettings))
     return tune(matches, [index.require(row, "reference") for row in rows], _metric())
 
 

@@ -1,7 +1,6 @@
 """Captions photos: the encoder, the guide, the model and the reranker in a row."""
 
 import dataclasses
-import hashlib
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,7 +13,7 @@ from PIL import Image
 from tf_sglstm import files
 from tf_sglstm.captioning.model_folder import BUILT_IN, load_model
 from tf_sglstm.captioning.trained import TrainedModel
-from tf_sglstm.corpus.readers import find_photos
+from tf_sglstm.corpus.locate import find_photos
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.diversity import warn_if_collapsed
 from tf_sglstm.evaluation.results import Caption
@@ -90,10 +89,9 @@ class Captioner:
         except InputError as error:
             name = str(photo) if is_path else f"photo {index}"
             raise InputError(f"{name}: {error}") from error
-        if self._model.reranker and isinstance(photo, bytes):
-            return pixels, hashlib.sha256(photo).hexdigest()[:32]
-        keyed = self._model.reranker and isinstance(photo, str | os.PathLike)
-        return pixels, files.file_digest(Path(photo)) if keyed else ""  # type: ignore[arg-type]
+        if self._model.reranker and isinstance(photo, bytes | str | os.PathLike):
+            return pixels, files.file_digest(photo if isinstance(photo, bytes) else Path(photo))
+        return pixels, ""
 
     def _caption(
         self, loaded: list[tuple[np.ndarray, str]], settings: DecodeSettings

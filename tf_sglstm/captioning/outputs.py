@@ -8,9 +8,9 @@ from pathlib import Path
 from absl import logging
 
 from tf_sglstm import files
-from tf_sglstm.corpus.locate import Locator
+from tf_sglstm.corpus.locate import Locator, find_photos
 from tf_sglstm.corpus.photo import coco_id
-from tf_sglstm.corpus.readers import find_photos, read_annotations
+from tf_sglstm.corpus.readers import read_annotations
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import Caption
 from tf_sglstm.settings import ReadSettings

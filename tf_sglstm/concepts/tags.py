@@ -9,7 +9,7 @@ from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.corpus.readers import read_annotations
 from tf_sglstm.corpus.wordnet import FUNCTION_WORDS
 from tf_sglstm.errors import InputError
-from tf_sglstm.evaluation.results import PhotoIndex
+from tf_sglstm.evaluation.photo_index import PhotoIndex
 from tf_sglstm.features.data_folder import DataFolder
 from tf_sglstm.settings import ReadSettings
 

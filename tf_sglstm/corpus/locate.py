@@ -1,12 +1,12 @@
-"""Finds the file that an annotation means by a photo's name."""
+"""Finds the photos in a folder, and the one that an annotation means by a name."""
 
 import functools
 import os
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 
 from tf_sglstm.corpus.annotation import PHOTO_SUFFIXES
-from tf_sglstm.corpus.readers import find_photos
 from tf_sglstm.errors import InputError
 
 
@@ -14,6 +14,20 @@ def name_key(name: str, suffixes: tuple[str, ...] = PHOTO_SUFFIXES) -> str:
     """A name without its extension, its case, or the way that a system spells accents."""
     name = unicodedata.normalize("NFC", name.replace("\\", "/")).lower()
     return name.rpartition(".")[0] if name.endswith(suffixes) else name
+
+
+def find_photos(folder: Path, suffixes: tuple[str, ...] = PHOTO_SUFFIXES) -> Iterator[Path]:
+    """The photos below a folder in a fixed order, without hidden files and system litter."""
+    seen = set()
+    for root, folders, names in os.walk(folder, followlinks=True):
+        if (real := os.path.realpath(root)) in seen:  # a link back up
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(f for f in folders if not f.startswith((".", "__MACOSX", "@eaDir")))
+        for name in sorted(names):
+            if not name.startswith(".") and name.lower().endswith(suffixes):
+                yield Path(root, name)
 
 
 class Locator:

@@ -19,6 +19,7 @@ from tf_sglstm.corpus.annotation import (
     split_name,
     texts_in,
 )
+from tf_sglstm.corpus.locate import find_photos
 from tf_sglstm.errors import InputError, first_line
 from tf_sglstm.settings import ReadSettings
 
@@ -72,14 +73,12 @@ def _read_text_file(path: Path, settings: ReadSettings) -> Iterable[Annotation]:
     if kind in ("csv", "tsv"):
         return tables.read_delimited(path, text, settings)
     if kind == "jsonl":
-        lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
-        rows = [(f"{path}, line {n}", files.parse_json(line, path, n)) for n, line in lines]
-        return _read_objects(path, rows, settings)
+        return _read_objects(path, files.parse_json_rows(text, path), settings)
     return _read_json(path, files.parse_json(text, path), settings)
 
 
 def _recognise(path: Path, text: str) -> str:
-    if re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text):
+    if files.looks_like_json_lines(text):
         return "jsonl"
     if re.match(r'\s*(\{\s*["}]|\[\s*[\[{\]"])', text) or path.suffix.lower() == ".json":
         return "json"
@@ -240,17 +239,3 @@ def _read_folder(folder: Path, settings: ReadSettings) -> Iterator[Annotation]:
             "text": _text(source, settings) if source else "",
         }
         yield from columns.annotations(cells, str(source or photo))
-
-
-def find_photos(folder: Path, suffixes: tuple[str, ...] = PHOTO_SUFFIXES) -> Iterator[Path]:
-    """The photos below a folder in a fixed order, without hidden files and system litter."""
-    seen = set()
-    for root, folders, names in os.walk(folder, followlinks=True):
-        if (real := os.path.realpath(root)) in seen:  # a link back up
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(f for f in folders if not f.startswith((".", "__MACOSX", "@eaDir")))
-        for name in sorted(names):
-            if not name.startswith(".") and name.lower().endswith(suffixes):
-                yield Path(root, name)

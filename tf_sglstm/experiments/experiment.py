@@ -11,7 +11,8 @@ from typing import Any
 from tf_sglstm import __version__, files
 from tf_sglstm.corpus import wordnet
 from tf_sglstm.corpus.collection import photo_root, sources
-from tf_sglstm.corpus.readers import SPLIT_LISTS, find_photos
+from tf_sglstm.corpus.locate import find_photos
+from tf_sglstm.corpus.readers import SPLIT_LISTS
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation import metrics
 from tf_sglstm.experiments import building, demo

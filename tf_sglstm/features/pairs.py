@@ -2,20 +2,18 @@
 
 import array
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-from absl import logging
 
-from tf_sglstm import files
-from tf_sglstm.corpus.photo import Description, Photo
+from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.corpus.splits import draw
-from tf_sglstm.corpus.tokens import cut, is_word, tokenize
+from tf_sglstm.corpus.tokens import cut, is_word
 from tf_sglstm.corpus.vocabulary import END, PAD, UNK, Vocabulary
 from tf_sglstm.errors import InputError
 from tf_sglstm.features.data_folder import DataFolder
+from tf_sglstm.features.verdicts import Verdicts
 from tf_sglstm.settings import PairSettings
 
 FEWEST_PAIRS = 10
@@ -63,47 +61,6 @@ class Pairs:
         starts = np.cumsum(lengths, dtype=np.int64) - np.array(lengths, np.int64)
         owners, steps, flat = (np.array(each, np.int32) for each in (photo, lengths, words))
         return cls(np.frombuffer(keys, "S32"), owners, starts, steps, flat, cuts)
-
-
-class Verdicts:
-    """Rows of sglstm-audit's output: whether to keep a description, and which of its sentences."""
-
-    def __init__(self, paths: Sequence[str]) -> None:
-        self._kept: dict[tuple[str, str], list[str]] = {}
-        for path in map(Path, paths):
-            for number, line in enumerate(files.read_text(path).split("\n"), 1):
-                if line.strip():
-                    self._add(files.parse_json(line, path, number), f"{path}, line {number}")
-
-    def _add(self, row: object, place: str) -> None:
-        match row:
-            case {"image": str(image), "description": str(text), "keep": bool(keep)}:
-                parts = row.get("sentences") or [text]  # type: ignore[attr-defined]
-                if isinstance(parts, list) and all(isinstance(part, str) for part in parts):
-                    self._kept[image, text] = parts if keep else []
-                    return
-        raise InputError(f"{place}: expected image, description, and keep as true or false.")
-
-    def require_match(self, data: DataFolder) -> None:
-        pairs = ((p.name, d.text) for p in data.photos() for d in p.descriptions)
-        found = len(self._kept.keys() & pairs) if self._kept else 0
-        if self._kept and not found:
-            raise InputError(f"No row of --verdicts names a photo and description in {data.path}.")
-        if found < len(self._kept):
-            logging.warning("%d verdicts match nothing in %s.", len(self._kept) - found, data.path)
-
-    def kept(self, photo: Photo, description: Description) -> list[str] | None:
-        """The sentences to train on, or None where there is no verdict."""
-        return self._kept.get((photo.name, description.text))
-
-    def apply(self, photo: Photo) -> Photo:
-        """A description without a verdict stays."""
-        descriptions = []
-        for old in photo.descriptions:
-            for text in self._kept.get((photo.name, old.text), [old.text]):
-                spaced = old.spaced if text == old.text else " ".join(tokenize(text))
-                descriptions += [Description(old.original, text, spaced)] if spaced else []
-        return dataclasses.replace(photo, descriptions=descriptions)
 
 
 def training_photos(data: DataFolder, settings: PairSettings) -> Iterator[Photo]:

@@ -101,8 +101,9 @@ def _require_text(job: Preparation, collection: Collection) -> None:
 
 
 def _extractor(job: Preparation, data_dir: Path, earlier: str, paths: list[Path]) -> "Extractor":
-    from tf_sglstm.features.encoders import ENCODERS, Encoder
+    from tf_sglstm.features.encoders import Encoder
     from tf_sglstm.features.extraction import FileExtractor, PhotoExtractor
+    from tf_sglstm.features.networks import ENCODERS
 
     if job.source.vf_dir:
         return FileExtractor(paths)

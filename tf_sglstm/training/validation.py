@@ -12,8 +12,9 @@ from tf_sglstm.corpus.splits import draw
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.metrics import Scorer
 from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.features.pairs import Pairs, Verdicts
+from tf_sglstm.features.pairs import Pairs
 from tf_sglstm.features.pipeline import batch_spec
+from tf_sglstm.features.verdicts import Verdicts
 from tf_sglstm.layers.dropout import Dropout
 from tf_sglstm.training.job import Job
 
