@@ -70,10 +70,14 @@ class Encoder:
         )
 
     def _encode(self, pixels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        features, probabilities = self._network(tf.cast(pixels, tf.float32))
+        # Without AVX-512, oneDNN convolves a batch of one in reference code, which takes minutes.
+        count = tf.shape(pixels)[0]
+        two_or_more = tf.concat([pixels, pixels[: tf.maximum(2 - count, 0)]], 0)
+        features, probabilities = self._network(tf.cast(two_or_more, tf.float32))
+        features = features[:count]
         if probabilities is None:
             return features, tf.cast(features[:, :0], tf.int32), features[:, :0]
-        best = tf.math.top_k(probabilities, TOP_LABELS)
+        best = tf.math.top_k(probabilities[:count], TOP_LABELS)
         return features, best.indices, best.values
 
     def __call__(self, pixels: np.ndarray) -> Encoded:
