@@ -1,9 +1,11 @@
-"""Seeded kills at any moment of each long command. SGLSTM_KILLS sets how many, 4 by default."""
+"""Seeded kills at any moment of each long command. SGLSTM_KILLS sets how many, 5 by default."""
 
+import contextlib
 import os
 import random
 import shutil
 import signal
+import subprocess
 import time
 
 import pytest
@@ -14,8 +16,8 @@ from tf_sglstm import files
 from tf_sglstm.captioning.model_folder import model_digest
 from tf_sglstm.features.data_folder import DataFolder
 
-KILLS = int(os.environ.get("SGLSTM_KILLS", "4"))
-COMMANDS = ("prepare", "train", "crawl", "experiment")
+KILLS = int(os.environ.get("SGLSTM_KILLS", "5"))
+COMMANDS = ("prepare", "train", "crawl", "experiment", "caption")
 
 
 def outcome(name, folder):
@@ -24,6 +26,8 @@ def outcome(name, folder):
         return data.fingerprint, data.features(list(data.photos())).tobytes()
     if name == "train":
         return model_digest(folder)
+    if name == "caption":
+        return {path.name: path.read_bytes() for path in folder.iterdir()}
     if name == "crawl":
         return {
             p.name: p.read_bytes()
@@ -44,16 +48,18 @@ def begin(name, flags, folder):
 
 def kill_after(delay, name, flags, folder):
     process, _ = begin(name, flags, folder)
-    time.sleep(delay)
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.communicate(timeout=delay)
     process.kill()
     return finish(process).code
 
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_killed_command_ends_with_the_unbroken_result(
-    tmp_path, name, data_dir, listing, prepared_by
+    tmp_path, name, data_dir, listing, prepared_by, request
 ):
-    many = name == "prepare" and make_collection(tmp_path / "photos", 1500)
+    many = name in ("prepare", "caption") and make_collection(tmp_path / "photos", 1500)
+    model = name == "caption" and request.getfixturevalue("mlstm")
     with serve(600) as server:
 
         def flags(folder):
@@ -63,6 +69,8 @@ def test_a_killed_command_ends_with_the_unbroken_result(
                 "crawl": (*server.flags, f"--output={folder}", "--timeout=0.5", "--retries=3"),
                 "experiment": (f"--annotations={listing}", f"--work_dir={folder}", "--preset=small")
                 + ("--runs=sglstm", "--num_epoch=3", *TINY, *prepared_by),
+                "caption": (f"--model_dir={model}", prepared_by[0], tmp_path / "photos")
+                + (f"--output={folder}/all.json", "--n_best=3"),
             }[name]
 
         process, began = begin(name, flags, tmp_path / "whole")

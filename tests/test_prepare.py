@@ -22,6 +22,7 @@ from tf_sglstm import InputError
 from tf_sglstm.features.data_folder import DataFolder
 from tf_sglstm.features.pairs import training_photos
 from tf_sglstm.features.photos import load_photo
+from tf_sglstm.features.prepare import _claim
 from tf_sglstm.settings import PairSettings
 
 
@@ -110,6 +111,13 @@ def test_only_new_and_changed_photos_are_encoded(tmp_path, prepare):
     assert (summary["encoded"], summary["photos"]) == (2, 27)
 
 
+def test_each_extraction_shard_has_one_writer(tmp_path, prepare):
+    with _claim(tmp_path / "data", 2, 0):
+        assert "--shard_index=0" in prepare("--num_shards=2", "--shard_index=0", code=1).err
+        assert "Another process" in prepare(code=1).err
+        prepare("--num_shards=2", "--shard_index=1")
+
+
 def test_extraction_shards_add_up_to_the_whole(tmp_path, prepare):
     assert prepare("--num_shards=2", "--shard_index=1").out == ""
     assert 0 < prepare("--num_shards=2", "--shard_index=0").json()["encoded"] < 26
@@ -191,6 +199,21 @@ def test_keras_encoders_from_photos_to_captions_with_random_weights(tmp_path, ru
     [stored] = json.loads((tmp_path / "stored.json").read_text())
     fresh = run("caption", folders[0], listing.parent / stored["file_name"]).out
     assert fresh.endswith(f"\t{stored['caption']}\n")
+
+
+def test_a_lone_photo_never_meets_onednns_reference_convolution():
+    script = """if True:
+        import tf_sglstm, keras
+        from tf_sglstm.features import encoders, networks
+        layer = keras.Sequential([keras.Input((32, 32, 3)), keras.layers.Conv2D(16, 3)])
+        build = lambda _: lambda pixels: (layer(pixels)[:, 0, 0], None)
+        networks.ENCODERS["tiny"] = networks.Recipe(build, 32, "", "")
+        encoders.Encoder(encoders.EncoderSettings("tiny"))
+    """
+    out = finish(spawn(["-c", script], ONEDNN_VERBOSE="1", ONEDNN_MAX_CPU_ISA="AVX2")).out
+    if "isa:Intel AVX2" not in out:
+        pytest.skip("oneDNN does not use AVX2 here")
+    assert ",convolution," in out and ",convolution,ref" not in out
 
 
 def test_features_of_another_encoder_are_refused(tmp_path, prepare, mlstm, refuse):

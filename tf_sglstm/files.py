@@ -27,7 +27,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield path
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+    temporary = path.with_name(f".{digest(path.name)}-{uuid.uuid4().hex}{PARTIAL}")
     try:
         yield temporary
         with temporary.open("rb") as file:
@@ -39,6 +39,12 @@ def replacing(path: Path) -> Iterator[Path]:
         raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def discard_partials(path: Path) -> None:
+    """Deletes what killed writers of `path` left. The caller must be its only writer."""
+    for leftover in path.parent.glob(f".{digest(path.name)}-*{PARTIAL}"):
+        leftover.unlink(missing_ok=True)
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from tf_sglstm import files
 from tf_sglstm.errors import InputError
@@ -28,12 +29,19 @@ def claim(folder: Path, kind: str, shared: bool = False) -> Iterator[None]:
 @contextlib.contextmanager
 def hold(folder: Path, kind: str, shared: bool = False) -> Iterator[None]:
     """Holds a folder that is known to be of this kind."""
-    with (folder / f"{kind}.lock").open("a+") as lock:
-        try:
-            fcntl.flock(lock, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise InputError(f"Another process is writing to {folder}. Wait for it.") from error
+    with locked(folder / f"{kind}.lock", folder, shared):
         if not shared:
             for leftover in filter(Path.is_file, folder.rglob(f".*{files.PARTIAL}")):
                 leftover.unlink(missing_ok=True)
         yield
+
+
+@contextlib.contextmanager
+def locked(path: Path, target: Path | str, shared: bool = False) -> Iterator[BinaryIO]:
+    """Opens the file that stands for `target`, to read and append."""
+    with path.open("a+b") as file:
+        try:
+            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise InputError(f"Another process is writing to {target}. Wait for it.") from error
+        yield file

@@ -9,8 +9,9 @@ output also holds each photo's original text.
 import collections
 import contextlib
 import itertools
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from absl import logging
@@ -36,22 +37,22 @@ def work(arguments: list[str]) -> int:
         originals = outputs.original_texts(FLAGS.annotations, flags.read(ReadSettings), roots)
 
     with _hidden("matplotlib", "pandas", "sklearn"):
+        from tf_sglstm.captioning import journal
         from tf_sglstm.captioning.captioner import Captioner
+        from tf_sglstm.captioning.model_folder import BUILT_IN
 
-    captioner = Captioner.load(
-        FLAGS.model_dir,
-        encoder=FLAGS.encoder,
-        encoder_weights=FLAGS.encoder_weights,
-        precision=FLAGS.precision,
-        rerank=FLAGS.rerank,
-    )
+    model_dir, decoding = Path(FLAGS.model_dir or BUILT_IN), flags.given(DecodeSettings)
+    loading = {n: FLAGS[n].value for n in ("encoder", "encoder_weights", "precision", "rerank")}
+    captioner = Captioner.load(model_dir, **loading)
     text_files, failures = outputs.TextFiles(FLAGS.overwrite), 0
 
-    def results() -> Iterator[outputs.Result]:
+    def afresh(photos: Iterable[Path]) -> Iterator[journal.Found]:
+        return (found for _, found in captioner.stream(photos, **decoding))
+
+    def results(stream: journal.Stream) -> Iterator[outputs.Result]:
         nonlocal failures
         photos, paths = itertools.tee(outputs.named_photos(arguments))
-        stream = captioner.stream((path for path, _ in paths), **flags.given(DecodeSettings))
-        for (_, found), (path, name) in zip(stream, photos, strict=True):
+        for found, (path, name) in zip(stream(path for path, _ in paths), photos, strict=True):
             if isinstance(found, InputError):
                 failures += 1
                 print(f"Error: {found}", file=sys.stderr)
@@ -61,10 +62,15 @@ def work(arguments: list[str]) -> int:
                     text_files.write(path, found.caption)
             yield outputs.Result(path, name, found)
 
-    if output:
-        outputs.write_results(output, results(), bool(FLAGS["n_best"].present), originals)
-    else:
-        collections.deque(results(), 0)
+    with (
+        journal.resuming(afresh, target, model_dir, [loading, decoding])
+        if (target := _first_file(output, arguments))
+        else contextlib.nullcontext(afresh)
+    ) as stream:
+        if output:
+            outputs.write_results(output, results(stream), bool(FLAGS["n_best"].present), originals)
+        else:
+            collections.deque(results(stream), 0)
     if text_files.kept:
         logging.warning("Left %d existing .txt files alone. See --overwrite.", text_files.kept)
     return 1 if failures else 0
@@ -91,6 +97,14 @@ def _output() -> Path | None:
     if path.exists() and any(map(path.samefile, filter(Path.exists, map(Path, FLAGS.annotations)))):
         raise InputError(f"--output={path} is the annotation file. Name another.")
     return flags.output(path, '"score": ' if path.suffix.lower() == ".json" else None)
+
+
+def _first_file(output: Path | None, arguments: list[str]) -> Path | None:
+    """The first that the run writes. A run that only prints keeps nothing."""
+    if output and (output.is_file() or not output.exists()):
+        return output
+    photos = (path for path, _ in outputs.named_photos(arguments) if os.path.isfile(path))
+    return next((path.with_suffix(".txt") for path in photos), None) if FLAGS.write_txt else None
 
 
 def main() -> None:

@@ -102,7 +102,12 @@ class TextFiles:
         if path in self._written:  # a.jpg and a.png
             path = Path(f"{photo}.txt")
         self._written.add(path)
-        if os.path.lexists(path) and not self.overwrite:
-            self.kept += 1
-        else:
-            files.write_text(path, caption + "\n")
+        text = caption + "\n"
+        if self.overwrite or not os.path.lexists(path):
+            files.write_text(path, text)
+        else:  # One that a killed run wrote already is no loss.
+            self.kept += not _holds(path, text)
+
+
+def _holds(path: Path, text: str) -> bool:
+    return path.is_file() and os.access(path, os.R_OK) and path.read_bytes() == text.encode()

@@ -1,6 +1,8 @@
 """From annotations and photos to a data folder."""
 
+import contextlib
 import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -44,7 +46,7 @@ def prepare(
     """Returns the summary, or None while other extraction shards have photos left to encode."""
     earlier = Earlier.find(data_dir, job.text)
     collection = _read(job, earlier.splits, need_photos=True)
-    with locks.claim(data_dir, "data", shared=num_shards > 1):
+    with _claim(data_dir, num_shards, shard_index):
         from tf_sglstm.features.extraction import extract
         from tf_sglstm.features.store import FeatureStore
 
@@ -75,6 +77,15 @@ def prepare(
             data_dir, collection, vocabulary, job.text, extractor.identity, shards, summary
         )
     return {**summary, "encoded": encoded}
+
+
+@contextlib.contextmanager
+def _claim(data_dir: Path, num_shards: int, index: int) -> Iterator[None]:
+    """Extraction shards share the folder, but each index has one writer."""
+    own = locks.locked(data_dir / f".shard-{index}.lock", f"{data_dir} as --shard_index={index}")
+    sharded = num_shards > 1
+    with locks.claim(data_dir, "data", sharded), own if sharded else contextlib.nullcontext():
+        yield
 
 
 def _read(job: Preparation, splits: dict[str, str], need_photos: bool) -> Collection:
