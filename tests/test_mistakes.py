@@ -5,15 +5,18 @@ import random
 import shutil
 
 import numpy as np
+import openpyxl
 import pytest
 from conftest import command, make_collection, read_lines, training, weights, write_lines
 
 from tf_sglstm import InputError, locks
 from tf_sglstm.bin.flags import FLAGS, parse
 from tf_sglstm.captioning.model_folder import load_model
+from tf_sglstm.concepts.tags import read_tags
+from tf_sglstm.corpus.collection import read_collection
 from tf_sglstm.evaluation.results import read_results, scored_texts
 from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.settings import DecodeSettings
+from tf_sglstm.settings import DecodeSettings, ReadSettings, SourceSettings, TextSettings
 
 
 def wrong_fields(value, count):
@@ -142,3 +145,47 @@ def test_an_empty_verdicts_file_is_refused(tmp_path, refuse, data_dir):
     (empty := tmp_path / "audit.jsonl").touch()
     flags = training(data_dir, tmp_path / "model", f"--verdicts={empty}")
     assert "holds no verdicts" in refuse("train", *flags)
+
+
+def table(path, *rows):
+    if path.suffix == ".xlsx":
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        book.save(path)
+    elif path.suffix == ".jsonl":
+        write_lines(path, [dict(zip(rows[0], row, strict=True)) for row in rows[1:]])
+    else:
+        path.write_text("".join(",".join(row) + "\n" for row in rows))
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".jsonl"])
+@pytest.mark.parametrize("text_column", [(), ("description",)])
+def test_tags_and_test_photos_need_no_text(tmp_path, listing, suffix, text_column):
+    reading = ReadSettings(text_column=text_column)
+    rows = ("image", "date", "tags"), ("a.jpg", "May", "dog;wet sand;sea;sun")
+    tags = read_tags(table(tmp_path / f"tags{suffix}", *rows), reading)
+    assert tags.get("a.jpg", None).tags == ("dog", "wet sand", "sea", "sun")
+
+    first, second = (row["image"] for row in read_lines(listing)[:4:2])
+    train = table(tmp_path / "train.csv", ("image", "description"), (first, "A dog runs"))
+    test = table(tmp_path / f"test{suffix}", ("image",), (second,))
+    source = SourceSettings(
+        annotations=(str(train),), test_annotations=(str(test),), image_dir=str(listing.parent)
+    )
+    assert read_collection(source, reading, TextSettings()).photos[second].split == "test"
+    table(test, ("image", "blurb"), (second, "A cat sits"))
+    with pytest.raises(InputError, match="--text_column"):
+        read_collection(source, reading, TextSettings())
+
+
+def test_a_bad_tags_file_stops_an_experiment_before_it_trains(
+    tmp_path, refuse, listing, prepared_by, needs_wordnet
+):
+    tags = table(tmp_path / "tags.csv", ("image", "owner"), ("a.jpg", "jo"))
+    flags = ("--preset=rerank", "--metric=CIDEr", f"--annotations={listing}", *prepared_by)
+    assert "has no tags" in refuse(
+        "experiment", *flags, f"--tags={tags}", f"--work_dir={tmp_path}/w"
+    )
+    assert not (tmp_path / "w/data").exists()

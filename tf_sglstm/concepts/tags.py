@@ -5,6 +5,7 @@ from pathlib import Path
 
 from absl import logging
 
+from tf_sglstm.corpus.annotation import TextOptional
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.corpus.readers import read_annotations
 from tf_sglstm.corpus.wordnet import FUNCTION_WORDS
@@ -21,7 +22,7 @@ def content_words(photo: Photo) -> tuple[str, ...]:
 
 def tagged_photos(data: DataFolder, tags_file: str, reading: ReadSettings) -> list[Photo]:
     """Only training photos, so that held-out ones tell a detector nothing. They lose their text."""
-    joined = _read_tags(Path(tags_file), reading) if tags_file else None
+    joined = read_tags(Path(tags_file), reading) if tags_file else None
     from_text = not joined and not any(photo.tags for photo in data.photos("train"))
     if from_text:
         logging.info("%s has no tags, so the content words of its training text serve.", data.path)
@@ -38,9 +39,9 @@ def tagged_photos(data: DataFolder, tags_file: str, reading: ReadSettings) -> li
     return list(photos.values())
 
 
-def _read_tags(path: Path, reading: ReadSettings) -> PhotoIndex:
+def read_tags(path: Path, reading: ReadSettings) -> PhotoIndex:
     merged: dict[str, Photo] = {}
-    for row in read_annotations(path, reading):
+    for row in read_annotations(path, TextOptional(**vars(reading))):
         photo = merged.setdefault(row.image, Photo(row.image, image_id=row.image_id))
         photo.tags = tuple(dict.fromkeys(photo.tags + row.tags))
         photo.owner = photo.owner or row.owner

@@ -50,12 +50,18 @@ class Annotation:
     rejected: bool = False  # by sglstm-audit
 
 
+class TextOptional(ReadSettings):
+    """Settings for a file that may do without text: one of tags, or of test photos."""
+
+
 @dataclass(frozen=True)
 class Columns:
     """Which of a table's columns hold each field, best first."""
 
     names: Mapping[str, list[str]]
     texts: list[str]
+    all_known: bool  # so none is text under an unusual name
+    text_optional: bool
 
     @classmethod
     def find(cls, header: Iterable[str], settings: ReadSettings) -> "Columns":
@@ -66,9 +72,17 @@ class Columns:
         names = {f: [plain[n] for n in options if n in plain] for f, options in wanted.items()}
         if settings.text_column:
             texts = [plain.get(_plain(name), "") for name in settings.text_column]
-            return cls(names, texts if all(texts) else [])
-        numbered = [v for k, v in plain.items() if re.fullmatch(r"(caption|description)\d+", k)]
-        return cls(names, names["text"][:1] + numbered)
+            texts = texts if all(texts) else []
+        else:
+            numbered = [v for k, v in plain.items() if re.fullmatch(r"(caption|description)\d+", k)]
+            texts = names["text"][:1] + numbered
+        all_known = set(plain.values()) == {name for found in names.values() for name in found}
+        optional = isinstance(settings, TextOptional) and bool(all_known or names["tags"])
+        return cls(names, texts, all_known, optional)
+
+    @property
+    def usable(self) -> bool:
+        return bool(self.names["image"] and (self.texts or self.text_optional))
 
     def require(self, path: Path, header: Iterable[str], text_optional: bool = False) -> None:
         listed = ", ".join(repr(name[:40]) for name in list(header)[:20])
@@ -76,7 +90,7 @@ class Columns:
             raise InputError(
                 f"{path}: found no photo column among {listed}. Name it with --image_column."
             )
-        if not self.texts and not text_optional:
+        if not self.usable and not text_optional:
             raise InputError(
                 f"{path}: found no text column among {listed}. Name it with --text_column."
             )

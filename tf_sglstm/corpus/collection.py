@@ -10,7 +10,7 @@ from typing import Any
 from absl import logging
 
 from tf_sglstm.corpus import cleaning, tokens
-from tf_sglstm.corpus.annotation import Annotation
+from tf_sglstm.corpus.annotation import Annotation, TextOptional
 from tf_sglstm.corpus.locate import Locator
 from tf_sglstm.corpus.photo import Description, Photo
 from tf_sglstm.corpus.readers import read_annotations
@@ -98,7 +98,8 @@ def read_collection(
 
 def _rows(source: SourceSettings, reading: ReadSettings) -> Iterator[tuple[Annotation, str]]:
     for path, split in sources(source):
-        for row in read_annotations(path, reading):
+        settings = TextOptional(**vars(reading)) if split == "test" else reading
+        for row in read_annotations(path, settings):
             yield row, split or row.split
 
 

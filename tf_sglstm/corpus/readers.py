@@ -141,8 +141,7 @@ def _read_objects(
     if rows:
         header = dict.fromkeys(name for _, row in rows for name in row)
         columns = Columns.find(header, settings)
-        only_photos = len(header) == sum(map(len, columns.names.values()))
-        columns.require(path, header, text_optional=only_photos and not settings.text_column)
+        columns.require(path, header, text_optional=columns.all_known and not settings.text_column)
         # Rows may differ in their keys, as when files from two sources are joined.
         layouts = {tuple(row): Columns.find(row, settings) for row in _one_of_each(rows)}
         for place, row in rows:

@@ -113,8 +113,7 @@ def _header(cells: Iterable[str]) -> list[str]:
 
 
 def _is_header(cells: list[str], settings: ReadSettings) -> bool:
-    columns = Columns.find(cells, settings)
-    return bool(columns.names["image"] and columns.texts)
+    return Columns.find(cells, settings).usable
 
 
 def _refuse_repeats(place: str, header: list[str], settings: ReadSettings) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tf_sglstm import __version__, files
+from tf_sglstm.concepts.tags import read_tags
 from tf_sglstm.corpus import wordnet
 from tf_sglstm.corpus.collection import photo_root, sources
 from tf_sglstm.corpus.locate import find_photos
@@ -61,6 +62,10 @@ class Experiment:
             metrics.require_metric(self.settings.metric, "metric")
         if any(run.detector for run in self.plan.runs):
             wordnet.load()
+            if self.concepts.tags:
+                read_tags(Path(self.concepts.tags), self.preparation.reading)
+            if self.concepts.concept_list:
+                files.read_text(Path(self.concepts.concept_list))
         hierse = any(run.detector == "hierse" for run in self.plan.runs)
         if hierse and (encoder := self.preparation.encoder.encoder) in WITHOUT_CLASSIFIER:
             raise InputError(
