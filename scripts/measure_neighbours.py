@@ -47,7 +47,7 @@ def main() -> None:
         true.add_result(distances, ids[rows])
     true.finalize()
     began = time.perf_counter()
-    index = build_index(chunks, options.count, real.shape[1])
+    index = build_index(chunks, options.count, real.shape[1], exact_up_to=0)
     print(f"Built in {time.perf_counter() - began:.0f} s.", flush=True)
     default = index.nprobe
     for index.nprobe in (default, default // 2, default * 2, default * 4):

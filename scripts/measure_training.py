@@ -33,7 +33,9 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=15)
     options = parser.parse_args()
     data, load = DataFolder(options.data_dir), Workload.make(options.size, "float32")
-    trainer = make_trainer(dataclasses.replace(load, vocabulary_size=len(data.vocabulary)))
+    count = len(data.vocabulary)
+    load = dataclasses.replace(load, vocabulary_size=count, words=load.words.clip(max=count - 1))
+    trainer = make_trainer(load)
     pipeline = Pipeline(
         data,
         training_pairs(data, PairSettings("long"), data.vocabulary),

@@ -171,6 +171,15 @@ def test_rerank_fine_tunes_and_marks_concepts(tmp_path, experiment, needs_wordne
     assert re.search(r"<mark>(red|green|blue)</mark>", (tmp_path / "work/report.html").read_text())
 
 
+@pytest.mark.parametrize(
+    "preset, flag, subset",
+    [("rerank", "--runs=nic,nic-finetuned", "rest"), ("small", "--short_below=900", "long")],
+)
+def test_an_empty_subset_is_refused_before_any_training(tmp_path, experiment, preset, flag, subset):
+    assert f"in the subset '{subset}', too few" in experiment(preset, flag, code=1).err
+    assert not list(tmp_path.glob("work/models/*/weights.npz"))
+
+
 def test_robust_audits_and_joins_its_members(tmp_path, run, experiment):
     results = experiment(
         "robust", "--members=2", "--critical_epochs=0", "--num_epoch=20", "--json"

@@ -23,6 +23,8 @@ from tf_sglstm.experiments.recipes import Run, make_plan
 from tf_sglstm.experiments.record import Record
 from tf_sglstm.experiments.scoring import Judge
 from tf_sglstm.experiments.stages import Stage
+from tf_sglstm.features.data_folder import DataFolder
+from tf_sglstm.features.pairs import training_pairs
 from tf_sglstm.features.prepare import Preparation
 from tf_sglstm.guidance.word_vectors import vector_width
 from tf_sglstm.manifests import FORMAT_VERSION
@@ -58,6 +60,8 @@ class Experiment:
         for path in self.job.guide.word_vectors:
             vector_width(Path(path))
         self.plan = make_plan(self.preset, self.job, self.settings)
+        # The first subset is checked as it trains.
+        _, *self._unchecked = dict.fromkeys(run.job.pairs for run in self.plan.runs if run.job)
         if any(run.detector or run.contends for run in self.plan.runs):
             metrics.require_metric(self.settings.metric, "metric")
         if any(run.detector for run in self.plan.runs):
@@ -145,15 +149,26 @@ class Experiment:
         if run.audited:
             job = job.but(verdicts=(str(work.audit), *job.pairs.verdicts))
         job.check()
+
+        def build() -> None:
+            self._check_subsets()
+            building.train_model(job, work, name)
+
         return Stage(
             f"model-{name}",
             settings,
             ["data", *["audit"] * run.audited, *_model_stages(run, repeat)],
             [work.model(name) / "model.json", work.model(name) / "weights.npz"],
-            functools.partial(building.train_model, job, work, name),
+            build,
             {limit: flags[limit] for limit in LIMITS},
             scratch=work.model(name),
         )
+
+    def _check_subsets(self) -> None:
+        """Before the first run trains, refuses a later one that would have too little text."""
+        while self._unchecked:
+            data = DataFolder(self.work.data)
+            training_pairs(data, self._unchecked.pop(0), data.vocabulary)
 
     def _join_stage(self, run: Run, repeat: int) -> Stage:
         work, name, reading = self.work, seeded(run.name, repeat), self.preparation.reading
