@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tf_sglstm import files
-from tf_sglstm.corpus.tokens import sentences
+from tf_sglstm.storage import atomic, hashing, parsing
+from tf_sglstm.text.tokens import sentences
 
 # Table I: the fewest and most words, and the photos. Its last class has no upper end.
 LENGTHS = {(1, 5): 94_180, (6, 10): 85_691, (11, 15): 45_291, (16, 25): 37_108, (26, 120): 43_895}
@@ -23,7 +23,7 @@ WIDTH = 2048
 
 
 def descriptions(source: Path) -> Iterator[str]:
-    rows = map(json.loads, filter(None, files.read_text(source).split("\n")))
+    rows = map(json.loads, filter(None, parsing.read_text(source).split("\n")))
     pool = [part.split() for row in rows for part in sentences(row["description"])]
     rng, seen = random.Random(0), set()
     while True:
@@ -41,20 +41,20 @@ def descriptions(source: Path) -> Iterator[str]:
 def make_data_folder(folder: Path, count: int, source: Path) -> None:
     from tf_sglstm.corpus.collection import Collection
     from tf_sglstm.corpus.photo import Description, Photo
-    from tf_sglstm.corpus.tokens import tokenize
-    from tf_sglstm.corpus.vocabulary import Vocabulary
-    from tf_sglstm.features.data_folder import write_data_folder
-    from tf_sglstm.features.encoders import Encoded
-    from tf_sglstm.features.identity import FEATURE_FILES, EncoderIdentity
-    from tf_sglstm.features.photos import batched
-    from tf_sglstm.features.store import SHARD_SIZE, FeatureStore
-    from tf_sglstm.settings import TextSettings
+    from tf_sglstm.data.folder import write_data_folder
+    from tf_sglstm.data.store import SHARD_SIZE, FeatureStore
+    from tf_sglstm.encoders.encoder import Encoded
+    from tf_sglstm.encoders.identity import FEATURE_FILES, EncoderIdentity
+    from tf_sglstm.parallel import batched
+    from tf_sglstm.text.settings import TextSettings
+    from tf_sglstm.text.tokens import tokenize
+    from tf_sglstm.text.vocabulary import Vocabulary
 
     collection, words = Collection(folder, strict=False), dict[str, None]()
     for index, text in zip(range(count), descriptions(source), strict=False):
         tokens = tokenize(text) or ["photo"]
         words |= dict.fromkeys(tokens if len(words) < 3000 else [])
-        photo = Photo(f"{index}.jpg", "val" if index < 200 else "train", key=files.digest(index))
+        photo = Photo(f"{index}.jpg", "val" if index < 200 else "train", key=hashing.digest(index))
         photo.descriptions = [Description(text, text, " ".join(tokens))]
         collection.photos[photo.name] = photo
     identity = EncoderIdentity(FEATURE_FILES, "random", "none", 0, WIDTH, False, [])
@@ -75,7 +75,7 @@ def main() -> None:
     options = parser.parse_args()
     pairs = zip(range(options.count), descriptions(options.texts), strict=False)
     rows = ({"image": f"{index}.jpg", "description": text} for index, text in pairs)
-    files.write_json_lines(options.output / "descriptions.jsonl", rows)
+    atomic.write_json_lines(options.output / "descriptions.jsonl", rows)
     if options.features:
         make_data_folder(options.output / "data", options.count, options.texts)
 

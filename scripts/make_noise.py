@@ -15,9 +15,9 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from tf_sglstm import files
 from tf_sglstm.corpus.readers import read_annotations
-from tf_sglstm.settings import ReadSettings
+from tf_sglstm.corpus.settings import ReadSettings
+from tf_sglstm.storage import atomic, parsing
 
 STYLES = ("swapped", "albums", "uploads")
 ALBUM_SIZE = 40
@@ -65,7 +65,7 @@ def main() -> None:
         if options.style == "albums":
             pool = rng.sample(pool, max(1, round(options.rate * len(train) / ALBUM_SIZE)))
         elif options.style == "uploads":
-            lines = files.read_text(options.uploads).split("\n")
+            lines = parsing.read_text(options.uploads).split("\n")
             pool = [json.loads(line)["description"] for line in lines if line]
         pairs = []
         for image, texts in train.items():
@@ -83,7 +83,7 @@ def main() -> None:
         for image, texts in test
         for text in texts
     ]
-    files.write_json_lines(options.output, rows)
+    atomic.write_json_lines(options.output, rows)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 
 from tf_sglstm.audit.evidence import compact_features, gather_evidence
 from tf_sglstm.audit.verdicts import audit
-from tf_sglstm.features.data_folder import DataFolder
+from tf_sglstm.data.folder import DataFolder
 
 
 def against_noise(data: DataFolder, noise: Path) -> None:

@@ -11,9 +11,10 @@ import numpy as np
 
 from tf_sglstm.concepts.matching import lemmas
 from tf_sglstm.concepts.reranker import detect_stored, fit_detector
+from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.concepts.tags import tagged_photos
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.settings import ConceptSettings, ReadSettings
+from tf_sglstm.corpus.settings import ReadSettings
+from tf_sglstm.data.folder import DataFolder
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ import faiss
 import numpy as np
 
 from tf_sglstm.concepts.neighbours import build_index
-from tf_sglstm.features.data_folder import DataFolder
+from tf_sglstm.data.folder import DataFolder
 
 CHUNK, NEIGHBOURS, QUERIES = 10_000, 1000, 100
 

@@ -17,13 +17,14 @@ from pathlib import Path
 import numpy as np
 
 import tf_sglstm
-from tf_sglstm import files
 from tf_sglstm.corpus.locate import find_photos
-from tf_sglstm.features.encoders import BATCH_SIZE, Encoder
-from tf_sglstm.features.extraction import PhotoExtractor, extract
-from tf_sglstm.features.photos import batched, load_photo
-from tf_sglstm.features.store import FeatureStore
-from tf_sglstm.settings import EncoderSettings
+from tf_sglstm.data.extraction import PhotoExtractor, extract
+from tf_sglstm.data.store import FeatureStore
+from tf_sglstm.encoders.encoder import BATCH_SIZE, Encoder
+from tf_sglstm.encoders.photos import load_photo
+from tf_sglstm.encoders.settings import EncoderSettings
+from tf_sglstm.parallel import batched
+from tf_sglstm.storage import hashing
 
 PHOTOS_A_TURN = 192
 
@@ -31,7 +32,7 @@ PHOTOS_A_TURN = 192
 def extraction(paths: list[Path], name: str) -> None:
     encoder, ratios = Encoder(EncoderSettings(name)), []
     keyed = {
-        files.digest(i): p
+        hashing.digest(i): p
         for i, p in zip(range(PHOTOS_A_TURN), itertools.cycle(paths), strict=False)
     }
     pixels = np.stack([load_photo(paths[0], encoder.identity.image_size)] * BATCH_SIZE)

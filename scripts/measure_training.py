@@ -16,12 +16,14 @@ from pathlib import Path
 
 import numpy as np
 
-from tf_sglstm.experiments.benchmark.ours import make_batch, make_trainer
-from tf_sglstm.experiments.benchmark.workload import BATCH_SIZE, GUIDE_WIDTH, Workload
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.features.pairs import training_pairs
-from tf_sglstm.features.pipeline import Batch, Pipeline
-from tf_sglstm.settings import SIZES, PairSettings, TrainSettings
+from tf_sglstm.benchmark.ours import make_batch, make_trainer
+from tf_sglstm.benchmark.workload import BATCH_SIZE, GUIDE_WIDTH, Workload
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.data.pairs import training_pairs
+from tf_sglstm.data.pipeline import Batch, Pipeline
+from tf_sglstm.data.settings import PairSettings
+from tf_sglstm.models.settings import SIZES
+from tf_sglstm.training.settings import TrainSettings
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from tf_sglstm import files
+from tf_sglstm.storage import parsing
 
 RATES = (0, 0.2, 0.4, 0.7)
 
@@ -15,7 +15,7 @@ def main(folder: Path) -> None:
     axes, percents = figure.subplots(), [100 * rate for rate in RATES]
     for keep_above, label in (("0.5", "with the audit"), ("0.000001", "all the text")):
         runs = [
-            files.read_json(folder / f"swapped-{r}-{keep_above}.json")["robust-1"] for r in RATES
+            parsing.read_json(folder / f"swapped-{r}-{keep_above}.json")["robust-1"] for r in RATES
         ]
         low, high = zip(*(run["details"]["intervals"]["CIDEr"] for run in runs), strict=True)
         axes.plot(percents, [run["CIDEr"] for run in runs], marker="o", label=label)

@@ -6,7 +6,8 @@ python scripts/ship_model.py MODEL_DIR
 import sys
 from pathlib import Path
 
-from tf_sglstm.captioning.model_folder import BUILT_IN, load_model, save_model
+from tf_sglstm.captioning.manifest import BUILT_IN
+from tf_sglstm.captioning.model_folder import load_model, save_model
 
 if __name__ == "__main__":
     save_model(load_model(Path(sys.argv[1]), reranker=False), BUILT_IN, "float16")

@@ -12,7 +12,7 @@ from PIL import Image
 import tf_sglstm
 from tf_sglstm import Captioner, InputError
 from tf_sglstm.captioning import graph_photos
-from tf_sglstm.features.photos import load_photo
+from tf_sglstm.encoders.photos import load_photo
 
 FIXTURES = Path(__file__).parent / "fixtures"
 LONG = "here we can see a {} sky high above a wide {} field."

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tf_sglstm.corpus.cleaning import clean
-from tf_sglstm.corpus.tokens import count_words, cut, tokenize
-from tf_sglstm.corpus.vocabulary import SPECIALS, Vocabulary, build_vocabulary
-from tf_sglstm.settings import TextSettings
+from tf_sglstm.text.cleaning import clean
+from tf_sglstm.text.settings import TextSettings
+from tf_sglstm.text.tokens import count_words, cut, tokenize
+from tf_sglstm.text.vocabulary import SPECIALS, Vocabulary, build_vocabulary
 
 SENTENCE = "A dog runs on the beach"
 BOILERPLATE = [

@@ -11,13 +11,14 @@ from tf_sglstm.captioning import attach
 from tf_sglstm.captioning.model_folder import load_model
 from tf_sglstm.concepts import hierse, neighbours
 from tf_sglstm.concepts.matching import Matches, as_log_scores
-from tf_sglstm.concepts.neivote import Ballots
+from tf_sglstm.concepts.neivote import VoterTags
 from tf_sglstm.concepts.reranker import fit_detector
+from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.corpus.settings import ReadSettings
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.encoders.encoder import Encoded
 from tf_sglstm.evaluation.results import Candidate, Caption
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.features.encoders import Encoded
-from tf_sglstm.settings import ConceptSettings, ReadSettings
 
 pytestmark = pytest.mark.usefixtures("needs_wordnet")
 LIST = [
@@ -41,7 +42,7 @@ VOTERS = [
 
 def votes(vote, key=""):
     return dict(
-        Ballots.collect(VOTERS, ConceptSettings(vote=vote, neighbours=3)).count(
+        VoterTags.collect(VOTERS, ConceptSettings(vote=vote, neighbours=3)).count(
             np.arange(6), key, 9
         )
     )

@@ -9,11 +9,11 @@ import tensorflow as tf
 from scipy import special
 
 from tf_sglstm import InputError
-from tf_sglstm.corpus.vocabulary import BOS, END, UNK, Vocabulary
 from tf_sglstm.decoding.beam import beam_search, top_k
 from tf_sglstm.decoding.rules import NEVER, Rules
 from tf_sglstm.decoding.sampling import sample
-from tf_sglstm.settings import DecodeSettings
+from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.text.vocabulary import BOS, END, UNK, Vocabulary
 
 VOCABULARY = Vocabulary("abc")
 A, B, C = 3, 4, 5

@@ -12,12 +12,12 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.meteor.meteor import Meteor
 
-from tf_sglstm.corpus.vocabulary import Vocabulary
 from tf_sglstm.evaluation import meteor
 from tf_sglstm.evaluation.diversity import diversity
 from tf_sglstm.evaluation.intervals import intervals, paired_test
 from tf_sglstm.evaluation.metrics import Scorer, Tally
 from tf_sglstm.evaluation.reward import CiderReward
+from tf_sglstm.text.vocabulary import Vocabulary
 
 WORDS = "a the dog dogs cat runs running on grass beach big large".split()
 

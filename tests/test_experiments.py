@@ -203,8 +203,8 @@ def test_the_demo_runs_on_the_real_encoder(tmp_path, run, monkeypatch):
 
 
 def test_the_benchmark_counts_only_real_words(run, monkeypatch):
-    from tf_sglstm.experiments.benchmark import ours
-    from tf_sglstm.experiments.benchmark.workload import Workload
+    from tf_sglstm.benchmark import ours
+    from tf_sglstm.benchmark.workload import Workload
 
     load = Workload.make("small", "float32")
     train, decode = ours.contender(load)

@@ -8,7 +8,7 @@ from conftest import make_collection, picture
 
 from tf_sglstm import Captioner
 from tf_sglstm.captioning import journal
-from tf_sglstm.features.encoders import BATCH_SIZE
+from tf_sglstm.encoders.encoder import BATCH_SIZE
 
 PHOTOS = 3 * BATCH_SIZE + 5
 

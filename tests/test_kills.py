@@ -12,9 +12,9 @@ import pytest
 from conftest import TINY, finish, make_collection, spawn, training
 from flickr_server import KEY, serve
 
-from tf_sglstm import files
 from tf_sglstm.captioning.model_folder import model_digest
-from tf_sglstm.features.data_folder import DataFolder
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.storage import parsing
 
 KILLS = int(os.environ.get("SGLSTM_KILLS", "5"))
 COMMANDS = ("prepare", "train", "crawl", "experiment", "caption")
@@ -33,7 +33,7 @@ def outcome(name, folder):
             p.name: p.read_bytes()
             for p in [folder / "descriptions.jsonl", *folder.glob("photos/*")]
         }
-    scores = {run: own["CIDEr"] for run, own in files.read_json(folder / "results.json").items()}
+    scores = {run: own["CIDEr"] for run, own in parsing.read_json(folder / "results.json").items()}
     return scores, model_digest(folder / "models/sglstm")
 
 

@@ -6,12 +6,13 @@ import pytest
 import tensorflow as tf
 from scipy import special
 
-from tf_sglstm.features.pipeline import Batch
+from tf_sglstm.data.pipeline import Batch
 from tf_sglstm.layers.dropout import Dropout
-from tf_sglstm.models.architectures import build_model
-from tf_sglstm.settings import ModelSettings, TrainSettings
+from tf_sglstm.models.base import build_model
+from tf_sglstm.models.settings import ModelSettings
 from tf_sglstm.training.distribution import Cluster
 from tf_sglstm.training.optimizer import Optimizer, learning_rate
+from tf_sglstm.training.settings import TrainSettings
 from tf_sglstm.training.step import Trainer
 
 V, F, T, E, R, M = 11, 7, 3, 4, 5, 6

@@ -19,11 +19,11 @@ from conftest import (
 from PIL import Image, ImageDraw
 
 from tf_sglstm import InputError
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.features.pairs import training_photos
-from tf_sglstm.features.photos import load_photo
-from tf_sglstm.features.prepare import _claim
-from tf_sglstm.settings import PairSettings
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.data.pairs import training_photos
+from tf_sglstm.data.prepare import _claim
+from tf_sglstm.data.settings import PairSettings
+from tf_sglstm.encoders.photos import load_photo
 
 
 def encoded(image, kind, **options):
@@ -207,7 +207,7 @@ def test_a_lone_photo_never_meets_onednns_reference_convolution():
         from tf_sglstm.features import encoders, networks
         layer = keras.Sequential([keras.Input((32, 32, 3)), keras.layers.Conv2D(16, 3)])
         build = lambda _: lambda pixels: (layer(pixels)[:, 0, 0], None)
-        networks.ENCODERS["tiny"] = networks.Recipe(build, 32, "", "")
+        networks.ENCODERS["tiny"] = networks.EncoderSpec(build, 32, "", "")
         encoders.Encoder(encoders.EncoderSettings("tiny"))
     """
     out = finish(spawn(["-c", script], ONEDNN_VERBOSE="1", ONEDNN_MAX_CPU_ISA="AVX2")).out

@@ -11,8 +11,9 @@ from tf_sglstm import InputError
 from tf_sglstm.corpus.locate import Locator
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.corpus.readers import read_annotations
+from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.corpus.splits import assign_splits
-from tf_sglstm.settings import ReadSettings, TextSettings
+from tf_sglstm.text.settings import TextSettings
 
 PAIRS = [("a.b.jpg", 'A "big" dog, running'), ("c.jpg", "Un café")]
 CSV = 'image,caption\na.b.jpg,"A ""big"" dog, running"\nc.jpg,Un café\n'

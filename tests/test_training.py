@@ -16,14 +16,16 @@ from conftest import (
 )
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
-from tf_sglstm import files, locks
-from tf_sglstm.corpus.vocabulary import Vocabulary
-from tf_sglstm.features import pipeline
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.features.pairs import training_pairs
-from tf_sglstm.models.architectures import build_model
-from tf_sglstm.settings import DecodeSettings, ModelSettings, PairSettings
-from tf_sglstm.training.self_critical import Critic
+from tf_sglstm.data import pipeline
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.data.pairs import training_pairs
+from tf_sglstm.data.settings import PairSettings
+from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.models.base import build_model
+from tf_sglstm.models.settings import ModelSettings
+from tf_sglstm.storage import atomic, locks
+from tf_sglstm.text.vocabulary import Vocabulary
+from tf_sglstm.training.self_critical import SelfCriticalSampler
 
 
 def history(folder):
@@ -51,7 +53,7 @@ def test_tensorboard_shows_the_run(mlstm):
 def test_an_epoch_gives_each_pair_once_with_its_own_photo(
     tmp_path, run, monkeypatch, listing, prepared_by
 ):
-    monkeypatch.setattr("tf_sglstm.features.extraction.SHARD_SIZE", 16)
+    monkeypatch.setattr("tf_sglstm.data.extraction.SHARD_SIZE", 16)
     monkeypatch.setattr(pipeline, "WINDOW", 3)
     run("prepare", f"--annotations={listing}", f"--data_dir={tmp_path}", *prepared_by)
     data = DataFolder(tmp_path)
@@ -109,7 +111,7 @@ def test_nan_and_a_full_disk_keep_the_last_good_model(
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    real = files.write_arrays
+    real = atomic.write_arrays
 
     def write_arrays(*arguments):
         with monkeypatch.context() as patch:
@@ -117,7 +119,7 @@ def test_nan_and_a_full_disk_keep_the_last_good_model(
             real(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(files, "write_arrays", write_arrays)
+        patch.setattr(atomic, "write_arrays", write_arrays)
         assert re.search(r"\.npz: No space left", refuse("train", *flags))
     assert same_weights(mlstm, tmp_path / "model") and not list(tmp_path.rglob("*partial"))
     assert "at step 120" in run("train", *flags, "--num_epoch=16").err
@@ -193,7 +195,7 @@ def test_the_reward_counts_the_end_sign(data_dir):
 
     [text] = pairs.padded(np.array([0]))
     unfinished = np.where(text == 2, 0, text)
-    whole, cut = Critic(model, words, pairs, DecodeSettings()).rewards(
+    whole, cut = SelfCriticalSampler(model, words, pairs, DecodeSettings()).rewards(
         0, np.stack([text, unfinished])
     )
     assert whole == pytest.approx(10) and cut < 9.9

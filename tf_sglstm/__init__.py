@@ -3,16 +3,20 @@
 import os
 from typing import Any
 
-__version__ = "0.1.0"
+from tf_sglstm import released
+from tf_sglstm.devices import expects_gpu
+from tf_sglstm.errors import InputError
+
+__version__ = "0.2.0"
 __all__ = ["Captioner", "InputError"]
 
 # TensorFlow reads these once, on import. oneDNN is off by default on AMD, where it helps most.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1" if expects_gpu() else "3")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 
-from tf_sglstm.errors import InputError
+released.install()
 
 
 def __getattr__(name: str) -> Any:

@@ -1,114 +1,137 @@
-"""Evidence that a sentence belongs to its photo, from models that never saw that pair.
+"""Evidence that a sentence belongs to its photo, from matchers that never saw that pair.
 
-A ridge regression predicts a photo's TF-IDF words from its feature. A sentence is then ranked by
-how well it suits its own photo's prediction against other photos'. If the sentence has nothing to
-do with its photo, that rank is uniform, whatever the sentence's words or style.
+Each matcher scores a sentence with its own photo and with other photos. If the sentence has nothing
+to do with its photo, the two kinds of score are alike, whatever the sentence's words or style.
 """
 
-import functools
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse, special
-from sklearn.feature_extraction.text import TfidfVectorizer
+from scipy import special
 from sklearn.linear_model import Ridge
-from sklearn.preprocessing import normalize
 
-from tf_sglstm.corpus.tokens import is_word, tokenize
-from tf_sglstm.features.data_folder import DataFolder
+from tf_sglstm.audit.albums import group_alike
+from tf_sglstm.matching.base import Matcher
+from tf_sglstm.matching.regression import RegressionMatcher, fit_word_weights
+from tf_sglstm.parallel import batched
+from tf_sglstm.progress import counted
 
 FOLDS = 10
-COMPONENTS = 512
-RIVALS = 1000  # other photos that a sentence is ranked against
-WORDS = 10_000
-PHOTO_PENALTY, TEXT_PENALTY = 20.0, 3.0
+FEWEST_RIVALS, MOST_RIVALS = 30, 1000  # other photos that a sentence is ranked against
+SWAPS = 20  # other photos with which each sentence stands as an example of noise
+TEXT_PENALTY = 3.0
+# How far a true everyday caption's standard score lies above noise, and how many sentences' worth
+# of belief that gets before the collection's own are counted.
+SIGLIP_LEAD, PRIOR_SENTENCES = 4.0, 10
+
+
+@dataclass(frozen=True)
+class Sentences:
+    texts: Sequence[str]
+    photo: np.ndarray  # [sentences], an index into the features
+    is_training: np.ndarray  # [sentences]; only these are learned from
 
 
 @dataclass(frozen=True)
 class Evidence:
-    fit: np.ndarray  # [sentences]: the rank as a normal score, so N(0, 1) for unrelated text
-    usual: np.ndarray  # [sentences]: the fit that other photos' sentences with such words have
+    """Each has one value a sentence."""
 
-
-def compact_features(data: DataFolder, keys: np.ndarray) -> np.ndarray:
-    """Centred, of unit length, and cut to their main components. No text is involved."""
-    mean = sum(encoded.features.sum(0) for _, encoded in data.stream(keys)) / len(keys)
-    scatter = sum((x := normalize(e.features - mean)).T @ x for _, e in data.stream(keys))
-    axes = np.linalg.eigh(scatter)[1][:, -COMPONENTS:]
-    features = np.empty((len(keys), axes.shape[1]), np.float32)
-    for positions, encoded in data.stream(keys):
-        features[positions] = normalize(encoded.features - mean) @ axes
-    return features
-
-
-def word_weights(texts: Sequence[str]) -> sparse.csr_matrix:
-    """TF-IDF over stems. Case and punctuation play no part."""
-    from nltk.stem import PorterStemmer
-
-    stem = functools.cache(PorterStemmer().stem)
-    vectorizer = TfidfVectorizer(
-        analyzer=lambda text: [stem(token) for token in tokenize(text) if is_word(token)],
-        binary=True,
-        max_features=WORDS,
-        dtype=np.float32,
-    )
-    return vectorizer.fit_transform(texts)
+    fit: np.ndarray  # as a normal score, so N(0, 1) for unrelated text
+    typical_fit: np.ndarray  # the fit that other sentences with such words have
+    album_size: np.ndarray  # the photos under this text, or under one nearly the same
+    logit: np.ndarray | None  # SigLIP's
 
 
 def gather_evidence(
-    texts: Sequence[str], photo: np.ndarray, features: np.ndarray, teaches: np.ndarray
+    sentences: Sentences,
+    compact: np.ndarray,
+    siglip: tuple[Matcher, np.ndarray] | None = None,
+    english: bool = True,
 ) -> Evidence:
-    """`photo` indexes `features` for each text. Only texts marked in `teaches` are learned from."""
-    words, repeats = word_weights(texts), Counter(texts)
-    weights = teaches / np.array([repeats[text] for text in texts])  # An album counts once.
-    folds = min(FOLDS, len(features))
-    fold_of_photo = np.random.default_rng(0).permutation(len(features)) % folds
-    fold = fold_of_photo[photo]
-    fit, usual = np.zeros(len(texts)), np.zeros(len(texts))
-    for held in range(folds):
-        inside, outside = np.flatnonzero(fold == held), np.flatnonzero((fold != held) & teaches)
-        if len(inside) and len(outside):
-            ranker = Ranker(words[outside], features, photo[outside], weights[outside])
-            rivals = np.flatnonzero(fold_of_photo == held)[:RIVALS]
-            fit[inside] = ranker.fit(words[inside], photo[inside], rivals)
-    for held in range(folds):
-        inside, outside = np.flatnonzero(fold == held), np.flatnonzero((fold != held) & teaches)
-        if len(inside) and len(outside):
-            regression = Ridge(TEXT_PENALTY).fit(words[outside], fit[outside])
-            usual[inside] = regression.predict(words[inside])
-    return Evidence(fit, usual)
+    """`compact` are the regression's photo features. SigLIP comes with its own."""
+    texts, photo = np.array(sentences.texts, object), sentences.photo
+    word_weights = fit_word_weights(sentences.texts, english)
+    group = group_alike(sentences.texts, word_weights)
+    distinct_pairs = np.unique(np.column_stack([group, photo]), axis=0)
+    album_size = np.bincount(distinct_pairs[:, 0])[group]
+    folds = _folds(sentences, group, len(compact))
+
+    ranks = np.zeros((len(texts), 1 + SWAPS))  # with its own photo, and then with others
+    for held, learned in counted(folds, "Auditing", len(folds), "folds"):
+        weights = 1 / album_size[learned]  # An album counts once.
+        matcher = RegressionMatcher(compact[photo[learned]], texts[learned], weights, word_weights)
+        rivals = np.setdiff1d(np.arange(len(compact)), photo[learned])
+        rivals = rivals if len(rivals) >= FEWEST_RIVALS else np.arange(len(compact))
+        ranks[held] = _compare(matcher, compact, texts[held], photo[held], rivals)[2]
+    fit, logit = ranks[:, 0], None
+    if siglip:
+        scores, standard, _ = _compare(*siglip, texts, photo, np.arange(len(compact)))
+        fit, logit = _combined(np.stack([standard, ranks], -1), 1 / album_size), scores[:, 0]
+
+    words, typical_fit = word_weights(sentences.texts), np.zeros(len(texts))
+    for held, learned in folds:
+        regression = Ridge(TEXT_PENALTY).fit(words[learned], fit[learned], 1 / album_size[learned])
+        typical_fit[held] = regression.predict(words[held])
+    return Evidence(fit, typical_fit, album_size, logit)
 
 
-class Ranker:
-    """The ridge regression from photos to words."""
+def _folds(
+    sentences: Sentences, group: np.ndarray, photos: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The sentences to judge, and those to learn from: of other photos and other albums."""
+    fold_of_photo = np.random.default_rng(0).permutation(photos) % FOLDS
+    _, first_of_group, group = np.unique(group, return_index=True, return_inverse=True)
+    fold = fold_of_photo[sentences.photo[first_of_group]][group]
+    folds = []
+    for number in range(FOLDS):
+        held = np.flatnonzero(fold == number)
+        other_photo = ~np.isin(sentences.photo, sentences.photo[held])
+        learned = np.flatnonzero(other_photo & sentences.is_training)
+        if len(held) and len(learned):
+            folds.append((held, learned))
+    return folds
 
-    def __init__(
-        self, words: sparse.csr_matrix, features: np.ndarray, photo: np.ndarray, weights: np.ndarray
-    ) -> None:
-        self.features = features
-        spread = sparse.csr_matrix(
-            (weights, (photo, np.arange(len(photo)))), (len(features), len(photo)), np.float32
-        )
-        mass = np.asarray(spread.sum(1))  # [photos, 1]
-        self.mean = np.float32(weights @ words / weights.sum())
-        targets = ((spread @ words).T @ features).T - (mass * features).sum(0)[:, None] * self.mean
-        penalty = PHOTO_PENALTY * np.eye(features.shape[1], dtype="f")
-        scatter = features.T @ (mass * features) + penalty
-        self.matrix = np.linalg.solve(scatter, targets)  # [components, words]
-        self._gram = self.matrix @ self.matrix.T
 
-    def _scaled(self, photos: np.ndarray) -> np.ndarray:
-        """Features scaled so that their predictions are of unit length."""
-        features = self.features[photos]
-        squares = ((features @ self._gram) * features).sum(1, keepdims=True)
-        return features / np.sqrt(np.maximum(squares, 1e-18))
+def _compare(
+    matcher: Matcher, features: np.ndarray, texts: np.ndarray, photo: np.ndarray, rivals: np.ndarray
+) -> np.ndarray:
+    """[3, texts, 1 + SWAPS]: scores, standard scores, and ranks as normal scores.
 
-    def fit(self, words: sparse.csr_matrix, photo: np.ndarray, rivals: np.ndarray) -> np.ndarray:
-        queries = words @ self.matrix.T - self.matrix @ self.mean  # [texts, components]
-        own = (queries * self._scaled(photo)).sum(1, keepdims=True)
-        others = queries @ self._scaled(rivals).T  # [texts, rivals]
-        counted = photo[:, None] != rivals
-        ahead = ((np.sign(own - others) + 1) / 2 * counted).sum(1)
-        return special.ndtri((ahead + 0.5) / (counted.sum(1) + 1))
+    The first column is with the text's own photo, and the others with rivals drawn at random.
+    """
+    random = np.random.default_rng(0)
+    rivals = random.permutation(rivals)[:MOST_RIVALS]
+    embedded, against = matcher.embed_texts(list(texts)), matcher.embed_photos(features[rivals])
+    own = (embedded * matcher.embed_photos(features[photo])).sum(1, keepdims=True)
+    results = np.zeros((3, len(texts), 1 + SWAPS))
+    for rows in map(np.array, batched(range(len(texts)), 1000)):
+        others = embedded[rows] @ against.T  # [texts, rivals]
+        is_rival = photo[rows, None] != rivals
+        drawn = np.argsort(random.random(others.shape) - is_rival)[
+            :, : min(SWAPS, len(rivals) - 1) or 1
+        ]
+        drawn = np.take(drawn, range(SWAPS), 1, mode="wrap")
+        scores = np.hstack([own[rows], np.take_along_axis(others, drawn, 1)])
+        signs = np.sign(scores[:, :, None] - others[:, None])
+        beaten = ((signs + 1) / 2 * is_rival[:, None]).sum(2)
+        middle = others.mean(1, keepdims=True)
+        deviation = np.maximum(others.std(1, keepdims=True), 1e-6)
+        results[0, rows] = scores + matcher.bias
+        results[1, rows] = (scores - middle) / deviation
+        results[2, rows] = special.ndtri((beaten + 0.5) / (is_rival.sum(1, keepdims=True) + 1))
+    return results
+
+
+def _combined(measures: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """One normal score from [sentences, 1 + SWAPS, measures], of which SigLIP's is the first.
+
+    Fisher's discriminant weighs them. Noise among the own pairs shortens it, but does not turn it.
+    """
+    own, swapped = measures[:, 0], measures[:, 1:].reshape(-1, measures.shape[2])
+    lead = weights @ (own - swapped.mean(0))
+    lead[0] += PRIOR_SENTENCES * SIGLIP_LEAD
+    scatter = np.cov(swapped.T) + 1e-3 * np.eye(len(lead))
+    direction = np.linalg.solve(scatter, lead).clip(min=0)
+    noise = swapped @ direction
+    return (own @ direction - noise.mean()) / max(noise.std(), 1e-9)

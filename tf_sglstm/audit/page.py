@@ -1,21 +1,28 @@
 """The page on which a person reads verdicts and overrules them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from scipy import special
 
-from tf_sglstm.audit.verdicts import ALBUM, Verdict
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.features.photos import thumbnail
-from tf_sglstm.pages import write_page
+from tf_sglstm.audit.verdicts import ALBUM, CANNOT_TELL, DOES_NOT_FIT, FITS, Verdict
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.encoders.photos import thumbnail
+from tf_sglstm.storage import hashing
+from tf_sglstm.storage.pages import write_page
 
 SHOWN = 48  # in each section
 
 
 def summary(verdicts: Sequence[Verdict]) -> str:
     kept = sum(verdict.keep for verdict in verdicts)
-    return f"Kept {kept:,} of {len(verdicts):,} descriptions ({kept / len(verdicts):.0%})."
+    counts = Counter(verdict.verdict for verdict in verdicts)
+    return (
+        f"Kept {kept:,} of {len(verdicts):,} descriptions ({kept / max(1, len(verdicts)):.0%}). "
+        f"{counts[FITS]:,} fit, {counts[DOES_NOT_FIT]:,} do not, and of {counts[CANNOT_TELL]:,} "
+        "the audit cannot tell."
+    )
 
 
 def write_audit_page(
@@ -38,4 +45,11 @@ def write_audit_page(
         for title, chosen in sections.items()
     }
     values = {"name": data.path.resolve().name, "output": output.name, "summary": summary(verdicts)}
-    write_page(path, "audit.html", sections=cards, **values)
+    write_page(
+        path,
+        "audit.html",
+        sections=cards,
+        total=len(verdicts),
+        folder=hashing.digest(str(data.path.resolve())),
+        **values,
+    )

@@ -4,49 +4,80 @@ import dataclasses
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from absl import logging
 from scipy import special
 
-from tf_sglstm.audit.evidence import compact_features, gather_evidence
+from tf_sglstm.audit.evidence import Evidence, Sentences, gather_evidence
 from tf_sglstm.audit.mixture import log_odds
 from tf_sglstm.corpus.photo import Description, Photo
-from tf_sglstm.corpus.tokens import count_words, sentences, tokenize
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.features.verdicts import Verdicts
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.data.verdicts import KeptSentences
+from tf_sglstm.encoders.identity import SIGLIP
+from tf_sglstm.matching.fit import EVERYDAY
+from tf_sglstm.matching.regression import compact_features
+from tf_sglstm.matching.siglip import siglip_matcher
+from tf_sglstm.text.tokens import worded_sentences
 
+FITS, DOES_NOT_FIT, CANNOT_TELL = "fits", "does not fit", "cannot tell"
 ALBUM = 5  # photos under one description
+FEWEST_DESCRIPTIONS = 50
 LEAST_SIGNAL = 5  # standard errors by which the mean fit must beat chance
+SURE = special.logit(0.8)  # the log-odds that a verdict needs, either way
+SIGLIP_SUPPORT = -2.0  # Above this logit a sentence is true, however many other photos it suits.
+
+
+class SentenceVerdict(NamedTuple):
+    text: str
+    score: float  # the log-odds that it describes the photo
+    verdict: str
+    keep: bool
 
 
 @dataclass(frozen=True)
 class Verdict:
     photo: Photo
     description: Description
-    score: float  # the log-odds that its best sentence describes the photo
-    keep: bool
+    id: str  # the description's
+    parts: list[SentenceVerdict]
     reason: str
-    sentences: list[str]  # those to train on, if it is kept
     repeats: int
 
+    @property
+    def score(self) -> float:
+        return max(part.score for part in self.parts)
+
+    @property
+    def keep(self) -> bool:
+        return any(part.keep for part in self.parts)
+
+    @property
+    def verdict(self) -> str:
+        """That of its best sentence."""
+        return min(
+            (part.verdict for part in self.parts), key=(FITS, CANNOT_TELL, DOES_NOT_FIT).index
+        )
+
+    @property
+    def sentences(self) -> list[str]:
+        """Those to train on, if it is kept."""
+        return [part.text for part in self.parts if part.keep or not self.keep]
+
     def to_json(self) -> dict[str, Any]:
-        photo = self.photo
-        known = {
-            "tags": photo.tags,
-            "owner": photo.owner,
-            "license": photo.license,
-            "url": photo.url,
-        }
+        known = {name: getattr(self.photo, name) for name in ("tags", "owner", "license", "url")}
         return {
-            "image": photo.name,
+            "image": self.photo.name,
             "description": self.description.text,
             "score": round(self.score, 4),
             "keep": self.keep,
+            "verdict": self.verdict,
             "reason": self.reason,
             "sentences": self.sentences,
-            "split": photo.split,
+            "split": self.photo.split,
+            "description_id": self.id,
+            "by_sentence": [p._replace(score=round(p.score, 4))._asdict() for p in self.parts],
         } | {name: value for name, value in known.items() if value}
 
 
@@ -54,54 +85,94 @@ def audit(
     data: DataFolder, splits: Sequence[str] = ("train",), keep_above: float = 0.5
 ) -> list[Verdict]:
     """Only the training text is learned from, and tags and owners are never looked at."""
-    photos = [photo for photo in data.photos() if photo.split in ("train", *splits)]
-    pairs = [(photo, description) for photo in photos for description in photo.descriptions]
-    parts = [
-        [s for s in sentences(d.text) if count_words(tokenize(s))] or [d.text] for _, d in pairs
+    pairs = [
+        (photo, description, own_id)
+        for photo in data.photos()
+        if photo.split in ("train", *splits)
+        for description, own_id in zip(photo.descriptions, photo.description_ids, strict=True)
+        if not description.is_correction
     ]
+    if not pairs:
+        return []
+    parts = [worded_sentences(description.text) for _, description, _ in pairs]
     pair = np.repeat(np.arange(len(pairs)), list(map(len, parts)))  # of each sentence
-    keys, photo_of_pair = np.unique([photo.key for photo, _ in pairs], return_inverse=True)
-    teaches = np.array([photo.split == "train" for photo, _ in pairs])[pair]
+    keys, photo_of_pair = np.unique([photo.key for photo, _, _ in pairs], return_inverse=True)
+    is_training = np.array([photo.split == "train" for photo, _, _ in pairs])
     texts = [sentence for each in parts for sentence in each]
-    evidence = gather_evidence(texts, photo_of_pair[pair], compact_features(data, keys), teaches)
+    evidence = evidence_in(data, Sentences(texts, photo_of_pair[pair], is_training[pair]), keys)
+    odds, gains, doubt = _weigh(evidence, len(pairs))
+    if doubt:
+        logging.warning("%s: %s, so nothing is rejected.", data.path, doubt)
 
-    repeats = Counter(text for _, text in {(photo.key, d.spaced) for photo, d in pairs})
-    repeated = np.log([repeats[d.spaced] for _, d in pairs])[pair]
-    odds = log_odds(evidence.fit, np.column_stack([evidence.usual, repeated]))
-    judged = evidence.fit[teaches].sum() > LEAST_SIGNAL * np.sqrt(teaches.sum())
-    if not judged:
-        logging.warning(
-            "The photos of %s predict their text no better than chance, so nothing is rejected. "
-            "The audit needs some hundreds of true descriptions.",
-            data.path,
+    threshold = -np.inf if doubt else special.logit(keep_above)
+    judged = (
+        SentenceVerdict(
+            text, float(own), CANNOT_TELL if doubt else _label(own, gain), bool(own >= threshold)
         )
-
-    verdicts, threshold = [], special.logit(keep_above)
-    each_odds = np.split(odds, np.cumsum(list(map(len, parts)))[:-1])
-    for (photo, description), texts, scores in zip(pairs, parts, each_odds, strict=True):
-        kept = [
-            t for t, score in zip(texts, scores, strict=True) if score >= threshold or not judged
-        ]
+        for text, own, gain in zip(texts, odds, gains, strict=True)
+    )
+    repeats = Counter(text for _, text in {(photo.key, d.spaced) for photo, d, _ in pairs})
+    verdicts = []
+    for (photo, description, own_id), own in zip(pairs, parts, strict=True):
         count = repeats[description.spaced]
-        reason = _reason(len(kept), len(texts), count) if judged else "too little evidence to judge"
-        if photo.split in splits:
-            best = float(scores.max())
-            verdicts.append(
-                Verdict(photo, description, best, bool(kept), reason, kept or texts, count)
-            )
-    return verdicts
+        verdict = Verdict(photo, description, own_id, [next(judged) for _ in own], "", count)
+        reason = "too little evidence to judge" if doubt else _reason(verdict)
+        verdicts.append(dataclasses.replace(verdict, reason=reason))
+    return [verdict for verdict in verdicts if verdict.photo.split in splits]
 
 
-def overrule(verdict: Verdict, overrules: Verdicts) -> Verdict:
-    kept = overrules.kept(verdict.photo, verdict.description)
-    if kept is None or kept == (verdict.sentences if verdict.keep else []):
+def evidence_in(data: DataFolder, sentences: Sentences, keys: np.ndarray) -> Evidence:
+    """`sentences.photo` indexes `keys`."""
+    matcher = siglip_matcher(data)
+    if data.encoder.name == SIGLIP and not matcher:
+        logging.info("SigLIP reads only English, so the audit learns from the collection alone.")
+    siglip = (matcher, data.arrays(keys, ["pooled"])["pooled"]) if matcher else None
+    return gather_evidence(sentences, compact_features(data, keys), siglip, data.is_english)
+
+
+def _weigh(evidence: Evidence, descriptions: int) -> tuple[np.ndarray, np.ndarray, str]:
+    """Each sentence's log-odds, its own evidence's part in them, and any cause to trust neither."""
+    weights = 1 / evidence.album_size  # An album counts once.
+    traits = np.column_stack([evidence.typical_fit, np.log(evidence.album_size)])
+    prior, gains = log_odds(evidence.fit, traits, weights)
+    has_signal = weights @ evidence.fit > LEAST_SIGNAL * np.sqrt(weights.sum())
+    if descriptions < FEWEST_DESCRIPTIONS:
+        return prior + gains, gains, f"the audit needs {FEWEST_DESCRIPTIONS} descriptions or more"
+    if evidence.logit is None:
+        doubt = "the photos predict their text no better than chance (--encoder=siglip needs less)"
+        return prior + gains, gains, "" if has_signal else doubt
+    support = EVERYDAY.slope * (evidence.logit - SIGLIP_SUPPORT)
+    if not has_signal:  # Either all the text is noise, or all the photos are alike.
+        return support, EVERYDAY.log_odds(evidence.logit), ""
+    odds = np.where(support > 0, np.maximum(prior + gains, support), prior + gains)
+    return odds, odds - prior, ""
+
+
+def _label(odds: float, gain: float) -> str:
+    """The collection's level of noise alone decides no verdict."""
+    if odds >= SURE and gain > 0:
+        return FITS
+    return DOES_NOT_FIT if odds <= -SURE and gain < 0 else CANNOT_TELL
+
+
+def overrule(verdict: Verdict, overrules: KeptSentences) -> Verdict:
+    before = verdict.sentences if verdict.keep else []
+    kept = overrules.kept(verdict.photo, verdict.description, before)
+    if kept == before:
         return verdict
-    changes = {"keep": bool(kept), "sentences": kept or verdict.sentences}
-    return dataclasses.replace(verdict, reason="overruled", **changes)  # type: ignore[arg-type]
+    parts = [part._replace(keep=part.text in kept) for part in verdict.parts]
+    if not set(kept) <= {part.text for part in parts}:  # The file has its own wording.
+        parts = [SentenceVerdict(text, verdict.score, verdict.verdict, True) for text in kept]
+    return dataclasses.replace(verdict, reason="overruled", parts=parts)
 
 
-def _reason(kept: int, total: int, repeats: int) -> str:
-    if not kept:
-        album = f"repeated under {repeats} photos, and "
-        return f"{album if repeats >= ALBUM else ''}does not fit this photo"
-    return "fits the photo" if kept == total else f"{kept} of its {total} sentences fit the photo"
+def _reason(verdict: Verdict) -> str:
+    kept, total = sum(part.keep for part in verdict.parts), len(verdict.parts)
+    if verdict.verdict == CANNOT_TELL:
+        return f"unclear, but more likely {'true' if kept else 'noise'}"
+    if verdict.verdict == DOES_NOT_FIT:
+        album = f"repeated under {verdict.repeats} photos, and " if verdict.repeats >= ALBUM else ""
+        return f"{album}does not fit this photo"
+    return (
+        "fits the photo" if kept in (0, total) else f"{kept} of its {total} sentences fit the photo"
+    )

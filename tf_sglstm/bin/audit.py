@@ -7,36 +7,48 @@ It also writes FILE.html, where verdicts can be overruled. --split=all adds the 
 
 from pathlib import Path
 
+from tf_sglstm.audit.settings import AuditSettings
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.errors import InputError
-from tf_sglstm.settings import AuditSettings
 
 
 def work() -> None:
-    from tf_sglstm import files, pages
     from tf_sglstm.audit import page
     from tf_sglstm.audit.verdicts import audit, overrule
-    from tf_sglstm.features.data_folder import DataFolder
-    from tf_sglstm.features.verdicts import Verdicts
+    from tf_sglstm.data.folder import DataFolder
+    from tf_sglstm.data.verdicts import KeptSentences
+    from tf_sglstm.storage import atomic, pages
 
-    data, output = DataFolder(flags.path("data_dir"), FLAGS.image_dir), flags.path("output")
+    data, output = (
+        DataFolder(flags.path("data_dir"), FLAGS.image_dir, FLAGS.encoder_weights),
+        flags.path("output"),
+    )
     split = flags.choice("split", ("train", "val", "all"), "train")
     html = Path(FLAGS.page) if FLAGS.page else output.with_suffix(".html")
     if html == output:
         raise InputError(f"--output={output} is for JSON Lines. --page names the HTML page.")
     output, html = flags.output(output, '"reason": '), flags.output(html, pages.MARK)
-    overrules = Verdicts(FLAGS.verdicts)
+    overrules = KeptSentences(FLAGS.verdicts)
     overrules.require_match(data)
     verdicts = audit(data, ("train", "val") if split == "all" else (split,), FLAGS.keep_above)
     verdicts = [overrule(verdict, overrules) for verdict in verdicts]
-    files.write_json_lines(output, (verdict.to_json() for verdict in verdicts))
+    atomic.write_json_lines(output, (verdict.to_json() for verdict in verdicts))
     page.write_audit_page(html, verdicts, data, FLAGS.keep_above, output)
     print(f"{page.summary(verdicts)} Wrote {output} and {html}.")
 
 
 def main() -> None:
-    names = ("data_dir", "output", "page", "overwrite", "split", "verdicts", "image_dir")
+    names = (
+        "data_dir",
+        "output",
+        "page",
+        "overwrite",
+        "split",
+        "verdicts",
+        "image_dir",
+        "encoder_weights",
+    )
     command.run(work, __doc__, names, (AuditSettings,))
 
 

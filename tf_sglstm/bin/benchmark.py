@@ -21,7 +21,7 @@ LABELS = {
 
 
 def work() -> None:
-    from tf_sglstm.experiments.benchmark.timing import TASKS, benchmark
+    from tf_sglstm.benchmark.timing import TASKS, benchmark
 
     precision = flags.choice("precision", ("float32", "bfloat16"))
     if FLAGS.rounds < 1:

@@ -19,8 +19,10 @@ from absl import logging
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.captioning import outputs
+from tf_sglstm.corpus.settings import ReadSettings
+from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
-from tf_sglstm.settings import DecodeSettings, EncoderSettings, ReadSettings
 
 
 def work(arguments: list[str]) -> int:
@@ -39,7 +41,7 @@ def work(arguments: list[str]) -> int:
     with _hidden("matplotlib", "pandas", "sklearn"):
         from tf_sglstm.captioning import journal
         from tf_sglstm.captioning.captioner import Captioner
-        from tf_sglstm.captioning.model_folder import BUILT_IN
+        from tf_sglstm.captioning.manifest import BUILT_IN
 
     model_dir, decoding = Path(FLAGS.model_dir or BUILT_IN), flags.given(DecodeSettings)
     loading = {n: FLAGS[n].value for n in ("encoder", "encoder_weights", "precision", "rerank")}

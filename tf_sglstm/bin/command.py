@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import dataclasses
 import faulthandler
 import gc
 import io
@@ -11,13 +12,19 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from absl import app
 from absl import logging as absl_logging
 
 from tf_sglstm.bin import flags
+from tf_sglstm.devices import expects_gpu
 from tf_sglstm.errors import InputError
-from tf_sglstm.settings import Settings
+from tf_sglstm.options import Settings
+from tf_sglstm.progress import ALSO_IN_BAR
+
+EVERY_COMMAND = ("preset", "ses_threads")
+SHORTHANDS = {"model_dir": ("model_root", "model_name"), "annotations": ("anno_files_path",)}
 
 
 class _Formatter(logging.Formatter):
@@ -32,19 +39,22 @@ def run(
     groups: Sequence[type[Settings]] = (),
     positional: bool = False,
     preset: Callable[[], str] | None = None,
+    defaults: Callable[[], list[str]] = list,
 ) -> None:
     """`names` and `groups` are the flags that --help shows. `work` may return an exit code.
 
-    `preset` chooses one where the flags name none.
+    `preset` chooses one where the flags name none. `defaults` gives flags that win over it.
     """
 
     def parse(argv: list[str]) -> list[str]:
         if {"-h", "-help", "--help", "--helpshort", "--helpfull"} & set(argv[1:]):
             print(flags.usage(doc or "", names, groups))
             sys.exit(0)
-        rest = flags.parse(argv[1:])
+        rest = flags.parse(arguments := argv[1:])
         if preset and not flags.FLAGS.preset:
-            rest = flags.parse([f"--preset={preset()}", *argv[1:]])
+            rest = flags.parse(arguments := [f"--preset={preset()}", *arguments])
+        if more := defaults():
+            rest = flags.parse(arguments, more)
         if rest and not positional:
             raise InputError(f"Unexpected argument {rest[0]!r}. See --help.")
         for group in groups:
@@ -56,6 +66,7 @@ def run(
     def main(rest: list[str]) -> int | None:
         with _native_noise_hidden():
             _set_up_logging()
+            _warn_of_unused_flags(names, groups)
             return work(rest) if positional else work()
 
     # Python's collector would spend two seconds on TensorFlow's modules, at import and at exit.
@@ -82,6 +93,16 @@ def run(
         sys.exit(128 + (stop.args[0] if stop.args else signal.SIGINT))
 
 
+def _warn_of_unused_flags(names: Sequence[str], groups: Sequence[type[Settings]]) -> None:
+    """A flagfile may serve several commands, so only the command line counts."""
+    used = {*names, *EVERY_COMMAND, *(f.name for g in groups for f in dataclasses.fields(g))}
+    for name, others in SHORTHANDS.items():
+        if name in used:
+            used.update(others)
+    if unused := [f"--{name}" for name in flags.typed(sys.argv[1:]) if name not in used]:
+        absl_logging.warning("This command does not use %s. See --help.", ", ".join(unused))
+
+
 def _interrupt(number: int, _: object) -> None:
     raise KeyboardInterrupt(number)
 
@@ -90,20 +111,44 @@ def _set_up_logging() -> None:
     """Shows this package's messages, and other libraries' only under SGLSTM_DEBUG."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
+    if sys.stderr.isatty():
+        handler.addFilter(lambda record: not hasattr(record, ALSO_IN_BAR))
     logging.root.handlers = [handler]
+    logging.raiseExceptions = False
     absl_logging.set_verbosity(absl_logging.INFO)
     if not os.environ.get("SGLSTM_DEBUG"):
-        package = os.path.dirname(os.path.dirname(__file__))
-        handler.addFilter(lambda record: record.pathname.startswith(package))
+        handler.addFilter(_is_ours)
         os.environ.setdefault("HF_HUB_VERBOSITY", "error")
         logging.getLogger("tensorflow").disabled = True
         warnings.simplefilter("ignore")
 
 
+def _is_ours(record: logging.LogRecord) -> bool:
+    return record.pathname.startswith(os.path.dirname(os.path.dirname(__file__)))
+
+
+@contextlib.contextmanager
+def logging_to(path: Path) -> Iterator[None]:
+    """Also appends the messages to a file, each with its time."""
+    handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    handler.addFilter(_is_ours)
+    logging.root.addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
+        with contextlib.suppress(OSError):  # A full disk has its own message.
+            handler.close()
+
+
 @contextlib.contextmanager
 def _native_noise_hidden() -> Iterator[None]:
-    """TensorFlow's C++ writes notices to descriptor 2 whatever is set. Python keeps a copy."""
-    if os.environ.get("SGLSTM_DEBUG") or sys.stderr is not sys.__stderr__:
+    """TensorFlow's C++ writes notices to descriptor 2 whatever is set. Python keeps a copy.
+
+    Where there is a GPU nothing is hidden, because CUDA's failures come the same way.
+    """
+    if os.environ.get("SGLSTM_DEBUG") or expects_gpu() or sys.stderr is not sys.__stderr__:
         yield
         return
     with open(os.dup(2), "w", 1, errors="backslashreplace") as copy, open(os.devnull, "w") as null:

@@ -1,6 +1,6 @@
 """Finds each photo's best concepts, with confidences from 0 to 1.
 
-Usage: sglstm-concepts --data_dir=DIR --method=neivote|hierse [--output=FILE.json] [PHOTO...]
+Usage: sglstm-concepts --data_dir=DIR --method=neivote|hierse|siglip [--output=FILE.json] [PHOTO...]
 
 The data folder's training photos supply the tags. With no photos named, it takes those of --split
 (default: test).
@@ -12,18 +12,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tf_sglstm import files
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.captioning.outputs import named_photos
+from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.corpus.photo import coco_id
+from tf_sglstm.corpus.settings import ReadSettings
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.encoders.photos import load_photo
+from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.features.photos import ahead, batched, load_photo
-from tf_sglstm.settings import ConceptSettings, EncoderSettings, ReadSettings
+from tf_sglstm.parallel import batched, prefetch
+from tf_sglstm.storage import atomic, hashing
 
 if TYPE_CHECKING:
-    from tf_sglstm.concepts.reranker import Detector
+    from tf_sglstm.concepts.detector import Detector
 
 Found = tuple[int | str, str, list[tuple[str, float]]]  # a photo's id, its name, its concepts
 
@@ -36,7 +39,10 @@ def detector_for(data: DataFolder) -> "Detector":
 
 
 def work(arguments: list[str]) -> int:
-    data, failures = DataFolder(flags.path("data_dir")), list[InputError]()
+    data, failures = (
+        DataFolder(flags.path("data_dir"), encoder_weights=FLAGS.encoder_weights),
+        list[InputError](),
+    )
     split = flags.choice("split", ("train", "val", "test", "all"), "test")
     output = FLAGS.output and flags.output(FLAGS.output, '"concepts": ')
     if arguments and next(named_photos(arguments), None) is None:
@@ -52,7 +58,7 @@ def work(arguments: list[str]) -> int:
             text = ", ".join(f"{concept} {value:.2f}" for concept, value in concepts)
             print(f"{command.printable(name)}\t{command.printable(text)}")
     if output:
-        files.write_json_list(output, rows)
+        atomic.write_json_list(output, rows)
     return 1 if failures else 0
 
 
@@ -67,10 +73,10 @@ def _stored(detector: "Detector", data: DataFolder, split: str) -> Iterator[Foun
 def _named(
     detector: "Detector", data: DataFolder, arguments: list[str], failures: list[InputError]
 ) -> Iterator[Found]:
-    from tf_sglstm.features.encoders import BATCH_SIZE, encoder_for
+    from tf_sglstm.encoders.encoder import BATCH_SIZE, encoder_for
 
     encoder = encoder_for(data.encoder, flags.read(EncoderSettings), data.path)
-    loaded = ahead(
+    loaded = prefetch(
         lambda item: load_photo(item[0], data.encoder.image_size), named_photos(arguments)
     )
     for batch in batched(loaded, BATCH_SIZE):
@@ -80,7 +86,7 @@ def _named(
                 failures.append(pixels)
                 print(f"Error: {path}: {pixels}", file=sys.stderr)
             else:
-                good.append((name, files.file_digest(path), pixels))
+                good.append((name, hashing.file_digest(path), pixels))
         if good:
             names, keys, arrays = zip(*good, strict=True)
             concepts = detector(encoder(np.stack(arrays)), keys, FLAGS.num_concepts)

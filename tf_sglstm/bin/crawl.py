@@ -11,11 +11,11 @@ import os
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.errors import InputError
-from tf_sglstm.settings import CrawlSettings
+from tf_sglstm.flickr.settings import CrawlSettings
 
 
 def work() -> int:
-    from tf_sglstm.corpus.crawl import FAILED, LISTING, crawl
+    from tf_sglstm.flickr.crawl import FAILED, LISTING, crawl
 
     if not (key := os.environ.get("FLICKR_API_KEY", "").strip()):
         raise InputError("Put your Flickr API key in the environment variable FLICKR_API_KEY.")

@@ -13,16 +13,18 @@ from typing import Any
 
 from absl import logging
 
-from tf_sglstm import files
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.corpus.photo import reference_texts
+from tf_sglstm.corpus.settings import ReadSettings
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation import metrics, results
 from tf_sglstm.evaluation.intervals import intervals, paired_test
 from tf_sglstm.evaluation.photo_index import index_rows, read_references
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.settings import DecodeSettings, ReadSettings
+from tf_sglstm.storage import atomic
+from tf_sglstm.text.languages import names_english
 
 Rows = list[dict[str, Any]]
 
@@ -33,12 +35,12 @@ def work() -> None:
     if FLAGS.watch:
         return _watch()
     other = results.read_results(Path(FLAGS.compare)) if FLAGS.compare else None
-    rows, references = _from_files() if FLAGS.candidates else _from_model()
+    rows, references, language = _from_files() if FLAGS.candidates else _from_model()
     if not rows:
         logging.info("These photos have no references, so there are captions but no scores.")
         return print("{}") if FLAGS.json else None
-    names = (*metrics.available_metrics(), *(["SPICE"] if FLAGS.spice else []))
-    scorer = metrics.Scorer(references)
+    scorer = metrics.Scorer(references, english=names_english(language))
+    names = (*metrics.available_metrics(scorer.english), *(["SPICE"] if FLAGS.spice else []))
     tally = scorer.tally([results.caption_of(row, Path(FLAGS.candidates)) for row in rows], names)
     scores: dict[str, Any] = tally.scores()
     paired: dict[str, Any] = {}
@@ -61,7 +63,7 @@ def work() -> None:
     return None
 
 
-def _from_files() -> tuple[Rows, list[list[str]]]:
+def _from_files() -> tuple[Rows, list[list[str]], str]:
     rows = results.read_results(flags.path("candidates"))
     index = read_references(flags.path("references"), flags.read(ReadSettings))
     references = [index.require(row, "reference") for row in rows]
@@ -69,22 +71,23 @@ def _from_files() -> tuple[Rows, list[list[str]]]:
         logging.info(
             "Scoring the %d captioned photos of the %d with references.", len(rows), len(index)
         )
-    return rows, references
+    return rows, references, FLAGS.language
 
 
 def _held_out(default: str) -> tuple[DataFolder, list[Any]]:
-    data = DataFolder(flags.path("data_dir"))
+    data = DataFolder(flags.path("data_dir"), encoder_weights=FLAGS.encoder_weights)
     split = flags.choice("split", ("train", "val", "test"), default)
     return data, data.held_out(split, flags.choice("subset", ("all", "short", "long")))
 
 
-def _from_model() -> tuple[Rows, list[list[str]]]:
+def _from_model() -> tuple[Rows, list[list[str]], str]:
     data, photos = _held_out("test")
     output = FLAGS.output and flags.output(FLAGS.output, '"score": ')
     if not output and not any(photo.descriptions for photo in photos):
         raise InputError(f"That split of {data.path} has no references. --output saves captions.")
 
-    from tf_sglstm.captioning.model_folder import BUILT_IN, load_model
+    from tf_sglstm.captioning.manifest import BUILT_IN
+    from tf_sglstm.captioning.model_folder import load_model
     from tf_sglstm.captioning.stored import caption_stored, coco_results
 
     folder = Path(FLAGS.model_dir or BUILT_IN)
@@ -92,14 +95,15 @@ def _from_model() -> tuple[Rows, list[list[str]]]:
         logging.info("No --model_dir: scoring the model that comes with the package.")
     model = load_model(folder, FLAGS.precision, FLAGS.rerank)
     settings = dataclasses.replace(model.decoding, **flags.given(DecodeSettings))
-    captions = caption_stored(model, folder, data, photos, settings)
+    captions = caption_stored(model, folder, data, photos, settings, with_fit=bool(output))
     rows = coco_results(photos, captions, bool(FLAGS["n_best"].present))
     if output:
-        files.write_json_list(output, rows)
+        atomic.write_json_list(output, rows)
     described = [
         (row, photo) for row, photo in zip(rows, photos, strict=True) if photo.descriptions
     ]
-    return [row for row, _ in described], reference_texts(photo for _, photo in described)
+    references = reference_texts(photo for _, photo in described)
+    return [row for row, _ in described], references, data.text.language
 
 
 def _watch() -> None:
@@ -119,7 +123,7 @@ def _watch() -> None:
 
 def main() -> None:
     names = """model_dir data_dir split subset output overwrite json candidates references compare
-        spice rerank watch eval_stat watch_secs""".split()
+        spice rerank language precision encoder_weights watch eval_stat watch_secs""".split()
     command.run(work, __doc__, names, (DecodeSettings, ReadSettings))
 
 

@@ -6,27 +6,45 @@ With no preset it runs `robust` on the annotations, or the demo if there are non
 """
 
 import json
+import os
+import sys
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from absl import logging
 
+from tf_sglstm.audit.settings import AuditSettings
 from tf_sglstm.bin import command, flags, prepare, train
 from tf_sglstm.bin.flags import FLAGS
-from tf_sglstm.settings import AuditSettings, ConceptSettings, ExperimentSettings
+from tf_sglstm.concepts.settings import ConceptSettings
+from tf_sglstm.experiments.settings import ExperimentSettings
+from tf_sglstm.storage import atomic
 
 if TYPE_CHECKING:
     from tf_sglstm.experiments.experiment import Experiment
 
 
+def _work_dir() -> Path:
+    return Path(FLAGS.work_dir or Path("work", FLAGS.preset))
+
+
+def _kept_flags() -> list[str]:
+    """What an existing work folder goes on with, where the preset has changed since."""
+    from tf_sglstm.experiments.format_1 import preset_flags
+
+    return preset_flags(_work_dir(), FLAGS.preset) + prepare.kept_encoder(_work_dir() / "data")
+
+
 def work() -> None:
-    from tf_sglstm import files, locks
+    from tf_sglstm.experiments import format_1, model_versions
     from tf_sglstm.experiments.experiment import Experiment
     from tf_sglstm.experiments.layout import WorkFolder
     from tf_sglstm.experiments.stages import list_stages, run_stages
+    from tf_sglstm.storage import locks, parsing
 
     logging.info("Preset: %s.", FLAGS.preset)
-    folder = WorkFolder(Path(FLAGS.work_dir or Path("work", FLAGS.preset)))
+    folder = WorkFolder(_work_dir())
     settings = (flags.read(ExperimentSettings), flags.read(ConceptSettings), FLAGS.keep_above)
     experiment = Experiment(
         FLAGS.preset, folder, prepare.preparation(), train.read_job(), *settings
@@ -35,32 +53,40 @@ def work() -> None:
     if FLAGS.dry_run:
         for name, done in list_stages(stages, folder.path):
             print(f"{'done' if done else 'to do':<8}{name}")
+        _print_not_run(experiment)
     else:
-        with locks.claim(folder.path, "experiment"):
+        with locks.claim(folder.path, "experiment"), command.logging_to(folder.log):
+            format_1.keep_preset_flags(folder.path, FLAGS.preset)
             run_stages(stages, folder.path)
+            atomic.write_json(folder.command, {"folder": os.getcwd(), "flags": sys.argv[1:]})
+            if FLAGS.prune:
+                model_versions.prune(folder.models)
         if FLAGS.json:
-            return print(json.dumps(files.read_json(folder.results)))
+            return print(json.dumps(parsing.read_json(folder.results)))
         _print_outcome(experiment)
-    for name, reason in experiment.plan.not_run.items():
-        print(f"not run {name}: {reason}")
     return None
 
 
+def _print_not_run(experiment: "Experiment") -> None:
+    for name, reason in experiment.plan.not_run.items():
+        print(f"not run {name}: {reason}")
+
+
 def _print_outcome(experiment: "Experiment") -> None:
-    from tf_sglstm import files
     from tf_sglstm.experiments import tables
-    from tf_sglstm.experiments.record import read_outcome
+    from tf_sglstm.experiments.record import final_run, read_outcome
+    from tf_sglstm.storage import parsing
 
     work, (record, results) = experiment.work, read_outcome(experiment.work)
-    runs = [run.name for run in experiment.plan.runs if run.listed]
-    final = record.chosen or runs[-1]
-    with files.fields_of(work.results):
+    final = final_run(record, results)
+    with parsing.fields_of(work.results):
         table = tables.score_table(results, record)
-    with files.fields_of(work.captions(final)):
+    with parsing.fields_of(work.captions(final)):
         print(f"\nCaptions by {final}:")
-        for row in files.read_json(work.captions(final))[:5]:
+        for row in parsing.read_json(work.captions(final))[:5]:
             print(f"  {command.printable(row['file_name'])}\t{row['caption']}")
     print(f"\n{tables.as_text(table)}\n({record.photos:,} {record.split} photos)")
+    _print_not_run(experiment)
     if record.chosen:
         print(f"Chosen on validation: {final}")
     if work.submission(final).exists():
@@ -71,13 +97,24 @@ def _print_outcome(experiment: "Experiment") -> None:
         print("\nThis was a demo on drawn pictures and generated text. For your own photos:")
         print("  bash run_experiments.sh --annotations=captions.csv --image_dir=photos")
         print("  (Outside a checkout, sglstm-experiment takes the same flags.)")
+    elif verdict := results[final]["details"].get("verdict"):
+        print("\n" + textwrap.fill(verdict["why"], 100, break_on_hyphens=False))
+    else:
+        print(
+            f"\nThese results are older than verdicts. For one, delete {work.report} and run again."
+        )
 
 
 def main() -> None:
     groups = (ExperimentSettings, *prepare.GROUPS, *train.GROUPS, AuditSettings, ConceptSettings)
-    names = ("work_dir", "size", "dry_run", "json", "ses_threads")
+    names = ("work_dir", "size", "dry_run", "prune", "json", "ses_threads")
     command.run(
-        work, __doc__, names, groups, preset=lambda: "robust" if FLAGS.annotations else "demo"
+        work,
+        __doc__,
+        names,
+        groups,
+        preset=lambda: "robust" if FLAGS.annotations else "demo",
+        defaults=_kept_flags,
     )
 
 

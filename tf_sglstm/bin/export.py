@@ -2,7 +2,8 @@
 
 Usage: sglstm-export [--model_dir=DIR] --output=OUT
 
-Its `serving_default` signature takes `photos`, and gives `captions` and `scores`.
+Its `serving_default` signature takes `photos`, and gives `captions` and `scores`. A SigLIP model
+also gives `fits`.
 """
 
 import dataclasses
@@ -10,8 +11,9 @@ from pathlib import Path
 
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
+from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
-from tf_sglstm.settings import DecodeSettings, EncoderSettings
 
 
 def work() -> None:
@@ -20,12 +22,13 @@ def work() -> None:
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise InputError(f"{output} is already there. Name a new or empty folder.")
 
-    from tf_sglstm import files
     from tf_sglstm.captioning.export import export
-    from tf_sglstm.captioning.model_folder import BUILT_IN, has_reranker, load_model
-    from tf_sglstm.features.encoders import encoder_for
+    from tf_sglstm.captioning.manifest import BUILT_IN
+    from tf_sglstm.captioning.model_folder import has_reranker, load_model
+    from tf_sglstm.encoders.encoder import encoder_for
+    from tf_sglstm.storage import atomic
 
-    files.require_writable(output / "saved_model.pb")
+    atomic.require_writable(output / "saved_model.pb")
     folder = Path(FLAGS.model_dir or BUILT_IN)
     if FLAGS.rerank and has_reranker(folder):
         raise InputError(
@@ -35,7 +38,8 @@ def work() -> None:
     settings = dataclasses.replace(model.decoding, **flags.given(DecodeSettings))
     if settings.sample or settings.n_best > 1:
         raise InputError("The export gives one caption by beam search: no --sample or --n_best.")
-    export(model, encoder_for(model.encoder, flags.read(EncoderSettings), folder), settings, output)
+    encoder = encoder_for(model.encoder, flags.read(EncoderSettings), folder)
+    export(model, encoder, settings, output, FLAGS.encoder_weights)
     print(f"Wrote {output}.")
 
 

@@ -4,6 +4,7 @@ Every binary knows every flag, so that one flagfile serves them all. Each uses i
 """
 
 import dataclasses
+import itertools
 import re
 import textwrap
 from collections.abc import Sequence
@@ -12,11 +13,29 @@ from typing import Any, TypeVar
 
 from absl import flags
 
-from tf_sglstm import files, settings
+from tf_sglstm.audit.settings import AuditSettings
+from tf_sglstm.concepts.settings import ConceptSettings
+from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
+from tf_sglstm.data.settings import PairSettings
+from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
+from tf_sglstm.experiments.settings import ExperimentSettings
+from tf_sglstm.flickr.settings import CrawlSettings
+from tf_sglstm.guidance.settings import GuideSettings
+from tf_sglstm.models.settings import SIZES, ModelSettings
+from tf_sglstm.options import Settings
+from tf_sglstm.storage import atomic
+from tf_sglstm.text.settings import TextSettings
+from tf_sglstm.training.settings import TrainSettings
 
 FLAGS: Any = flags.FLAGS
-Group = TypeVar("Group", bound=settings.Settings)
+Group = TypeVar("Group", bound=Settings)
+GROUPS = (
+    *(ReadSettings, SourceSettings, TextSettings, EncoderSettings, ModelSettings, PairSettings),
+    *(TrainSettings, GuideSettings, DecodeSettings, ConceptSettings, AuditSettings),
+    *(ExperimentSettings, CrawlSettings),
+)
 COMMA_SEPARATED = ("buckets", "banned_words", "runs", "licenses")
 
 # Flags that steer a command and are no setting of the library: the default and the help.
@@ -50,6 +69,9 @@ COMMAND_FLAGS: dict[str, tuple[Any, str]] = {
     "val_candidates": ("", "Validation n-best lists, to tune on."),
     "val_concepts": ("", "The validation photos' concepts, if not in --concepts."),
     "theta": (-1.0, "The concepts' weight, from 0 to 1. Default: tuned."),
+    "prune": (False, "Afterwards, delete the earlier versions of the models."),
+    "min_fit": (0.0, "Leave a caption empty if its fit, from 0 to 1, is below this."),
+    "show_fit": (False, "Print each caption's fit as a third column."),
     "page": ("", "Where to write the HTML page. Default: beside --output."),
     "rounds": (9, "Turns that each contender takes."),
     "peer": (True, "Also time the PyTorch peer."),
@@ -72,7 +94,7 @@ def _define(name: str, default: Any, about: str) -> None:
 
 _FIELDS = {
     field.name: (field.default, field.metadata["about"])
-    for group in settings.Settings.__subclasses__()
+    for group in GROUPS
     for field in dataclasses.fields(group)
 }
 for _name, (_default, _about) in (_FIELDS | COMMAND_FLAGS).items():
@@ -92,9 +114,9 @@ def _expand(arguments: list[str]) -> list[str]:
     # Notepad's byte order mark hides a first flag or comment from absl.
     arguments = [a.removeprefix("\ufeff") for a in arguments if not re.match("\ufeff(#|//|$)", a)]
     _parse(arguments)
-    if FLAGS.size not in ("", *settings.SIZES):
+    if FLAGS.size not in ("", *SIZES):
         raise InputError(f"--size must be small or paper, but is {FLAGS.size!r}.")
-    return [f"--{k}={v}" for k, v in settings.SIZES.get(FLAGS.size, {}).items()] + arguments
+    return [f"--{k}={v}" for k, v in SIZES.get(FLAGS.size, {}).items()] + arguments
 
 
 def _parse(arguments: list[str]) -> list[str]:
@@ -108,11 +130,21 @@ def _preset(name: str) -> list[str]:
     return _expand([f"--flagfile={presets()[name]}"])
 
 
-def parse(arguments: list[str]) -> list[str]:
-    """Returns the positional arguments. The command line wins over the preset."""
+def typed(arguments: list[str]) -> list[str]:
+    """The flags that stand on the command line itself, and not in a flagfile or a preset."""
+    matches = (re.match(r"--?(\w+)", a) for a in itertools.takewhile("--".__ne__, arguments))
+    names = (match[1] for match in matches if match)
+    known = (name if name in FLAGS else name.removeprefix("no") for name in names)
+    return [name for name in dict.fromkeys(known) if name in _FIELDS or name in COMMAND_FLAGS]
+
+
+def parse(arguments: list[str], defaults: Sequence[str] = ()) -> list[str]:
+    """Returns the positional arguments. They win over `defaults`, and those over the preset."""
     try:
         arguments = _expand(arguments)
-        positional = _parse([*(_preset(FLAGS.preset) if FLAGS.preset else []), *arguments])
+        positional = _parse(
+            [*(_preset(FLAGS.preset) if FLAGS.preset else []), *defaults, *arguments]
+        )
     except (flags.Error, UnicodeDecodeError) as error:
         raise InputError(f"{str(error).rstrip('.')}. See --help.") from error
     if FLAGS.anno_files_path:
@@ -129,7 +161,7 @@ def require_utf8(name: str) -> None:
         raise InputError(f"--{name}={value} is not UTF-8, and TensorFlow opens no such path.")
 
 
-def given(group: type[settings.Settings]) -> dict[str, Any]:
+def given(group: type[Settings]) -> dict[str, Any]:
     """The group's settings that a flag or a flagfile sets."""
     values = {
         f.name: FLAGS[f.name].value for f in dataclasses.fields(group) if FLAGS[f.name].present
@@ -154,7 +186,7 @@ def path(name: str) -> Path:
 def output(name: str | Path, mark: str | None) -> Path:
     """A file to write after long work. An earlier result, known by `mark`, may be replaced."""
     target = Path(name)
-    files.require_writable(target)
+    atomic.require_writable(target)
     if not target.is_file():
         return target
     with target.open("rb") as file:
@@ -172,7 +204,7 @@ def choice(name: str, options: Sequence[str], default: str = "") -> str:
     return str(value)
 
 
-def usage(doc: str, names: Sequence[str], groups: Sequence[type[settings.Settings]]) -> str:
+def usage(doc: str, names: Sequence[str], groups: Sequence[type[Settings]]) -> str:
     def entry(name: str, choices: Sequence[str] = ()) -> str:
         flag = FLAGS[name]
         value = ",".join(flag.default) if isinstance(flag.default, list) else flag.default

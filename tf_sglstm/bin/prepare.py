@@ -11,17 +11,20 @@ from absl import logging
 
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
+from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
+from tf_sglstm.encoders.identity import FEATURE_FILES, SAVED_MODEL
+from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
-from tf_sglstm.settings import EncoderSettings, ReadSettings, SourceSettings, TextSettings
+from tf_sglstm.text.settings import TextSettings
 
 if TYPE_CHECKING:
-    from tf_sglstm.features.prepare import Preparation
+    from tf_sglstm.data.prepare import Preparation
 
 GROUPS = (SourceSettings, ReadSettings, TextSettings, EncoderSettings)
 
 
 def preparation() -> "Preparation":
-    from tf_sglstm.features.prepare import Preparation
+    from tf_sglstm.data.prepare import Preparation
 
     read = flags.read
     return Preparation(
@@ -29,9 +32,19 @@ def preparation() -> "Preparation":
     )
 
 
+def kept_encoder(data_dir: Path | str) -> list[str]:
+    """`robust` changed its encoder, and a folder that has features keeps theirs."""
+    from tf_sglstm.data.previous import encoder_of
+
+    name = encoder_of(data_dir, FLAGS.features_from) if FLAGS.preset == "robust" else ""
+    if name in ("", FEATURE_FILES):
+        return []
+    return ["--encoder=" if name == SAVED_MODEL else f"--encoder={name}"]
+
+
 def work() -> None:
     from tf_sglstm.corpus.summary import format_summary
-    from tf_sglstm.features.prepare import dry_run, prepare
+    from tf_sglstm.data.prepare import dry_run, prepare
 
     if not 0 <= FLAGS.shard_index < FLAGS.num_shards:
         raise InputError(f"--shard_index must be from 0 to below --num_shards={FLAGS.num_shards}.")
@@ -49,7 +62,7 @@ def work() -> None:
 
 def main() -> None:
     names = ("data_dir", "dry_run", "json", "num_shards", "shard_index", "anno_files_path")
-    command.run(work, __doc__, names, GROUPS)
+    command.run(work, __doc__, names, GROUPS, defaults=lambda: kept_encoder(FLAGS.data_dir))
 
 
 if __name__ == "__main__":

@@ -5,13 +5,13 @@ Usage: sglstm-report --work_dir=DIR [--output=FILE.html]
 
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
-from tf_sglstm.settings import ExperimentSettings
+from tf_sglstm.experiments.settings import ExperimentSettings
 
 
 def work() -> None:
-    from tf_sglstm import pages
     from tf_sglstm.experiments.layout import WorkFolder
     from tf_sglstm.experiments.report import write_report
+    from tf_sglstm.storage import pages
 
     folder = WorkFolder(flags.path("work_dir"))
     path = flags.output(FLAGS.output, pages.MARK) if FLAGS.output else folder.report

@@ -3,7 +3,7 @@
 Usage: sglstm-rerank --candidates=FILE --concepts=FILE --output=FILE.json --theta=0.5
        sglstm-rerank --candidates=FILE --concepts=FILE --output=FILE.json
                      --val_candidates=FILE [--val_concepts=FILE] --references=FILE
-       sglstm-rerank --model_dir=DIR --data_dir=DIR --method=neivote|hierse
+       sglstm-rerank --model_dir=DIR --data_dir=DIR --method=neivote|hierse|siglip|fit
 
 The second form tunes theta and the numbers of concepts and sentences on validation photos. The
 third does so for a model and saves the reranker with it, for sglstm-caption and Captioner to apply.
@@ -15,16 +15,18 @@ from typing import Any
 
 from absl import logging
 
-from tf_sglstm import files, locks
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.concepts.matching import Matches, as_log_scores
+from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.concepts.tuning import Tuning, tune
+from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation import results
 from tf_sglstm.evaluation.metrics import require_metric
 from tf_sglstm.evaluation.photo_index import index_rows, read_references
-from tf_sglstm.settings import METRICS, ConceptSettings, ReadSettings
+from tf_sglstm.evaluation.settings import METRICS
+from tf_sglstm.storage import atomic, locks
 
 
 def work() -> None:
@@ -42,7 +44,7 @@ def work() -> None:
         names = {key: row[key] for key in ("image_id", "file_name") if key in row}
         reranked.append(names | ranked[0].to_json() | {"candidates": [c.to_json() for c in ranked]})
     if output:
-        return files.write_json_list(output, reranked)
+        return atomic.write_json_list(output, reranked)
     return print(json.dumps(reranked, indent=1))
 
 
@@ -85,12 +87,17 @@ def _tuning(longest: int) -> Tuning:
 def _attach() -> None:
     from tf_sglstm.bin.concepts import detector_for
     from tf_sglstm.captioning.attach import N_BEST, tune_reranker
-    from tf_sglstm.captioning.model_folder import RERANKER, load_model
-    from tf_sglstm.features.data_folder import DataFolder
+    from tf_sglstm.captioning.manifest import RERANKER
+    from tf_sglstm.captioning.model_folder import load_model
+    from tf_sglstm.data.folder import DataFolder
 
     if FLAGS["theta"].present:
         raise InputError("--theta is for --candidates. With --model_dir it is tuned.")
-    folder, data, metric = flags.path("model_dir"), DataFolder(flags.path("data_dir")), _metric()
+    folder, data, metric = (
+        flags.path("model_dir"),
+        DataFolder(flags.path("data_dir"), encoder_weights=FLAGS.encoder_weights),
+        _metric(),
+    )
     model = load_model(folder, reranker=False)
     n_best = FLAGS.n_best if FLAGS["n_best"].present else N_BEST
     with locks.hold(folder, "model"):
@@ -102,7 +109,16 @@ def _attach() -> None:
 
 def main() -> None:
     names = ("candidates", "concepts", "output", "theta", "val_candidates", "val_concepts")
-    more = ("references", "metric", "model_dir", "data_dir", "n_best", "word_vectors", "overwrite")
+    more = (
+        "references",
+        "metric",
+        "model_dir",
+        "data_dir",
+        "n_best",
+        "word_vectors",
+        "overwrite",
+        "encoder_weights",
+    )
     command.run(work, __doc__, (*names, *more), (ConceptSettings, ReadSettings))
 
 

@@ -7,16 +7,16 @@ import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from absl import logging
+
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
+from tf_sglstm.data.settings import PairSettings
+from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.errors import InputError
-from tf_sglstm.settings import (
-    DecodeSettings,
-    GuideSettings,
-    ModelSettings,
-    PairSettings,
-    TrainSettings,
-)
+from tf_sglstm.guidance.settings import GuideSettings
+from tf_sglstm.models.settings import ModelSettings
+from tf_sglstm.training.settings import TrainSettings
 
 if TYPE_CHECKING:
     from tf_sglstm.training.job import Job
@@ -31,16 +31,23 @@ def read_job() -> "Job":
 
 
 def work() -> None:
-    from tf_sglstm.features.data_folder import DataFolder
+    from tf_sglstm.data.folder import DataFolder
 
     job, model_dir = read_job(), flags.path("model_dir")
     if source := job.train.pre_trained_model_path:  # Its settings stand where no flag is given.
-        from tf_sglstm.captioning.model_folder import Manifest
+        from tf_sglstm.captioning.manifest import ModelManifest
 
-        model = dataclasses.replace(Manifest.load(Path(source)).model, **flags.given(ModelSettings))
+        model = dataclasses.replace(
+            ModelManifest.load(Path(source)).model, **flags.given(ModelSettings)
+        )
         job = dataclasses.replace(job, model=model)
     job.check()
-    data = DataFolder(flags.path("data_dir"), FLAGS.image_dir)
+    if FLAGS.preset == "robust" and not job.pairs.verdicts:
+        logging.warning(
+            "sglstm-train takes the settings of --preset=robust, but it does not audit. Run "
+            "sglstm-experiment, or pass the output of sglstm-audit as --verdicts."
+        )
+    data = DataFolder(flags.path("data_dir"), FLAGS.image_dir, FLAGS.encoder_weights)
     if FLAGS.vf_size not in (0, data.encoder.width):
         raise InputError(f"--vf_size={FLAGS.vf_size}, but {data.path} has {data.encoder.width}.")
 
@@ -51,7 +58,7 @@ def work() -> None:
 
 def main() -> None:
     names = ("data_dir", "model_dir", "size", "image_dir", "model_root", "model_name")
-    command.run(work, __doc__, (*names, "vf_size", "ses_threads"), GROUPS)
+    command.run(work, __doc__, (*names, "vf_size", "encoder_weights", "ses_threads"), GROUPS)
 
 
 if __name__ == "__main__":

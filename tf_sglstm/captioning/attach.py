@@ -6,12 +6,13 @@ from absl import logging
 
 from tf_sglstm.captioning.stored import caption_stored
 from tf_sglstm.captioning.trained import TrainedModel
-from tf_sglstm.concepts.matching import Matches
-from tf_sglstm.concepts.reranker import Detector, Reranker, detect_stored
+from tf_sglstm.concepts.detector import Detector
+from tf_sglstm.concepts.reranker import Reranker
+from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.concepts.tuning import tune
 from tf_sglstm.corpus.photo import reference_texts
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.settings import ConceptSettings
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.matching.siglip import siglip_matcher
 
 N_BEST = 20
 
@@ -26,13 +27,15 @@ def tune_reranker(
     n_best: int = N_BEST,
 ) -> Reranker:
     photos, form = data.held_out("val"), concepts.concept_score
-    found = detect_stored(detector, data, photos, concepts.num_concepts)
-    references = reference_texts(photos)
+    references, keys = reference_texts(photos), [photo.key for photo in photos]
+    features = data.arrays(keys, ("pooled", "labels", "probabilities"))
+    matcher = siglip_matcher(data) if model.calibration else None
 
     def tuned(count: int, penalty: float) -> Reranker:
         settings = dataclasses.replace(model.decoding, n_best=count, length_penalty=penalty)
-        lists = (each.candidates for each in caption_stored(model, name, data, photos, settings))
-        matches = [Matches(*pair, form) for pair in zip(lists, found, strict=True)]
+        captions = caption_stored(model, name, data, photos, settings, with_fit=False)
+        lists = [each.candidates for each in captions]
+        matches = detector.match(lists, features, keys, concepts, matcher)
         return Reranker(detector, tune(matches, references, metric), form, count, penalty)
 
     own = model.decoding

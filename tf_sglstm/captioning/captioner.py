@@ -8,33 +8,43 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from absl import logging
 from PIL import Image
 
-from tf_sglstm import files
-from tf_sglstm.captioning.model_folder import BUILT_IN, load_model
+from tf_sglstm.captioning.manifest import BUILT_IN, ModelVerdict
+from tf_sglstm.captioning.model_folder import load_model
 from tf_sglstm.captioning.trained import TrainedModel
 from tf_sglstm.corpus.locate import find_photos
+from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.encoders.encoder import BATCH_SIZE, Encoder, encoder_for
+from tf_sglstm.encoders.photos import PhotoSource, load_photo
+from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.diversity import warn_if_collapsed
 from tf_sglstm.evaluation.results import Caption
-from tf_sglstm.features.encoders import BATCH_SIZE, Encoder, encoder_for
-from tf_sglstm.features.photos import PhotoSource, ahead, batched, load_photo
-from tf_sglstm.settings import DecodeSettings, EncoderSettings
+from tf_sglstm.matching.base import Matcher
+from tf_sglstm.matching.siglip import SiglipMatcher
+from tf_sglstm.parallel import batched, prefetch
+from tf_sglstm.storage import hashing
 
 Photos = PhotoSource | Iterable[PhotoSource]
 WATCHED = 1000  # The first captions of a call, checked for being all the same.
 
 
 class Captioner:
-    """A photo is a path, encoded bytes, a PIL image or an array. A folder stands for its photos.
+    """A photo is a path, an open file, encoded bytes, a PIL image or an array, or a folder of them.
 
     Keyword arguments override the model's decoding settings, and are named as the flags are:
-    `beam_size`, `n_best`, `length_penalty`, `no_repeat_ngram`, `sample` and so on.
+    `beam_size`, `n_best`, `length_penalty`, `no_repeat_ngram`, `sample` and so on. With a SigLIP
+    model each result has a `fit` from 0 to 1, and `min_fit` leaves the captions below it empty.
     """
 
-    def __init__(self, model: TrainedModel, encoder: Encoder) -> None:
+    def __init__(
+        self, model: TrainedModel, encoder: Encoder, matcher: Matcher | None = None
+    ) -> None:
         self._model = model
         self._encoder = encoder
+        self._matcher = matcher
 
     @classmethod
     def load(
@@ -50,14 +60,28 @@ class Captioner:
         folder = Path(model_dir or BUILT_IN)
         model = load_model(folder, precision, rerank)
         settings = EncoderSettings(str(encoder), str(encoder_weights))
-        return cls(model, encoder_for(model.encoder, settings, folder))
+        if (verdict := ModelVerdict.load(folder)) and not verdict.use:
+            logging.warning("%s failed its experiment's check. %s", folder, verdict.why)
+        network = encoder_for(model.encoder, settings, folder)
+        return cls(
+            model, network, SiglipMatcher(str(encoder_weights)) if model.calibration else None
+        )
+
+    def _check_min_fit(self, min_fit: float) -> None:
+        if not 0 <= min_fit <= 1:
+            raise InputError(f"--min_fit must be from 0 to 1, but is {min_fit}.")
+        if min_fit and not self._matcher:
+            raise InputError(
+                "--min_fit needs a model that was trained on English text with --encoder=siglip. "
+                "This one gives no fit."
+            )
 
     def caption(self, photos: Photos, **decoding: Any) -> list[str]:
         """One caption a photo. Raises `InputError` at a photo that cannot be read."""
         return [result.caption for result in self.describe(photos, **decoding)]
 
     def describe(self, photos: Photos, **decoding: Any) -> list[Caption]:
-        """Like `caption`, with each photo's score, n-best list and guiding text."""
+        """Like `caption`, with each photo's score, fit, n-best list and guiding text."""
         results = []
         for _, result in self.stream(photos, **decoding):
             if isinstance(result, InputError):
@@ -66,19 +90,24 @@ class Captioner:
         return results
 
     def stream(
-        self, photos: Photos, **decoding: Any
+        self, photos: Photos, *, min_fit: float = 0.0, **decoding: Any
     ) -> Iterator[tuple[PhotoSource, Caption | InputError]]:
         """Yields each photo with its result or its error, in order and in flat memory."""
         settings = dataclasses.replace(self._model.decoding, **decoding)
-        watched = Counter[str]()
-        for batch in batched(ahead(self._load, enumerate(_each(photos))), BATCH_SIZE):
+        self._check_min_fit(min_fit)
+        watched, emptied = Counter[str](), 0
+        for batch in batched(prefetch(self._load, enumerate(_each(photos))), BATCH_SIZE):
             good = [loaded for _, loaded in batch if not isinstance(loaded, InputError)]
             captions = self._caption(good, settings) if good else []
             watched.update(result.caption for result in captions if watched.total() < WATCHED)
+            captions = [result.emptied_below(min_fit) for result in captions]
+            emptied += sum(not result.caption for result in captions)
             remaining = iter(captions)
             for (_, photo), loaded in batch:
                 yield photo, loaded if isinstance(loaded, InputError) else next(remaining)
         warn_if_collapsed(watched, "The model")
+        if min_fit:
+            logging.info("Left %d captions empty, as their fit is below %g.", emptied, min_fit)
 
     def _load(self, numbered: tuple[int, PhotoSource]) -> tuple[np.ndarray, str]:
         """The pixels, and the content's key if a reranker needs it."""
@@ -90,19 +119,22 @@ class Captioner:
             name = str(photo) if is_path else f"photo {index}"
             raise InputError(f"{name}: {error}") from error
         if self._model.reranker and isinstance(photo, bytes | str | os.PathLike):
-            return pixels, files.file_digest(photo if isinstance(photo, bytes) else Path(photo))
+            return pixels, hashing.file_digest(photo if isinstance(photo, bytes) else Path(photo))
         return pixels, ""
 
     def _caption(
         self, loaded: list[tuple[np.ndarray, str]], settings: DecodeSettings
     ) -> list[Caption]:
         pixels, keys = zip(*loaded, strict=True)
-        return self._model.caption(self._encoder(np.stack(pixels)), settings, keys=list(keys))
+        return self._model.caption(self._encoder(np.stack(pixels)), settings, keys, self._matcher)
 
 
 def _each(photos: Photos) -> Iterator[PhotoSource]:
     single = isinstance(photos, str | os.PathLike | bytes | Image.Image)
-    single = single or (isinstance(photos, np.ndarray) and photos.ndim < 4)
+    single = single or hasattr(photos, "read")
+    if isinstance(photos, np.ndarray):  # Pixels, unless it lists paths or photos.
+        photos = photos.tolist() if photos.dtype.kind in "UO" else photos
+        single = isinstance(photos, str) or (isinstance(photos, np.ndarray) and photos.ndim < 4)
     for photo in [photos] if single else photos:  # type: ignore[union-attr]
         if isinstance(photo, str | os.PathLike) and os.path.isdir(photo):
             yield from find_photos(Path(photo))

@@ -5,19 +5,56 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from tf_sglstm import files, locks
 from tf_sglstm.captioning.graph_photos import load_photo
 from tf_sglstm.captioning.trained import TrainedModel
-from tf_sglstm.corpus.vocabulary import SPECIALS
+from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.encoders import siglip
+from tf_sglstm.encoders.encoder import Encoder
 from tf_sglstm.errors import InputError, first_line
-from tf_sglstm.features.encoders import Encoder
-from tf_sglstm.settings import DecodeSettings
+from tf_sglstm.guidance.token_map import TokenMap
+from tf_sglstm.matching.fit import Calibration
+from tf_sglstm.matching.siglip import SiglipMatcher, text_tower
+from tf_sglstm.storage import atomic, locks
+from tf_sglstm.text.tokenizers import Tokenizer
+from tf_sglstm.text.tokens import JOINS
 
 
-def export(model: TrainedModel, encoder: Encoder, settings: DecodeSettings, path: Path) -> None:
-    size = encoder.identity.image_size
-    words = ["" if word in SPECIALS else word for word in model.vocabulary.words]
-    decoder = model.decoder(settings)
+def _texts(tokenizer: Tokenizer, tokens: tf.Tensor) -> tf.Tensor:
+    """`Tokenizer.decode`, as TensorFlow operations."""
+    joined = tf.strings.reduce_join(tf.gather(tf.constant(tokenizer.pieces), tokens), 1)
+    texts = tf.strings.strip(tf.strings.unicode_transcode(joined, "UTF-8", "UTF-8", "ignore"))
+    for pattern, replacement in (("  +", " "), *JOINS):
+        texts = tf.strings.regex_replace(texts, pattern, replacement)
+    return texts
+
+
+class GraphFit:
+    """Each caption's fit. SigLIP's tokenizer cannot go into the graph, so a table stands in."""
+
+    def __init__(self, tokenizer: Tokenizer, calibration: Calibration, weights: str) -> None:
+        self._calibration, self._matcher = calibration, SiglipMatcher(weights)
+        tower, self._embed = text_tower(weights)
+        self._ids = TokenMap(
+            tokenizer, lambda piece: tower.tokenizer.encode(siglip.plain_text(piece)), siglip.EOS
+        )
+
+    def __call__(self, pooled: tf.Tensor, tokens: tf.Tensor) -> tf.Tensor:
+        ids = self._ids(tokens)[:, : siglip.TEXT_LENGTH - 1]
+        padding = [[0, 0], [0, siglip.TEXT_LENGTH - tf.shape(ids)[1]]]
+        texts = self._embed(tf.pad(ids, padding, constant_values=siglip.EOS))
+        scores = tf.reduce_sum(self._matcher.embed_photos(pooled) * texts, 1) + self._matcher.bias
+        return tf.sigmoid(self._calibration.log_odds(scores))
+
+
+def export(
+    model: TrainedModel,
+    encoder: Encoder,
+    settings: DecodeSettings,
+    path: Path,
+    encoder_weights: str = "",
+) -> None:
+    size, decoder = encoder.identity.image_size, model.decoder(settings)
+    fit = model.calibration and GraphFit(model.tokenizer, model.calibration, encoder_weights)
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "photos")], autograph=False)
     def caption(photos: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -25,19 +62,15 @@ def export(model: TrainedModel, encoder: Encoder, settings: DecodeSettings, path
         pixels = tf.map_fn(
             lambda content: load_photo(content, size), photos, fn_output_signature=spec
         )
-        features, seeds = encoder.graph(pixels)[0], tf.zeros(tf.shape(photos), tf.int32)
-        guide = features[:, :0]
-        if model.guide:
-            guiding = model.guide.model.decoder().graph(features, guide, seeds)
-            guide = model.guide.vectorizer(guiding.words[:, 0])
-        decoded = decoder.graph(features, guide, seeds)
-        spaced = tf.strings.reduce_join(tf.gather(words, decoded.words[:, 0]), 1, separator=" ")
-        texts = tf.strings.regex_replace(tf.strings.strip(spaced), " ([,.!?])", r"\1")
-        return {"captions": texts, "scores": decoded.scores[:, 0]}
+        inputs, _ = model.with_guidance(encoder.graph(pixels))
+        decoded = decoder(inputs)
+        best = decoded.tokens[:, 0]
+        outputs = {"captions": _texts(model.tokenizer, best), "scores": decoded.scores[:, 0]}
+        return outputs | ({"fits": fit(inputs["pooled"], best)} if fit else {})
 
     module, signature = tf.Module(), caption.get_concrete_function()
     module.__call__, module.weights = caption, list(signature.variables)
-    scratch = path.with_name(f".{path.name}{files.PARTIAL}")  # What a kill left there is replaced.
+    scratch = path.with_name(f".{path.name}{atomic.PARTIAL}")  # What a kill left there is replaced.
     scratch.mkdir(parents=True, exist_ok=True)
     with locks.hold(scratch, "export"):
         try:

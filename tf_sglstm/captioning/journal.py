@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from tf_sglstm import __version__, files, locks
-from tf_sglstm.captioning.model_folder import MANIFEST, RERANKER, WEIGHTS
+from tf_sglstm import __version__
+from tf_sglstm.captioning.manifest import MANIFEST, RERANKER, WEIGHTS
+from tf_sglstm.encoders.encoder import BATCH_SIZE
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import Candidate, Caption
-from tf_sglstm.features.encoders import BATCH_SIZE
-from tf_sglstm.features.photos import batched
+from tf_sglstm.parallel import batched
+from tf_sglstm.storage import atomic, hashing, locks
 
 Found = Caption | InputError
 Stream = Callable[[Iterable[Path]], Iterator[Found]]
@@ -23,7 +24,7 @@ Stream = Callable[[Iterable[Path]], Iterator[Found]]
 @contextlib.contextmanager
 def resuming(stream: Stream, target: Path, model_dir: Path, settings: Any) -> Iterator[Stream]:
     """`stream`, with its results kept beside `target` until the block ends well."""
-    path = target.with_name(f".{files.digest(target.name)}.sglstm-journal")
+    path = target.with_name(f".{hashing.digest(target.name)}.sglstm-journal")
     path.parent.mkdir(parents=True, exist_ok=True)
     run = [
         __version__,
@@ -31,7 +32,7 @@ def resuming(stream: Stream, target: Path, model_dir: Path, settings: Any) -> It
         _stamps([model_dir / name for name in (MANIFEST, WEIGHTS, RERANKER)]),
     ]
     with locks.locked(path, target) as file:
-        files.discard_partials(target)
+        atomic.discard_partials(target)
         yield lambda photos: _carry_on(file, run, photos, stream)
         path.unlink(missing_ok=True)
 
@@ -61,7 +62,7 @@ def _carry_on(file: BinaryIO, run: Any, photos: Iterable[Path], stream: Stream) 
 
 
 def _line(inputs: Any, payload: str) -> bytes:
-    return f"{files.digest([inputs, payload])} {payload}\n".encode()
+    return f"{hashing.digest([inputs, payload])} {payload}\n".encode()
 
 
 def _stamps(paths: Sequence[Path]) -> list[Any]:

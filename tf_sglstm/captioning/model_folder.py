@@ -2,56 +2,48 @@
 
 import dataclasses
 import hashlib
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import tensorflow as tf
 
-from tf_sglstm import files
-from tf_sglstm.captioning.trained import Guide, TrainedModel
-from tf_sglstm.corpus.vocabulary import Vocabulary
+from tf_sglstm.captioning.manifest import (
+    GUIDE,
+    MANIFEST,
+    RERANKER,
+    VECTORS,
+    WEIGHTS,
+    ModelManifest,
+)
+from tf_sglstm.captioning.trained import Guide, TrainedModel, model_shapes
 from tf_sglstm.errors import InputError
-from tf_sglstm.features.identity import EncoderIdentity
 from tf_sglstm.guidance.vectorizer import Vectorizer
-from tf_sglstm.manifests import FORMAT_VERSION, read_manifest
-from tf_sglstm.models.architectures import build_model
-from tf_sglstm.settings import DecodeSettings, ModelSettings
-
-MANIFEST, WEIGHTS, VOCABULARY = "model.json", "weights.npz", "vocabulary.txt"
-GUIDE, VECTORS, RERANKER = "guide", "word_vectors.npz", "reranker"
-BUILT_IN = Path(__file__).parent.parent / "pretrained"
-
-
-@dataclass(frozen=True)
-class Manifest:
-    format_version: int
-    model: ModelSettings
-    members: int
-    encoder: EncoderIdentity
-    decoding: DecodeSettings
-    vocabulary_digest: str
-
-    @classmethod
-    def load(cls, folder: Path) -> "Manifest":
-        return read_manifest(folder / MANIFEST, "model", cls)
+from tf_sglstm.models.base import build_model
+from tf_sglstm.models.registry import GUIDE_VECTOR, MODELS
+from tf_sglstm.storage import atomic, parsing
+from tf_sglstm.storage.manifests import FORMAT_VERSION
+from tf_sglstm.text.tokenizers import Tokenizer
 
 
 def save_model(model: TrainedModel, folder: Path, dtype: str = "float32") -> None:
     """The manifest goes last, so a folder that has one is whole."""
     if model.guide:
         save_model(model.guide.model, folder / GUIDE, dtype)
-        files.write_arrays(folder / VECTORS, dataclasses.asdict(model.guide.vectorizer))
-    model.vocabulary.save(folder / VOCABULARY)
+        if isinstance(model.guide.convert, Vectorizer):
+            atomic.write_arrays(folder / VECTORS, dataclasses.asdict(model.guide.convert))
+    model.tokenizer.save(folder)
     save_weights(model, folder, dtype)
-    manifest = Manifest(
+    manifest = ModelManifest(
         format_version=FORMAT_VERSION,
         model=model.members[0].settings,
         members=len(model.members),
         encoder=model.encoder,
         decoding=model.decoding,
-        vocabulary_digest=files.digest(model.vocabulary.words),
+        vocabulary_digest=model.tokenizer.digest(),
+        guided=bool(model.guide),
+        calibration=model.calibration,
     )
-    files.write_json(folder / MANIFEST, dataclasses.asdict(manifest))
+    manifest.save(folder)
 
 
 def save_weights(model: TrainedModel, folder: Path, dtype: str = "float32") -> None:
@@ -60,23 +52,31 @@ def save_weights(model: TrainedModel, folder: Path, dtype: str = "float32") -> N
         for index, member in enumerate(model.members)
         for name, array in member.arrays().items()
     }
-    files.write_arrays(folder / WEIGHTS, arrays)
+    atomic.write_arrays(folder / WEIGHTS, arrays)
 
 
 def load_model(folder: Path, precision: str = "float32", reranker: bool = True) -> TrainedModel:
-    manifest, vocabulary = Manifest.load(folder), Vocabulary.load(folder / VOCABULARY)
-    arrays = files.read_arrays(folder / WEIGHTS)
-    if files.digest(vocabulary.words) != manifest.vocabulary_digest:
-        raise InputError(f"{folder / VOCABULARY} is not the one this model was trained with.")
+    manifest = ModelManifest.load(folder)
+    tokenizer, arrays = manifest.tokenizer.load(folder), parsing.read_arrays(folder / WEIGHTS)
+    if tokenizer.digest() != manifest.vocabulary_digest:
+        raise InputError(f"{folder / tokenizer.FILE} is not the one this model was trained with.")
     _require_finite(arrays, folder / WEIGHTS)
     settings = dataclasses.replace(manifest.model, precision=precision)
-    guide = _load_guide(folder, precision) if settings.model == "sglstm" else None
-    shape = (len(vocabulary), manifest.encoder.width, guide.vectorizer.width if guide else 0)
+    guide = _load_guide(folder, manifest, tokenizer, precision)
     members = []
     for index in range(max(1, manifest.members)):
-        members.append(build_model(settings, *shape))
-        members[-1].assign(files.under(f"{index}/", arrays), folder / WEIGHTS)
-    model = TrainedModel(members, vocabulary, manifest.encoder, manifest.decoding, guide)
+        try:
+            members.append(build_model(settings, model_shapes(tokenizer, manifest.encoder, guide)))
+        except tf.errors.ResourceExhaustedError as error:
+            raise InputError(
+                f"{folder / MANIFEST} asks for a model too large for memory."
+            ) from error
+        members[-1].assign(
+            parsing.under(f"{index}/", arrays), f"{folder / WEIGHTS}, beside its {MANIFEST},"
+        )
+    model = TrainedModel(
+        members, tokenizer, manifest.encoder, manifest.decoding, guide, manifest.calibration
+    )
     if reranker and has_reranker(folder):
         from tf_sglstm.concepts.reranker import Reranker
 
@@ -88,12 +88,19 @@ def has_reranker(folder: Path) -> bool:
     return (folder / RERANKER / "reranker.json").exists()
 
 
-def _load_guide(folder: Path, precision: str) -> Guide:
+def _load_guide(
+    folder: Path, manifest: ModelManifest, tokenizer: Tokenizer, precision: str
+) -> Guide | None:
+    takes_vector = MODELS[manifest.model.model].guide_input == GUIDE_VECTOR
+    if not (manifest.guided or takes_vector):
+        return None
     model = load_model(folder / GUIDE, precision, reranker=False)
-    _require_finite(arrays := files.read_arrays(folder / VECTORS), folder / VECTORS)
-    with files.fields_of(folder / VECTORS):
+    if not takes_vector:
+        return Guide.of_tokens(model, tokenizer)
+    _require_finite(arrays := parsing.read_arrays(folder / VECTORS), folder / VECTORS)
+    with parsing.fields_of(folder / VECTORS):
         vectors, weights = (arrays[name].astype(np.float32) for name in ("vectors", "weights"))
-        if not vectors.shape[:-1] == weights.shape == (len(model.vocabulary),):
+        if not vectors.shape[:-1] == weights.shape == (len(model.tokenizer),):
             raise ValueError("it needs one row for each of the guide's words")
     return Guide(model, Vectorizer(vectors, weights))
 
@@ -106,7 +113,7 @@ def _require_finite(arrays: dict[str, np.ndarray], path: Path) -> None:
 
 def model_digest(folder: Path) -> str:
     """Changes with the model's weights or words, but not with when or where it was saved."""
-    hashed = hashlib.sha256((folder / VOCABULARY).read_bytes())
-    for _, array in sorted(files.read_arrays(folder / WEIGHTS).items()):
+    hashed = hashlib.sha256((folder / ModelManifest.load(folder).tokenizer.FILE).read_bytes())
+    for _, array in sorted(parsing.read_arrays(folder / WEIGHTS).items()):
         hashed.update(array.tobytes())
     return hashed.hexdigest()[:32]

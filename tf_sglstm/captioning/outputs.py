@@ -7,14 +7,14 @@ from pathlib import Path
 
 from absl import logging
 
-from tf_sglstm import files
 from tf_sglstm.corpus.locate import Locator, find_photos
 from tf_sglstm.corpus.photo import coco_id
 from tf_sglstm.corpus.readers import read_annotations
+from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import Caption
-from tf_sglstm.settings import ReadSettings
-from tf_sglstm.spreadsheet import csv_lines
+from tf_sglstm.storage import atomic
+from tf_sglstm.storage.spreadsheet import csv_lines
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def write_results(
 
     if path.suffix.lower() == ".csv":
         header = ["file_name", *(["original_text"] if originals is not None else [])]
-        files.write_lines(
+        atomic.write_lines(
             path, csv_lines([*header, "caption", "score", "error"], map(cells, results))
         )
         return
@@ -84,7 +84,7 @@ def write_results(
         for result in results
         if isinstance(result.caption, Caption)
     )
-    files.write_json_list(path, rows)
+    atomic.write_json_list(path, rows)
 
 
 class TextFiles:
@@ -104,7 +104,7 @@ class TextFiles:
         self._written.add(path)
         text = caption + "\n"
         if self.overwrite or not os.path.lexists(path):
-            files.write_text(path, text)
+            atomic.write_text(path, text)
         else:  # One that a killed run wrote already is no loss.
             self.kept += not _holds(path, text)
 

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from tqdm import tqdm
-
 from tf_sglstm.captioning.trained import TrainedModel
 from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.evaluation.diversity import warn_if_collapsed
 from tf_sglstm.evaluation.results import Caption
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.settings import DecodeSettings
+from tf_sglstm.matching.siglip import SiglipMatcher
+from tf_sglstm.progress import ProgressBar
 
 
 def caption_stored(
@@ -20,15 +20,18 @@ def caption_stored(
     data: DataFolder,
     photos: Sequence[Photo],
     settings: DecodeSettings | None = None,
+    with_fit: bool = True,
 ) -> list[Caption]:
-    """`name` is what messages call the model."""
-    model.encoder.require(data.encoder, name, data.path)
+    """`name` is what messages call the model. Fit takes far longer than the caption itself."""
+    model.require_features(data.encoder, name, data.path)
+    needs_matcher = model.calibration and (with_fit or model.reranker)
+    matcher = SiglipMatcher(data.encoder_weights, data) if needs_matcher else None
     keys, captions = [photo.key for photo in photos], dict[int, Caption]()
-    with tqdm(desc="Captioning", total=len(photos), leave=False, unit="photo", disable=None) as bar:
-        for positions, encoded in data.stream(keys):
-            found = model.caption(encoded, settings, keys=[keys[index] for index in positions])
+    with ProgressBar("Captioning", len(photos), "photos") as bar:
+        for positions, features in data.stream(keys):
+            found = model.caption(features, settings, [keys[i] for i in positions], matcher)
             captions.update(zip(positions, found, strict=True))
-            bar.update(len(found))
+            bar.advance(len(found))
     warn_if_collapsed(Counter(result.caption for result in captions.values()), name)
     return [captions[index] for index in range(len(photos))]
 

@@ -1,22 +1,28 @@
 """A trained model with all that it needs to caption photo features."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
+import tensorflow as tf
 
-from tf_sglstm.corpus.tokens import detokenize
-from tf_sglstm.corpus.vocabulary import Vocabulary
+from tf_sglstm.data.pipeline import Inputs
+from tf_sglstm.data.records import feature_specs
 from tf_sglstm.decoding.decoder import Decoder
-from tf_sglstm.decoding.rules import NEVER
+from tf_sglstm.decoding.rules import NEVER, Decoded
+from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.encoders.identity import EncoderIdentity, Features
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import Candidate, Caption
-from tf_sglstm.features.encoders import Encoded
-from tf_sglstm.features.identity import EncoderIdentity
+from tf_sglstm.guidance.token_map import TokenMap
 from tf_sglstm.guidance.vectorizer import Vectorizer
-from tf_sglstm.models.base import CaptionModel
-from tf_sglstm.settings import DecodeSettings
+from tf_sglstm.matching.base import Matcher
+from tf_sglstm.matching.fit import Calibration
+from tf_sglstm.models.base import CaptionModel, Shapes
+from tf_sglstm.models.registry import GUIDE_TOKENS, GUIDE_VECTOR
+from tf_sglstm.text.tokenizers import Tokenizer
 
 if TYPE_CHECKING:
     from tf_sglstm.concepts.reranker import Reranker
@@ -24,63 +30,110 @@ if TYPE_CHECKING:
 
 @dataclass
 class Guide:
-    model: "TrainedModel"
-    vectorizer: Vectorizer
+    """The model that writes the guiding text, and what turns that into the guided one's input."""
 
-    def words(self, features: np.ndarray) -> np.ndarray:
+    model: "TrainedModel"
+    convert: Vectorizer | TokenMap
+
+    @classmethod
+    def of_tokens(cls, model: "TrainedModel", reader: Tokenizer) -> "Guide":
+        return cls(model, TokenMap(model.tokenizer, reader.encode, reader.special.pad))
+
+    @property
+    def input_name(self) -> str:
+        return GUIDE_VECTOR if isinstance(self.convert, Vectorizer) else GUIDE_TOKENS
+
+    def write(self, features: Inputs) -> tf.Tensor:
         """The guiding text of each photo, as padded ids."""
-        return self.model.decoder()(features, features[:, :0]).words[:, 0]
+        return self.model.decoder()(features).tokens[:, 0]
+
+    def inputs(self, guiding: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {self.input_name: self.convert(guiding)}
+
+
+def model_shapes(tokenizer: Tokenizer, encoder: EncoderIdentity, guide: Guide | None) -> Shapes:
+    guided = {guide.input_name: guide.convert.spec} if guide else {}
+    return Shapes(len(tokenizer), tokenizer.special, feature_specs(encoder) | guided)
 
 
 @dataclass
 class TrainedModel:
     members: list[CaptionModel]  # more than one in an ensemble
-    vocabulary: Vocabulary
+    tokenizer: Tokenizer
     encoder: EncoderIdentity
     decoding: DecodeSettings
     guide: Guide | None = None
+    calibration: Calibration | None = None  # of SigLIP's scores, which gives each caption's fit
     reranker: "Reranker | None" = None
     _decoders: dict[DecodeSettings, Decoder] = field(default_factory=dict, init=False)
+
+    def require_features(self, encoder: EncoderIdentity, name: object, source: object) -> None:
+        self.encoder.require(encoder, name, source)
+        if "grid" in self.members[0].input_specs and not encoder.grid_width:
+            raise InputError(
+                f"{name} attends to a grid of patches, and {source} was prepared before those "
+                "were kept. Prepare the photos into a new folder."
+            )
+        if self.guide:
+            self.guide.model.require_features(encoder, name, source)
 
     def decoder(self, settings: DecodeSettings | None = None) -> Decoder:
         settings = settings or self.decoding
         if settings not in self._decoders:
-            self._decoders[settings] = Decoder(self.members, self.vocabulary, settings)
+            self._decoders[settings] = Decoder(self.members, self.tokenizer, settings)
         return self._decoders[settings]
 
-    def text(self, words: np.ndarray) -> str:
-        return detokenize(self.vocabulary.decode(words))
+    def with_guidance(self, features: Inputs) -> tuple[Inputs, tf.Tensor | None]:
+        """All the model's inputs, and the guiding text. It also runs inside a graph."""
+        if not self.guide:
+            return features, None
+        guiding = self.guide.write(features)
+        return {**features, **self.guide.inputs(guiding)}, guiding
 
     def caption(
         self,
-        encoded: Encoded,
+        features: Features,
         settings: DecodeSettings | None = None,
-        keys: list[str] | None = None,
+        keys: Sequence[str] | None = None,
+        matcher: Matcher | None = None,
     ) -> list[Caption]:
-        """`keys` keep a photo from voting for itself."""
-        settings, features = settings or self.decoding, encoded.features
+        """`keys` keep a photo from voting for itself. `matcher` is for fit and reranking."""
+        settings = settings or self.decoding
         wanted = settings.n_best
         if self.reranker:
             count = max(wanted, self.reranker.beam_size)
             penalty = max(settings.length_penalty, self.reranker.length_penalty)
             settings = dataclasses.replace(settings, n_best=count, length_penalty=penalty)
-        guide, guiding_texts = features[:, :0], [None] * len(features)
-        if self.guide:
-            guiding = self.guide.words(features)
-            guide = self.guide.vectorizer(guiding).numpy()
-            guiding_texts = list(map(self.guide.model.text, guiding))  # type: ignore[arg-type]
+        inputs, guiding = self.with_guidance(features)
+        lists = self._candidates(
+            self.decoder(settings)({k: np.asarray(v) for k, v in inputs.items()})
+        )
+        if self.reranker:
+            lists = self.reranker(lists, features, keys, matcher)
+        texts: Sequence[str | None] = [None] * len(lists)
+        fits: Sequence[float | None] = [None] * len(lists)
+        if self.guide and guiding is not None:
+            texts = list(map(self.guide.model.tokenizer.decode, guiding))
+        if self.calibration and matcher:
+            scores = matcher.score_pairs(features["pooled"], [found[0].caption for found in lists])
+            fits = self.calibration(scores).tolist()
+        return [
+            Caption(found[0].caption, found[0].score, tuple(found[:wanted]), text, fit)
+            for found, text, fit in zip(lists, texts, fits, strict=True)
+        ]
+
+    def _candidates(self, decoded: Decoded) -> list[list[Candidate]]:
         lists = [
-            [Candidate(self.text(w), float(s)) for w, s in zip(*row, strict=True) if s > NEVER / 2]
-            for row in zip(*self.decoder(settings)(features, guide), strict=True)
+            [
+                Candidate(self.tokenizer.decode(tokens), float(score))
+                for tokens, score in zip(*row, strict=True)
+                if score > NEVER / 2
+            ]
+            for row in zip(*decoded, strict=True)
         ]
         if not all(lists):
             raise InputError(
                 "No caption satisfies the decoding settings. Relax --no_repeat_ngram, "
                 "--min_length, --opening or --banned_words."
             )
-        if self.reranker:
-            lists = self.reranker(lists, encoded, keys)
-        return [
-            Caption(found[0].caption, found[0].score, tuple(found[:wanted]), text)
-            for found, text in zip(lists, guiding_texts, strict=True)
-        ]
+        return lists

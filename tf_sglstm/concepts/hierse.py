@@ -1,8 +1,6 @@
 """HierSE: concepts and photos in one word-vector space, ranked by cosine."""
 
-import itertools
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,17 +9,17 @@ from typing import Any
 import numpy as np
 from absl import logging
 
-from tf_sglstm import files
+from tf_sglstm.concepts.detector import Detector, Sources, concept_names
 from tf_sglstm.concepts.matching import Concepts, lemmas
-from tf_sglstm.corpus import wordnet
 from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.encoders.identity import Features
 from tf_sglstm.errors import InputError
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.features.encoders import Encoded
 from tf_sglstm.guidance.word_vectors import WordVectors, read_word_vectors, train_word_vectors
+from tf_sglstm.storage import atomic, parsing
+from tf_sglstm.text import wordnet
 
 LEVELS = 6
-CORPUS_CONCEPTS = 500
 Lineage = list[list[str]]  # the names of a node, of its parent, and so on upwards
 
 
@@ -64,18 +62,28 @@ def require_classifier(data: DataFolder) -> None:
 
 
 @dataclass(frozen=True)
-class HierSE:
-    FILES = ("hierse.npz",)
+class HierSE(Detector):
+    METHOD, FILES = "hierse", ("hierse.npz",)
 
     names: np.ndarray  # [concepts]
     concepts: np.ndarray  # [concepts, width], of unit length
     labels: np.ndarray  # [1000, width]
 
+    def __post_init__(self) -> None:
+        width = self.concepts.shape[-1]
+        if (self.concepts.shape, self.labels.shape) != ((len(self.names), width), (1000, width)):
+            raise ValueError("its arrays do not fit together")
+
+    @classmethod
+    def learn(cls, sources: Sources) -> "HierSE":
+        require_classifier(sources.data)
+        return cls.fit(sources.tagged_photos(), sources.settings.concept_list, sources.word_vectors)
+
     @classmethod
     def fit(cls, photos: Sequence[Photo], concept_list: str, vectors_file: str) -> "HierSE":
         from keras_hub.src.utils.imagenet.imagenet_utils import IMAGENET_NAMES
 
-        names = _concept_names(photos, concept_list)
+        names = concept_names(photos, concept_list)
         find = wordnet.load().synset_from_pos_and_offset
         labels = [lineage(find("n", int(IMAGENET_NAMES[i][0][1:]))) for i in range(1000)]
         concepts = list(map(concept_lineage, names))
@@ -100,8 +108,10 @@ class HierSE:
         rows = [zero if (row := embed(nodes, vectors)) is None else row for nodes in labels]
         return cls(np.array(list(known)), _unit(np.stack(list(known.values()))), np.stack(rows))
 
-    def __call__(self, encoded: Encoded, keys: Sequence[str] | None, limit: int) -> list[Concepts]:
-        photos = np.einsum("pl,plw->pw", encoded.probabilities, self.labels[encoded.labels])
+    def __call__(
+        self, features: Features, keys: Sequence[str] | None, limit: int
+    ) -> list[Concepts]:
+        photos = np.einsum("pl,plw->pw", features["probabilities"], self.labels[features["labels"]])
         return [
             [
                 (str(self.names[i]), min(1.0, float(row[i])))
@@ -112,18 +122,9 @@ class HierSE:
         ]
 
     def save(self, folder: Path) -> None:
-        files.write_arrays(folder / "hierse.npz", vars(self))
+        atomic.write_arrays(folder / "hierse.npz", vars(self))
 
     @classmethod
     def load(cls, folder: Path) -> "HierSE":
-        with files.fields_of(folder / "hierse.npz"):
-            return cls(**files.read_arrays(folder / "hierse.npz"))
-
-
-def _concept_names(photos: Sequence[Photo], concept_list: str) -> list[str]:
-    if concept_list:
-        lines = map(str.strip, files.read_text(Path(concept_list)).split("\n"))
-        return list(dict.fromkeys(filter(None, lines)))
-    counts = Counter(tag for photo in photos for tag in dict.fromkeys(map(lemmas, photo.tags)))
-    nouns = (t for t, _ in counts.most_common() if wordnet.load().synsets(t.replace(" ", "_"), "n"))
-    return list(itertools.islice(nouns, CORPUS_CONCEPTS))
+        with parsing.fields_of(folder / "hierse.npz"):
+            return cls(**parsing.read_arrays(folder / "hierse.npz"))

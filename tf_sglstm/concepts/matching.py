@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tf_sglstm.corpus.tokens import is_word, tokenize
-from tf_sglstm.corpus.wordnet import lemma
 from tf_sglstm.evaluation.results import Candidate
+from tf_sglstm.text.tokens import is_word, tokenize
+from tf_sglstm.text.wordnet import lemma
 
 Concepts = list[tuple[str, float]]  # with their confidences
 
@@ -39,9 +39,12 @@ def as_log_scores(lists: Sequence[Sequence[Candidate]]) -> list[list[Candidate]]
 
 def sentence_scores(candidates: Sequence[Candidate]) -> np.ndarray:
     """Log-likelihoods mapped in a straight line, the list's worst to 0 and its best to 1."""
-    scores = np.array([candidate.score for candidate in candidates])
-    spread = np.ptp(scores)
-    return (scores - scores.min()) / spread if spread else np.ones(len(scores))
+    return _from_0_to_1(np.array([candidate.score for candidate in candidates]))
+
+
+def _from_0_to_1(scores: np.ndarray) -> np.ndarray:
+    span = np.ptp(scores)
+    return (scores - scores.min()) / span if span else np.ones(len(scores))
 
 
 class Matches:
@@ -88,3 +91,14 @@ class Matches:
             )
             for index in np.argsort(-new, kind="stable")
         ]
+
+
+class FitMatches(Matches):
+    """A matcher's score of each whole sentence takes the place of its concept score."""
+
+    def __init__(self, candidates: Sequence[Candidate], scores: np.ndarray) -> None:
+        super().__init__(candidates, [])
+        self._scores = _from_0_to_1(scores)
+
+    def concept_scores(self, m: int) -> np.ndarray:
+        return self._scores

@@ -6,8 +6,8 @@ from pathlib import Path
 import faiss
 import numpy as np
 
-from tf_sglstm import files
 from tf_sglstm.errors import InputError
+from tf_sglstm.storage import atomic
 
 EXACT_UP_TO = 100_000
 LISTS, PROBED, SAMPLE = 1024, 32, 50_000
@@ -33,7 +33,7 @@ def build_index(
 
 
 def save_index(index: faiss.Index, path: Path) -> None:
-    with files.replacing(path) as temporary, temporary.open("wb") as file:
+    with atomic.replacing(path) as temporary, temporary.open("wb") as file:
         faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))
 
 

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from tf_sglstm import files
 from tf_sglstm.concepts import neighbours
+from tf_sglstm.concepts.detector import Detector, Sources
 from tf_sglstm.concepts.matching import Concepts, lemmas
+from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.corpus.photo import Photo
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.features.encoders import Encoded
-from tf_sglstm.settings import ConceptSettings
+from tf_sglstm.encoders.identity import Features
+from tf_sglstm.storage import atomic, hashing, parsing
 
 
 @dataclass(frozen=True)
-class Ballots:
-    """What each voter would vote for."""
+class VoterTags:
+    """The tags of each photo that can be a neighbour."""
 
     names: np.ndarray  # [distinct tags]
     tags: np.ndarray  # every voter's tags in a row, as indices into `names`
@@ -29,8 +29,29 @@ class Ballots:
     expected: np.ndarray  # [distinct tags], the votes that one random neighbour gives
     neighbours: np.ndarray  # a scalar
 
+    def __post_init__(self) -> None:
+        whole = all(
+            a.dtype.kind == "i" for a in (self.tags, self.starts, self.owners, self.neighbours)
+        )
+        kinds = (self.names.dtype.kind, self.keys.dtype.kind, self.expected.dtype.kind)
+        voters = (len(self.starts) - 1,)
+        if not (
+            whole
+            and kinds == ("U", "S", "f")
+            and self.tags.ndim
+            == self.starts.ndim
+            == self.names.ndim
+            == self.neighbours.ndim + 1
+            == 1
+            and self.owners.shape == self.keys.shape == voters
+            and self.expected.shape == self.names.shape
+            and ((self.tags >= 0) & (self.tags < len(self.names))).all()
+            and self.neighbours > 0
+        ):
+            raise ValueError("its arrays do not fit together")
+
     @classmethod
-    def collect(cls, photos: Sequence[Photo], settings: ConceptSettings) -> "Ballots":
+    def collect(cls, photos: Sequence[Photo], settings: ConceptSettings) -> "VoterTags":
         plain = settings.vote == "count"
         form = str if plain else functools.cache(lemmas)
         names: dict[str, int] = {}
@@ -41,7 +62,7 @@ class Ballots:
         tags = np.array([tag for each in lists for tag in each], np.int32)
         voters = [p.key if plain or not p.owner else f"owner {p.owner}" for p in photos]
         return cls(
-            names=np.array(list(names)),
+            names=np.array(list(names), str),
             tags=tags,
             starts=np.cumsum([0, *map(len, lists)]),
             owners=np.unique(voters, return_inverse=True)[1],
@@ -64,16 +85,17 @@ class Ballots:
 
 
 @dataclass(frozen=True)
-class NeiVote:
-    FILES = ("ballots.npz", "neighbours.faiss")
+class NeiVote(Detector):
+    METHOD, FILES = "neivote", ("ballots.npz", "neighbours.faiss")
 
-    ballots: Ballots
+    voters: VoterTags
     index: Any  # FAISS's
 
     @classmethod
-    def fit(cls, data: DataFolder, photos: Sequence[Photo], settings: ConceptSettings) -> "NeiVote":
+    def learn(cls, sources: Sources) -> "NeiVote":
+        data, photos, settings = sources.data, sources.tagged_photos(), sources.settings
         keys = [photo.key for photo in photos]
-        name = files.digest([keys, data.encoder.fingerprint])[:12]
+        name = hashing.digest([keys, data.encoder.fingerprint])[:12]
         saved = data.path / "neighbours" / f"{name}.faiss"
         if saved.exists():
             index = neighbours.load_index(saved)
@@ -81,21 +103,29 @@ class NeiVote:
             index = neighbours.build_index(data.chunks(keys), len(keys), data.encoder.width)
             if len(keys) > neighbours.EXACT_UP_TO:
                 neighbours.save_index(index, saved)
-        return cls(Ballots.collect(photos, settings), index)
+        return cls(VoterTags.collect(photos, settings), index)
 
-    def __call__(self, encoded: Encoded, keys: Sequence[str] | None, limit: int) -> list[Concepts]:
+    def __call__(
+        self, features: Features, keys: Sequence[str] | None, limit: int
+    ) -> list[Concepts]:
         # Some of the nearest share an owner, so more are fetched than will vote.
-        fetched = min(self.index.ntotal, 3 * int(self.ballots.neighbours) + 100)
-        nearest = self.index.search(encoded.features, fetched)[1]
+        fetched = min(self.index.ntotal, 3 * int(self.voters.neighbours) + 100)
+        nearest = self.index.search(features["pooled"], fetched)[1]
         rows = zip(nearest, keys or [""] * len(nearest), strict=True)
-        return [self.ballots.count(row, key, limit) for row, key in rows]
+        return [self.voters.count(row, key, limit) for row, key in rows]
 
     def save(self, folder: Path) -> None:
-        files.write_arrays(folder / "ballots.npz", vars(self.ballots))
+        atomic.write_arrays(folder / "ballots.npz", vars(self.voters))
         neighbours.save_index(self.index, folder / "neighbours.faiss")
 
     @classmethod
     def load(cls, folder: Path) -> "NeiVote":
-        with files.fields_of(folder / "ballots.npz"):
-            ballots = Ballots(**files.read_arrays(folder / "ballots.npz"))
-        return cls(ballots, neighbours.load_index(folder / "neighbours.faiss"))
+        index = neighbours.load_index(folder / "neighbours.faiss")
+        with parsing.fields_of(folder / "ballots.npz"):
+            voters = VoterTags(**parsing.read_arrays(folder / "ballots.npz"))
+            if len(voters.keys) != index.ntotal:
+                raise ValueError("it needs one row for each photo in neighbours.faiss")
+        return cls(voters, index)
+
+
+Ballots = VoterTags  # its name in release 0.1

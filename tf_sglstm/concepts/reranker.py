@@ -5,28 +5,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tf_sglstm import files
-from tf_sglstm.concepts.hierse import HierSE, require_classifier
-from tf_sglstm.concepts.matching import Concepts, Matches
-from tf_sglstm.concepts.neivote import NeiVote
-from tf_sglstm.concepts.tags import tagged_photos
+from tf_sglstm.concepts.detector import Detector, Sources, detector_class
+from tf_sglstm.concepts.matching import Concepts
+from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.concepts.tuning import Tuning
-from tf_sglstm.corpus import wordnet
 from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.corpus.settings import ReadSettings
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.encoders.identity import Features
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import Candidate
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.features.encoders import Encoded
-from tf_sglstm.manifests import FORMAT_VERSION, read_manifest
-from tf_sglstm.settings import ConceptSettings, DecodeSettings, ReadSettings
+from tf_sglstm.matching.base import Matcher
+from tf_sglstm.storage import atomic, hashing
+from tf_sglstm.storage.manifests import FORMAT_VERSION, read_manifest
+from tf_sglstm.text import wordnet
 
-Detector = NeiVote | HierSE
-DETECTORS: dict[str, type[Detector]] = {"neivote": NeiVote, "hierse": HierSE}
 MANIFEST = "reranker.json"
 
 
 @dataclass(frozen=True)
-class Manifest:
+class RerankerManifest:
     format_version: int
     method: str
     concept_score: str
@@ -43,20 +42,15 @@ class Manifest:
 def fit_detector(
     data: DataFolder, settings: ConceptSettings, reading: ReadSettings, word_vectors: str = ""
 ) -> Detector:
-    if settings.method == "hierse":
-        require_classifier(data)
-    photos = tagged_photos(data, settings.tags, reading)
-    if settings.method == "hierse":
-        return HierSE.fit(photos, settings.concept_list, word_vectors)
-    return NeiVote.fit(data, photos, settings)
+    return detector_class(settings.method).learn(Sources(data, settings, reading, word_vectors))
 
 
 def detect_stored(
     detector: Detector, data: DataFolder, photos: Sequence[Photo], limit: int
 ) -> list[Concepts]:
     keys, found = [photo.key for photo in photos], dict[int, Concepts]()
-    for positions, encoded in data.stream(keys):
-        concepts = detector(encoded, [keys[index] for index in positions], limit)
+    for positions, features in data.stream(keys):
+        concepts = detector(features, [keys[index] for index in positions], limit)
         found.update(zip(positions, concepts, strict=True))
     return [found[index] for index in range(len(photos))]
 
@@ -70,33 +64,37 @@ class Reranker:
     length_penalty: float
 
     def __call__(
-        self, lists: list[list[Candidate]], encoded: Encoded, keys: Sequence[str] | None
+        self,
+        lists: list[list[Candidate]],
+        features: Features,
+        keys: Sequence[str] | None,
+        matcher: Matcher | None = None,
     ) -> list[list[Candidate]]:
         theta, m, k = self.tuning.theta, self.tuning.m, self.tuning.k
-        pairs = zip(lists, self.detector(encoded, keys, max(100, m)), strict=True)
+        settings = ConceptSettings(concept_score=self.concept_score, num_concepts=max(100, m))
         return [
-            Matches(*pair, self.concept_score).rerank(theta, m, k) + _unranked(pair[0][k:])
-            for pair in pairs
+            each.rerank(theta, m, k) + _unranked(each.candidates[k:])
+            for each in self.detector.match(lists, features, keys, settings, matcher)
         ]
 
     def save(self, folder: Path) -> None:
         (folder / MANIFEST).unlink(missing_ok=True)
         self.detector.save(folder)
-        manifest = Manifest(
+        manifest = RerankerManifest(
             format_version=FORMAT_VERSION,
-            method=type(self.detector).__name__.lower(),
+            method=self.detector.METHOD,
             concept_score=self.concept_score,
             beam_size=self.beam_size,
             length_penalty=self.length_penalty,
             tuning=self.tuning,
             digests=_digests(folder, self.detector.FILES),
         )
-        files.write_json(folder / MANIFEST, dataclasses.asdict(manifest))
+        atomic.write_json(folder / MANIFEST, dataclasses.asdict(manifest))
 
     @classmethod
     def load(cls, folder: Path) -> "Reranker":
-        saved = read_manifest(folder / MANIFEST, "reranker", Manifest)
-        kind = DETECTORS[saved.method]
+        saved = read_manifest(folder / MANIFEST, "reranker", RerankerManifest)
+        kind = detector_class(saved.method)
         for name, digest in _digests(folder, kind.FILES).items():
             if saved.digests.get(name, digest) != digest:
                 raise InputError(f"{folder / name} is damaged. Run sglstm-rerank again.")
@@ -106,9 +104,9 @@ class Reranker:
 
 
 def _digests(folder: Path, names: Sequence[str]) -> dict[str, str]:
-    return {name: files.file_digest(folder / name) for name in names}
+    return {name: hashing.file_digest(folder / name) for name in names}
 
 
-def _unranked(candidates: list[Candidate]) -> list[Candidate]:
+def _unranked(candidates: Sequence[Candidate]) -> list[Candidate]:
     """Sentences past the tuned k stay behind the others."""
     return [Candidate(candidate.caption, 0.0) for candidate in candidates]

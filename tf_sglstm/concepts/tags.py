@@ -8,11 +8,11 @@ from absl import logging
 from tf_sglstm.corpus.annotation import TextOptional
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.corpus.readers import read_annotations
-from tf_sglstm.corpus.wordnet import FUNCTION_WORDS
+from tf_sglstm.corpus.settings import ReadSettings
+from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.photo_index import PhotoIndex
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.settings import ReadSettings
+from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
 
 def content_words(photo: Photo) -> tuple[str, ...]:
@@ -21,7 +21,7 @@ def content_words(photo: Photo) -> tuple[str, ...]:
 
 
 def tagged_photos(data: DataFolder, tags_file: str, reading: ReadSettings) -> list[Photo]:
-    """Only training photos, so that held-out ones tell a detector nothing. They lose their text."""
+    """Only training photos, so that held-out ones tell a detector nothing. Text is left out."""
     joined = read_tags(Path(tags_file), reading) if tags_file else None
     from_text = not joined and not any(photo.tags for photo in data.photos("train"))
     if from_text:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tf_sglstm.concepts.matching import Matches, sentence_scores
-from tf_sglstm.evaluation.metrics import References, Scorer, corpus_score
+from tf_sglstm.evaluation.metrics import References, Scorer, corpus_score, require_metric
 from tf_sglstm.evaluation.results import Candidate
 
 THETAS = np.linspace(0, 1, 21).round(2)
@@ -41,6 +41,7 @@ def list_counts(
 ) -> np.ndarray:
     """The metric's counts [photos, k, ...] for every sentence. A short list repeats its first."""
     scorer = Scorer(references)
+    require_metric(metric, "metric", scorer.english)
     columns = (
         [each[rank if rank < len(each) else 0].caption for each in lists]
         for rank in range(max(map(len, lists)))

@@ -1,1 +1,1 @@
-"""Annotation readers, cleaning, tokens, vocabulary, splits and the Flickr crawler."""
+"""The annotation record, its readers, and splits."""

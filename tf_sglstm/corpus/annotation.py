@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.errors import InputError
-from tf_sglstm.settings import ReadSettings
 
 PHOTO_SUFFIXES = tuple(".jpg .jpeg .jpe .jfif .png .webp .gif .tif .tiff .bmp .heic .heif".split())
 SPLIT_NAMES = {

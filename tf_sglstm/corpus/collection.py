@@ -1,21 +1,25 @@
 """Turns annotation files into photos with cleaned text, and accounts for every row."""
 
+import dataclasses
 import functools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from absl import logging
 
-from tf_sglstm.corpus import cleaning, tokens
 from tf_sglstm.corpus.annotation import Annotation, TextOptional
 from tf_sglstm.corpus.locate import Locator
 from tf_sglstm.corpus.photo import Description, Photo
 from tf_sglstm.corpus.readers import read_annotations
+from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
 from tf_sglstm.errors import InputError
-from tf_sglstm.settings import ReadSettings, SourceSettings, TextSettings
+from tf_sglstm.text import cleaning, tokens
+from tf_sglstm.text.settings import TextSettings
+
+CORRECTION_WEIGHT = 3  # A person's caption counts as this many descriptions.
 
 
 @dataclass
@@ -30,6 +34,12 @@ class Collection:
     def drop(self, image: str, place: str, cause: str, detail: str = "", rows: int = 1) -> None:
         self.dropped[cause] += rows
         self.skipped.append({"image": image, "place": place, "cause": cause, "detail": detail})
+
+    def add_corrections(self, captions: Mapping[str, str]) -> None:
+        for name, caption in captions.items():
+            if (description := describe(caption, clean=False)) and (self.root / name).is_file():
+                own = dataclasses.replace(description, original="")
+                self.photos.setdefault(name, Photo(name)).descriptions += [own] * CORRECTION_WEIGHT
 
     def drop_photo(self, name: str, cause: str, detail: str) -> None:
         if self.strict and cause == "broken photo":

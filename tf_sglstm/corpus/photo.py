@@ -2,22 +2,29 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from tf_sglstm.corpus.tokens import count_words
+from tf_sglstm.storage import hashing
+from tf_sglstm.text.tokens import count_words
 
 
 @dataclass(frozen=True, slots=True)
 class Description:
-    original: str
+    original: str  # as its uploader wrote it
     text: str  # cleaned
     spaced: str  # its tokens, joined by spaces
 
     @property
     def tokens(self) -> list[str]:
         return self.spaced.split(" ")
+
+    @property
+    def is_correction(self) -> bool:
+        """Whether a person gave it as the photo's caption in sglstm-review."""
+        return not self.original
 
     def is_in(self, subset: str, short_below: int) -> bool:
         """Whether its length suits the subset. Only `short` and `long` mind the length."""
@@ -32,12 +39,26 @@ class Photo:
     split: str = ""
     drawn: bool = False  # whether the split was drawn rather than given
     key: str = ""  # the digest of its content, under which its feature is stored
-    image_id: int | None = None
+    image_id: int | str | None = None
     tags: tuple[str, ...] = ()
     owner: str = ""
     license: str = ""
     url: str = ""
     descriptions: list[Description] = field(default_factory=list)
+
+    @property
+    def id(self) -> str:
+        return photo_id(self.name)
+
+    @property
+    def description_ids(self) -> list[str]:
+        """They stand when other rows come and go, and when cleaning changes."""
+        seen, ids = Counter[str](), []
+        for description in self.descriptions:
+            original = description.original
+            ids.append(hashing.digest([self.name, original, seen[original]])[:16])
+            seen[original] += 1
+        return ids
 
     @property
     def coco_id(self) -> int | str:
@@ -47,6 +68,10 @@ class Photo:
     def from_json(cls, row: dict[str, Any]) -> "Photo":
         descriptions = [Description(**item) for item in row["descriptions"]]
         return cls(**{**row, "tags": tuple(row["tags"]), "descriptions": descriptions})
+
+
+def photo_id(name: str) -> str:
+    return hashing.digest(name)[:16]
 
 
 def coco_id(name: str) -> int | str:

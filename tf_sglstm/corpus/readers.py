@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from tf_sglstm import files
 from tf_sglstm.corpus import tables
 from tf_sglstm.corpus.annotation import (
     PHOTO_SUFFIXES,
@@ -20,8 +19,9 @@ from tf_sglstm.corpus.annotation import (
     texts_in,
 )
 from tf_sglstm.corpus.locate import find_photos
+from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.errors import InputError, first_line
-from tf_sglstm.settings import ReadSettings
+from tf_sglstm.storage import parsing
 
 TOKEN_LINE = re.compile(r"\s*([^\t]+?)#\d+(?:[ ]*\t|\s+|$)(.*)")
 SPLIT_LISTS = {
@@ -59,7 +59,7 @@ def _text(path: Path, settings: ReadSettings) -> str:
     except (LookupError, UnicodeError) as error:
         raise InputError(f"--encoding={settings.encoding} is not a known encoding.") from error
     advice = "Name its encoding with --encoding, such as --encoding=cp1252 or --encoding=utf-16."
-    return files.read_text(path, settings.encoding, advice)
+    return parsing.read_text(path, settings.encoding, advice)
 
 
 def _read_text_file(path: Path, settings: ReadSettings) -> Iterable[Annotation]:
@@ -73,12 +73,12 @@ def _read_text_file(path: Path, settings: ReadSettings) -> Iterable[Annotation]:
     if kind in ("csv", "tsv"):
         return tables.read_delimited(path, text, settings)
     if kind == "jsonl":
-        return _read_objects(path, files.parse_json_rows(text, path), settings)
-    return _read_json(path, files.parse_json(text, path), settings)
+        return _read_objects(path, parsing.parse_json_rows(text, path), settings)
+    return _read_json(path, parsing.parse_json(text, path), settings)
 
 
 def _recognise(path: Path, text: str) -> str:
-    if files.looks_like_json_lines(text):
+    if parsing.looks_like_json_lines(text):
         return "jsonl"
     if re.match(r'\s*(\{\s*["}]|\[\s*[\[{\]"])', text) or path.suffix.lower() == ".json":
         return "json"
@@ -112,7 +112,7 @@ def _stem(name: str) -> str:
 def _read_json(path: Path, value: Any, settings: ReadSettings) -> Iterable[Annotation]:
     if isinstance(value, dict):
         if isinstance(value.get("images"), list):
-            with files.fields_of(path):
+            with parsing.fields_of(path):
                 images = value["images"]
                 if "annotations" not in value and images and "sentences" in images[0]:
                     return list(_read_karpathy(path, images))
@@ -206,7 +206,7 @@ def _read_tf_mrnn(path: Path, settings: ReadSettings) -> Iterator[Annotation]:
     def text(value: Any) -> str:  # Python 2's strings arrive as bytes.
         return value.decode(settings.encoding) if isinstance(value, bytes) else str(value)
 
-    with files.fields_of(path):
+    with parsing.fields_of(path):
         for number, item in enumerate(items, 1):
             item = {text(key): value for key, value in item.items()}
             name = os.path.join(text(item.get("file_path", "")), text(item["file_name"]))
@@ -231,7 +231,7 @@ def _read_folder(folder: Path, settings: ReadSettings) -> Iterator[Annotation]:
     for photo in find_photos(folder):
         texts = filter(Path.is_file, (photo.with_suffix(".txt"), Path(f"{photo}.txt")))
         source, sidecar = next(texts, None), photo.with_suffix(".json")
-        extra = files.read_json(sidecar) if sidecar.is_file() else {}
+        extra = parsing.read_json(sidecar) if sidecar.is_file() else {}
         cells = {
             **(extra if isinstance(extra, dict) else {}),
             "image": photo.relative_to(folder).as_posix(),

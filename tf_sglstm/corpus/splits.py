@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from tf_sglstm.corpus.photo import Photo
-from tf_sglstm.settings import TextSettings
+from tf_sglstm.text.settings import TextSettings
 
 
 def draw(name: str, salt: object) -> float:

@@ -5,9 +5,9 @@ from collections import Counter
 from typing import Any
 
 from tf_sglstm.corpus.collection import Collection
-from tf_sglstm.corpus.tokens import count_words
-from tf_sglstm.corpus.vocabulary import Vocabulary
-from tf_sglstm.settings import TextSettings
+from tf_sglstm.text.settings import TextSettings
+from tf_sglstm.text.tokens import count_words
+from tf_sglstm.text.vocabulary import Vocabulary
 
 LENGTHS = {"1-5": 5, "6-10": 10, "11-15": 15, "16-25": 25, "26 or more": float("inf")}
 LISTED = 10

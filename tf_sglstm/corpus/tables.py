@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tf_sglstm.corpus.annotation import PHOTO_SUFFIXES, Annotation, Columns, scalar
+from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.errors import InputError, first_line
-from tf_sglstm.settings import ReadSettings
 
 HEADER_WITHIN = 30  # rows; a title or notes may stand above the header
 DELIMITERS = ",\t;|"

@@ -5,39 +5,39 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_sglstm.corpus.vocabulary import BOS, END
-from tf_sglstm.decoding.rules import NEVER, Decoded, Rules, Step, append
+from tf_sglstm.decoding.rules import NEVER, Decoded, Rules, Step, append, take_rows
 from tf_sglstm.layers.packing import ragged_loop
+from tf_sglstm.models.base import State
 
 GROUP = 32
 
 
-def beam_search(step: Step, state: Any, rules: Rules) -> Decoded:
-    """As in TF-mRNN, each beam offers its best words, and an end sign among them ends a caption.
+def beam_search(step: Step, state: State, rules: Rules) -> Decoded:
+    """As in TF-mRNN, each beam offers its best tokens, and EOS among them ends a caption.
 
     A photo leaves the batch once no live beam, if it ended now, would enter its n-best list.
     """
-    settings = rules.settings
+    settings, special = rules.settings, rules.special
     n_best, length = settings.n_best, settings.max_length + 1
     width = max(settings.beam_size, n_best)
     offers = min(width, rules.masks.shape[1])
     count = tf.shape(tf.nest.flatten(state)[0])[0]
 
-    def advance(t: Any, photos: Any, live: Any, state: Any, done: Decoded) -> Any:
+    def advance(t: Any, photos: Any, live: Any, state: State, done: Decoded) -> Any:
         # Rows are photo by photo, beam by beam. The first step has only one beam a photo.
-        words, history, scores, ranking = live
+        tokens, history, scores, ranking = live
         active = tf.size(photos)
-        beams = tf.size(words) // active
-        logits, state = step(words, state)
+        beams = tf.size(tokens) // active
+        logits, state = step(tokens, state, t)
         values, offered = top_k(rules.restrict(logits, t, history), offers)  # [rows, offers]
         gains = values - _log_sum_exp(logits)
         totals = scores[:, None] + gains
-        ending = offered == END
+        ending = offered == special.eos
 
         ended = rules.normalise(tf.reduce_max(tf.where(ending, totals, NEVER), 1), t + 1)
         pool = tf.concat([tf.gather(done.scores, photos), tf.reshape(ended, [active, beams])], 1)
-        texts = tf.reshape(append(history, t, END), [active, beams, length])
-        texts = tf.concat([tf.gather(done.words, photos), texts], 1)
+        texts = tf.reshape(append(history, t, special.eos), [active, beams, length])
+        texts = tf.concat([tf.gather(done.tokens, photos), texts], 1)
         best = tf.math.top_k(pool, n_best)
         kept = (tf.gather(texts, best.indices, batch_dims=1), best.values)
         done = Decoded(
@@ -53,24 +53,29 @@ def beam_search(step: Step, state: Any, rules: Rules) -> Decoded:
         chosen = tf.math.top_k(ranked, tf.minimum(width, beams * offers)).indices
         chosen += tf.range(active)[:, None] * beams * offers  # [active, beams], among all offers
         totals = tf.reshape(tf.where(ending, NEVER, totals), [-1])
-        hope = rules.normalise(tf.reduce_max(tf.gather(totals, chosen), 1), t + 2)
-        staying = tf.cast(tf.where(hope > best.values[:, -1])[:, 0], tf.int32)
+        if_ended_next = rules.normalise(tf.reduce_max(tf.gather(totals, chosen), 1), t + 2)
+        staying = tf.cast(tf.where(if_ended_next > best.values[:, -1])[:, 0], tf.int32)
         chosen = tf.reshape(tf.gather(chosen, staying), [-1])
         parents = chosen // offers
-        words = tf.gather(tf.reshape(offered, [-1]), chosen)
-        history = append(tf.gather(history, parents), t, words)
+        tokens = tf.gather(tf.reshape(offered, [-1]), chosen)
+        history = append(tf.gather(history, parents), t, tokens)
         live = (
-            words,
+            tokens,
             history,
             tf.gather(totals, chosen),
             tf.gather(tf.reshape(ranked, [-1]), chosen),
         )
-        state = tf.nest.map_structure(lambda part: tf.gather(part, parents), state)
+        shared = tf.cond(  # Copying a Transformer's memory at every step would be slow.
+            tf.size(staying) < active,
+            lambda: take_rows(state.shared, staying),
+            lambda: state.shared,
+        )
+        state = State(shared, take_rows(state.own, parents))
         return t + 1, tf.gather(photos, staying), live, state, done
 
     zeros = tf.zeros([count])
-    live = (tf.fill([count], BOS), tf.zeros([count, length], tf.int32), zeros, zeros)
-    done = Decoded(tf.zeros([count, n_best, length], tf.int32), tf.fill([count, n_best], NEVER))
+    live = (tf.fill([count], special.bos), tf.fill([count, length], special.pad), zeros, zeros)
+    done = Decoded(tf.fill([count, n_best, length], special.pad), tf.fill([count, n_best], NEVER))
     start = (0, tf.range(count), live, state, done)
     return ragged_loop(lambda t, photos, *_: (t < length) & (tf.size(photos) > 0), advance, start)[
         -1
@@ -78,7 +83,7 @@ def beam_search(step: Step, state: Any, rules: Rules) -> Decoded:
 
 
 def top_k(logits: tf.Tensor, k: int) -> tuple[tf.Tensor, tf.Tensor]:
-    """As `tf.math.top_k`, but faster: the best k words lie in the k groups with the best peaks."""
+    """As `tf.math.top_k`, but faster: the best k tokens lie in the k groups with the best peaks."""
     groups = -(-logits.shape[1] // GROUP)
     if groups <= k:
         return tuple(tf.math.top_k(logits, k))

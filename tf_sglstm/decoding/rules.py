@@ -7,69 +7,88 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_sglstm.corpus.tokens import is_word, tokenize
-from tf_sglstm.corpus.vocabulary import END, PAD, UNK, Vocabulary
+from tf_sglstm.decoding.bans import Bans
+from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.errors import InputError
-from tf_sglstm.settings import DecodeSettings
+from tf_sglstm.models.base import State
+from tf_sglstm.text.tokenizers import SpecialIds, Tokenizer
+from tf_sglstm.text.tokens import tokenize
 
 NEVER = -1e9
-# From words [rows] and a nest of tensors [rows, ...] to logits [rows, vocabulary] and a new nest.
-Step = Callable[[tf.Tensor, Any], tuple[tf.Tensor, Any]]
+# From tokens [rows], a state and the position to logits [rows, vocabulary] and the next state.
+Step = Callable[[tf.Tensor, State, Any], tuple[tf.Tensor, State]]
 
 
 class Decoded(NamedTuple):
-    words: tf.Tensor  # [photos, n_best, max_length + 1]: a caption, its end sign, padding
+    tokens: tf.Tensor  # [photos, n_best, max_length + 1]: a caption, EOS, padding
     scores: tf.Tensor  # [photos, n_best], best first; near NEVER where there is no such caption
 
 
 @dataclass(frozen=True)
 class Rules:
     settings: DecodeSettings
+    special: SpecialIds
     masks: np.ndarray  # [phases, vocabulary], 0 or NEVER
     phases: list[int]  # which mask each step takes
+    bans: Bans | None
 
     @classmethod
-    def make(cls, settings: DecodeSettings, vocabulary: Vocabulary) -> "Rules":
-        opening = tokenize(settings.opening) if settings.opening else []  # NLTK is slow to load.
-        banned = [token for word in settings.banned_words for token in tokenize(word)]
-        for word in opening:
-            if word not in vocabulary.ids or word in banned:
-                cause = "is banned" if word in banned else "is not in the model's vocabulary"
-                raise InputError(f"--opening has {word!r}, which {cause}.")
-        if len(opening) > settings.max_length:
-            raise InputError(f"--opening is longer than --max_length={settings.max_length}.")
-        allowed = np.zeros((4 + len(opening), len(vocabulary)), bool)
+    def make(cls, settings: DecodeSettings, tokenizer: Tokenizer) -> "Rules":
+        opening, special = _opening(settings, tokenizer), tokenizer.special
+        bans = Bans.make(settings.banned_words, tokenizer) if settings.banned_words else None
+        allowed = np.zeros((4 + len(opening), len(tokenizer)), bool)
         first, early, free, last = range(4)
-        allowed[[first, early, free]] = True
-        allowed[:, [PAD, UNK, END, *vocabulary.encode(banned)]] = False
-        allowed[first] &= list(map(is_word, vocabulary.words))  # so that "." is no caption
-        allowed[[free, last], END] = True
-        allowed[range(4, len(allowed)), vocabulary.encode(opening)] = True
-        if not allowed[first].any():
+        allowed[[first, early, free]] = list(map(bool, tokenizer.pieces))
+        allowed[first] &= tokenizer.is_word  # so that "." is no caption
+        allowed[[free, last], special.eos] = True
+        allowed[range(4, len(allowed)), opening] = True
+        if bans and bans.forbidden[0, allowed[first]].all():
             raise InputError("--banned_words leaves the model no word to write.")
+        if not allowed[first].any():
+            raise InputError("The model's vocabulary has no word. Lower --min_count.")
         phases = [first, *[early] * (settings.min_length - 1)]
         phases += [*[free] * (settings.max_length - settings.min_length), last]
         phases[: len(opening)] = range(4, len(allowed))
-        return cls(settings, np.where(allowed, 0, NEVER).astype(np.float32), phases)
+        return cls(settings, special, np.where(allowed, 0, NEVER).astype(np.float32), phases, bans)
 
     def restrict(self, logits: tf.Tensor, t: tf.Tensor, history: tf.Tensor) -> tf.Tensor:
-        """`history` [rows, max_length + 1] holds the `t` words so far."""
+        """`history` [rows, max_length + 1] holds the `t` tokens so far."""
         logits = tf.nn.bias_add(logits, tf.gather(self.masks, tf.gather(self.phases, t)))
-        n = self.settings.no_repeat_ngram
+        if self.bans:
+            logits = tf.where(self.bans(history[:, :t]), NEVER, logits)
+        pad, n = self.special.pad, self.settings.no_repeat_ngram
         if not 0 < n <= self.settings.max_length:
             return logits
         grams = tf.signal.frame(history, n, 1)  # [rows, starts, n]
-        begun = tf.pad(history, [[0, 0], [n - 1, 0]])[:, None, t : t + n - 1]
-        seen = tf.reduce_all(grams[..., :-1] == begun, -1) & (grams[..., -1] != PAD)
+        begun = tf.pad(history, [[0, 0], [n - 1, 0]], constant_values=pad)[:, None, t : t + n - 1]
+        seen = tf.reduce_all(grams[..., :-1] == begun, -1) & (grams[..., -1] != pad)
         places = tf.cast(tf.where(seen), tf.int32)
         repeats = tf.stack([places[:, 0], tf.gather_nd(grams[..., -1], places)], 1)
         return tf.tensor_scatter_nd_update(logits, repeats, tf.fill(tf.shape(repeats)[:1], NEVER))
 
     def normalise(self, scores: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
-        """Applies the length penalty. The length counts the end sign."""
+        """Applies the length penalty. The length counts EOS."""
         scaled = scores / tf.cast(length, tf.float32) ** self.settings.length_penalty
         return tf.where(scores > NEVER / 2, scaled, NEVER)
 
 
-def append(history: tf.Tensor, t: tf.Tensor, words: tf.Tensor | int) -> tf.Tensor:
-    return history + tf.one_hot(t, history.shape[-1], dtype=tf.int32) * tf.expand_dims(words, -1)
+def _opening(settings: DecodeSettings, tokenizer: Tokenizer) -> list[int]:
+    if not settings.opening:  # NLTK is slow to load.
+        return []
+    banned = {token for word in settings.banned_words for token in tokenize(word)}
+    for word in tokenize(settings.opening):
+        if word in banned:
+            raise InputError(f"--opening has {word!r}, which is banned.")
+        if tokenizer.special.unk in tokenizer.encode(word):
+            raise InputError(f"--opening has {word!r}, which is not in the model's vocabulary.")
+    if len(opening := tokenizer.encode(settings.opening)) > settings.max_length:
+        raise InputError(f"--opening is longer than --max_length={settings.max_length}.")
+    return opening
+
+
+def append(history: tf.Tensor, t: tf.Tensor, tokens: tf.Tensor | int) -> tf.Tensor:
+    return tf.where(tf.range(history.shape[-1]) == t, tf.expand_dims(tokens, -1), history)
+
+
+def take_rows(nest: Any, rows: tf.Tensor) -> Any:
+    return tf.nest.map_structure(lambda part: tf.gather(part, rows), nest)

@@ -4,16 +4,16 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_sglstm.corpus.vocabulary import BOS, END
-from tf_sglstm.decoding.rules import Decoded, Rules, Step
+from tf_sglstm.decoding.rules import Decoded, Rules, Step, take_rows
+from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.layers.packing import ragged_loop
-from tf_sglstm.settings import DecodeSettings
+from tf_sglstm.models.base import State
 
 
-def sample(step: Step, state: Any, rules: Rules, seeds: tf.Tensor) -> Decoded:
+def sample(step: Step, state: State, rules: Rules, seeds: tf.Tensor) -> Decoded:
     """Draws `n_best` captions for each photo. Its seed in `seeds` [photos] alone decides them."""
     n, length = rules.settings.n_best, rules.settings.max_length + 1
-    count = tf.size(seeds) * n
+    count, special = tf.size(seeds) * n, rules.special
     draws = tf.map_fn(
         lambda seed: tf.random.stateless_uniform([n, length], tf.stack([seed, 0])),
         seeds,
@@ -21,32 +21,30 @@ def sample(step: Step, state: Any, rules: Rules, seeds: tf.Tensor) -> Decoded:
     )
     draws = tf.reshape(draws, [count, length])
 
-    def advance(t: Any, rows: Any, words: Any, state: Any, history: Any, scores: Any) -> Any:
-        logits, state = step(words, state)
+    def advance(t: Any, rows: Any, tokens: Any, state: Any, history: Any, scores: Any) -> Any:
+        logits, state = step(tokens, state, t)
         allowed = rules.restrict(logits, t, tf.gather(history, rows))
         totals = tf.cumsum(tf.nn.softmax(_narrow(allowed, rules.settings)), 1)
         targets = (1 - tf.gather(draws[:, t], rows))[:, None] * totals[:, -1:]
-        words = tf.searchsorted(totals, targets)[:, 0]
-        gains = tf.gather(allowed, words, batch_dims=1) - tf.reduce_logsumexp(logits, 1)
+        tokens = tf.searchsorted(totals, targets)[:, 0]
+        gains = tf.gather(allowed, tokens, batch_dims=1) - tf.reduce_logsumexp(logits, 1)
         scores = tf.tensor_scatter_nd_add(scores, rows[:, None], gains)
         places = tf.stack([rows, tf.fill(tf.shape(rows), t)], 1)
-        history = tf.tensor_scatter_nd_update(history, places, words)
-        going = tf.where(words != END)[:, 0]
-        rows, words, state = tf.nest.map_structure(
-            lambda x: tf.gather(x, going), (rows, words, state)
-        )
-        return t + 1, rows, words, state, history, scores
+        history = tf.tensor_scatter_nd_update(history, places, tokens)
+        going = tf.where(tokens != special.eos)[:, 0]
+        rows, tokens, state = take_rows((rows, tokens, state), going)
+        return t + 1, rows, tokens, state, history, scores
 
-    state = tf.nest.map_structure(lambda part: tf.gather(part, tf.range(count) // n), state)
-    empty = (tf.zeros([count, length], tf.int32), tf.zeros([count]))
-    start = (0, tf.range(count), tf.fill([count], BOS), state, *empty)
+    state = take_rows(state, tf.range(count) // n)  # Each draw is a photo with one beam.
+    empty = (tf.fill([count, length], special.pad), tf.zeros([count]))
+    start = (0, tf.range(count), tf.fill([count], special.bos), state, *empty)
     *_, history, scores = ragged_loop(
         lambda t, rows, *_: (t < length) & (tf.size(rows) > 0), advance, start
     )
-    scores = rules.normalise(scores, tf.math.count_nonzero(history, 1))
+    scores = rules.normalise(scores, tf.math.count_nonzero(history != special.pad, 1))
     best = tf.math.top_k(tf.reshape(scores, [-1, n]), n)
-    words = tf.gather(tf.reshape(history, [-1, n, length]), best.indices, batch_dims=1)
-    return Decoded(words, best.values)
+    tokens = tf.gather(tf.reshape(history, [-1, n, length]), best.indices, batch_dims=1)
+    return Decoded(tokens, best.values)
 
 
 def _narrow(logits: tf.Tensor, settings: DecodeSettings) -> tf.Tensor:

@@ -5,8 +5,8 @@ from collections.abc import Container, Sequence
 
 from absl import logging
 
-from tf_sglstm.corpus.tokens import is_word, tokenize
-from tf_sglstm.corpus.vocabulary import SPECIALS, Vocabulary
+from tf_sglstm.text.tokens import is_word, tokenize
+from tf_sglstm.text.vocabulary import SPECIALS, Vocabulary
 
 
 def wording(text: str) -> str:

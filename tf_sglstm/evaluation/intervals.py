@@ -38,7 +38,7 @@ def paired_test(first: Sequence[Tally], second: Sequence[Tally]) -> dict[str, di
     """First less second on the same photos: the difference, its 95% interval and a two-sided p."""
     results: dict[str, dict[str, object]] = {}
     ours, theirs = mean_scores(first), mean_scores(second)
-    for name in ours:
+    for name in filter(theirs.__contains__, ours):
         gaps = _resampled(first, name) - _resampled(second, name)
         fewer = int(min((gaps <= 0).sum(), (gaps >= 0).sum()))
         results[name] = {

@@ -13,9 +13,11 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from tf_sglstm.errors import InputError
-from tf_sglstm.evaluation import meteor
+from tf_sglstm.evaluation import chrf, meteor
+from tf_sglstm.evaluation.settings import METRICS
 from tf_sglstm.evaluation.tokenizer import java_works, tokenize_all
-from tf_sglstm.settings import METRICS
+from tf_sglstm.text.languages import mostly_latin
+from tf_sglstm.text.tokens import words_of
 
 References = Sequence[Sequence[str]]
 
@@ -37,6 +39,8 @@ def corpus_score(metric: str, totals: np.ndarray) -> np.ndarray:
     """The metric from summed counts [..., counts]."""
     if metric == "METEOR":
         return meteor.score(totals)
+    if metric == "chrF":
+        return chrf.score(totals)
     if metric.startswith("Bleu"):
         n, tiny, small = int(metric[-1]), 1e-15, 1e-9  # pycocoevalcap's guards against zero
         precision = np.prod((totals[..., :n] + tiny) / (totals[..., 4 : 4 + n] + small), -1)
@@ -45,15 +49,20 @@ def corpus_score(metric: str, totals: np.ndarray) -> np.ndarray:
     return totals[..., 0] / totals[..., 1]
 
 
-def available_metrics() -> tuple[str, ...]:
-    if java_works():
+def available_metrics(english: bool = True) -> tuple[str, ...]:
+    if not english:
+        logging.log_first_n(logging.INFO, "METEOR knows only English, so it is left out.", 1)
+    elif java_works():
         return METRICS
-    message = "Java was not found, so METEOR is absent and NLTK tokenizes for the other scores."
-    logging.log_first_n(logging.WARNING, message, 1)
+    else:
+        message = "Java was not found, so METEOR is absent and NLTK tokenizes for the other scores."
+        logging.log_first_n(logging.WARNING, message, 1)
     return tuple(name for name in METRICS if name != "METEOR")
 
 
-def require_metric(name: str, flag: str) -> None:
+def require_metric(name: str, flag: str, english: bool = True) -> None:
+    if name == "METEOR" and not english:
+        raise InputError(f"METEOR knows only English. Choose another metric, as in --{flag}=chrF.")
     if name == "METEOR" and not java_works():
         raise InputError(f"METEOR needs Java. Install it, or choose another metric with --{flag}.")
 
@@ -61,14 +70,21 @@ def require_metric(name: str, flag: str) -> None:
 class Scorer:
     """Scores any number of caption lists against the same references."""
 
-    def __init__(self, references: References, java: bool = True) -> None:
-        self.java = java
-        flat = iter(tokenize_all([text for texts in references for text in texts], java))
-        self.references = [[next(flat) for _ in texts] for texts in references]
+    def __init__(self, references: References, java: bool = True, english: bool = True) -> None:
+        texts = [text for each in references for text in each]
+        self.java, self.english = java, english and mostly_latin(texts)
+        flat = iter(self._tokenize(texts))
+        self.references = [[next(flat) for _ in each] for each in references]
+
+    def _tokenize(self, texts: Sequence[str]) -> list[str]:
+        """English is cut as COCO cuts it, and any other language as training does."""
+        if self.english:
+            return tokenize_all(texts, self.java)
+        return [" ".join(words_of(text)) for text in texts]
 
     def tally(self, captions: Sequence[str], metrics: Sequence[str] | None = None) -> Tally:
-        metrics = available_metrics() if metrics is None else metrics
-        tokenized = tokenize_all(captions, self.java)
+        metrics = available_metrics(self.english) if metrics is None else metrics
+        tokenized = self._tokenize(captions)
         pairs = list(zip(tokenized, self.references, strict=True))
         if "CIDEr" in metrics and len(pairs) == 1:
             logging.warning("CIDEr weighs words by rarity among photos, so for one photo it is 0.")
@@ -77,10 +93,10 @@ class Scorer:
         return Tally({name: counted[name.partition("_")[0]] for name in metrics})
 
 
-Pairs = list[tuple[str, list[str]]]
+CaptionsAndReferences = list[tuple[str, list[str]]]
 
 
-def _bleu(pairs: Pairs) -> np.ndarray:
+def _bleu(pairs: CaptionsAndReferences) -> np.ndarray:
     scorer = BleuScorer(n=4)
     for pair in pairs:
         scorer += pair
@@ -92,7 +108,7 @@ def _bleu(pairs: Pairs) -> np.ndarray:
     return np.array(rows, float)
 
 
-def _mean_of(scorer: object, pairs: Pairs) -> np.ndarray:
+def _mean_of(scorer: object, pairs: CaptionsAndReferences) -> np.ndarray:
     references = {index: texts for index, (_, texts) in enumerate(pairs)}
     captions = {index: [caption] for index, (caption, _) in enumerate(pairs)}
     if not any(any(texts) for texts in references.values()):
@@ -103,7 +119,7 @@ def _mean_of(scorer: object, pairs: Pairs) -> np.ndarray:
     return np.stack([each, np.ones(len(each))], 1)
 
 
-def _spice(pairs: Pairs) -> np.ndarray:
+def _spice(pairs: CaptionsAndReferences) -> np.ndarray:
     from pycocoevalcap.spice import spice
 
     require_spice()
@@ -124,5 +140,6 @@ _COUNTERS = {
     "METEOR": lambda pairs: np.array([meteor.counts(*pair) for pair in pairs]),
     "ROUGE": lambda pairs: _mean_of(Rouge(), pairs),
     "CIDEr": lambda pairs: _mean_of(Cider(), pairs),
+    "chrF": lambda pairs: np.array([chrf.counts(*pair) for pair in pairs]),
     "SPICE": _spice,
 }

@@ -8,8 +8,8 @@ from tf_sglstm.corpus.annotation import scalar
 from tf_sglstm.corpus.locate import name_key
 from tf_sglstm.corpus.photo import coco_id
 from tf_sglstm.corpus.readers import read_annotations
+from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.errors import InputError
-from tf_sglstm.settings import ReadSettings
 
 
 class PhotoIndex:

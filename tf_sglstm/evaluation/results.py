@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tf_sglstm import files
 from tf_sglstm.corpus.annotation import scalar
 from tf_sglstm.corpus.photo import coco_id
 from tf_sglstm.errors import InputError
+from tf_sglstm.storage import parsing
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,20 @@ class Caption:
     score: float
     candidates: tuple[Candidate, ...] = ()
     guiding_text: str | None = None
+    fit: float | None = None  # from 0 to 1, where SigLIP can judge it
+
+    def emptied_below(self, min_fit: float) -> "Caption":
+        """With no text if its fit is too low. The candidates keep theirs."""
+        doubtful = self.fit is not None and self.fit < min_fit
+        return dataclasses.replace(self, caption="") if doubtful else self
 
     def to_json(self, image_id: int | str, file_name: str, n_best: bool) -> dict[str, Any]:
         row = {"image_id": image_id, "caption": self.caption, "file_name": file_name}
         row["score"] = self.score  # type: ignore[assignment]
         extra: dict[str, Any] = self.candidates[0].to_json() if self.candidates else {}
+        extra["caption"] = self.caption
+        if self.fit is not None:
+            extra["fit"] = round(self.fit, 4)
         if self.guiding_text is not None:
             extra["guiding_text"] = self.guiding_text
         if n_best:
@@ -51,11 +60,11 @@ class Caption:
 
 def read_results(path: Path, field: str = "caption") -> list[dict[str, Any]]:
     """A COCO results list, JSON Lines of the same, or an object from each id to its `field`."""
-    text = files.read_text(path)
-    if path.suffix.lower() == ".jsonl" or files.looks_like_json_lines(text):
-        rows: Any = [row for _, row in files.parse_json_rows(text, path)]
+    text = parsing.read_text(path)
+    if path.suffix.lower() == ".jsonl" or parsing.looks_like_json_lines(text):
+        rows: Any = [row for _, row in parsing.parse_json_rows(text, path)]
     else:
-        rows = files.parse_json(text, path)
+        rows = parsing.parse_json(text, path)
     if isinstance(rows, dict):
         rows = [{"image_id": key, field: value} for key, value in rows.items()]
     if not isinstance(rows, list) or not rows:

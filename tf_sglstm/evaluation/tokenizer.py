@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pycocoevalcap.tokenizer import ptbtokenizer
 
-from tf_sglstm.corpus.tokens import sentences
+from tf_sglstm.text.tokens import sentences
 
 PUNCTUATION = frozenset(ptbtokenizer.PUNCTUATIONS)
 BRACKETS = dict(zip("()[]{}", ("-lrb-", "-rrb-", "-lsb-", "-rsb-", "-lcb-", "-rcb-"), strict=True))

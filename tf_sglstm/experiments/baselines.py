@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from tf_sglstm.corpus.photo import Photo
-from tf_sglstm.features.data_folder import DataFolder
+from tf_sglstm.data.folder import DataFolder
 
 
 def most_frequent(data: DataFolder, photos: Sequence[Photo]) -> list[str]:

@@ -1,18 +1,25 @@
 """The work of each kind of stage. TensorFlow is imported only when one has to run."""
 
-import shutil
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
 from absl import logging
 
-from tf_sglstm import files, locks
+from tf_sglstm.captioning.manifest import ModelManifest
+from tf_sglstm.concepts.settings import ConceptSettings
+from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.corpus.summary import format_summary
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.data.pairs import FEWEST_PAIRS
+from tf_sglstm.data.prepare import Preparation, prepare
+from tf_sglstm.data.verdicts import KeptSentences
+from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.experiments.layout import WorkFolder
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.features.prepare import Preparation, prepare
-from tf_sglstm.settings import ConceptSettings, ReadSettings
+from tf_sglstm.storage import atomic, hashing, locks
 from tf_sglstm.training.job import Job
+
+FEWEST_VALIDATION = 3
 
 
 def prepare_data(preparation: Preparation, work: WorkFolder) -> str:
@@ -20,24 +27,44 @@ def prepare_data(preparation: Preparation, work: WorkFolder) -> str:
     assert summary is not None  # There is one extraction shard.
     logging.info("%s", format_summary(summary))
     data = DataFolder(work.data)
-    return files.digest([data.fingerprint, data.shards[0].parent.name])
+    return hashing.digest([data.fingerprint, data.shards[0].parent.name])
 
 
-def audit_data(work: WorkFolder, keep_above: float) -> None:
+def audit_data(data: DataFolder, work: WorkFolder, keep_above: float) -> str:
     from tf_sglstm.audit import page
     from tf_sglstm.audit.verdicts import audit
 
-    data, html = DataFolder(work.data), work.audit.with_suffix(".html")
-    verdicts = audit(data, ("train", "val"), keep_above)
-    files.write_json_lines(work.audit, (verdict.to_json() for verdict in verdicts))
+    verdicts, html = audit(data, ("train", "val"), keep_above), work.audit.with_suffix(".html")
+    atomic.write_json_lines(work.audit, (verdict.to_json() for verdict in verdicts))
     page.write_audit_page(html, verdicts, data, keep_above, work.audit)
     logging.info("%s See %s.", page.summary(verdicts), html)
+    return hashing.file_digest(work.audit)
 
 
-def train_model(job: Job, work: WorkFolder, name: str) -> None:
+def with_audit(job: Job, data: DataFolder, work: WorkFolder) -> Job:
+    """The job on the text that the audit keeps, if that is enough to train and validate on."""
+    if not work.audit.stat().st_size:  # All the text is a person's.
+        return job
+    audited = job.with_settings(verdicts=(str(work.audit), *job.pairs.verdicts))
+    kept = KeptSentences(audited.pairs.verdicts)
+    train, val = (
+        sum(len(kept.apply(photo).descriptions) for photo in data.photos(split))
+        for split in ("train", "val")
+    )
+    if train >= FEWEST_PAIRS and val >= FEWEST_VALIDATION:
+        return audited
+    logging.warning(
+        "The audit keeps %d training and %d validation sentences, too few to work with. The model "
+        "learns from all the text instead, so expect its verdict to be against it.",
+        *(train, val),
+    )
+    return job
+
+
+def train_model(job: Job, data: DataFolder, work: WorkFolder, folder: Path) -> None:
     from tf_sglstm.training.run import train
 
-    train(job, DataFolder(work.data), work.model(name), work.path / "cache")
+    train(job, data, folder, work.cache)
 
 
 def join_models(members: Sequence[Path], folder: Path) -> None:
@@ -46,25 +73,34 @@ def join_models(members: Sequence[Path], folder: Path) -> None:
     model, *others = (load_model(member, reranker=False) for member in members)
     model.members += [other.members[0] for other in others]
     with locks.claim(folder, "model"):
-        shutil.rmtree(folder / "reranker", ignore_errors=True)
         save_model(model, folder)
 
 
+def set_decoding(folder: Path, decoding: DecodeSettings) -> None:
+    """Makes a model remember other decoding settings, once they are known to work."""
+    manifest = ModelManifest.load(folder)
+    if manifest.decoding != decoding:
+        from tf_sglstm.decoding.rules import Rules
+
+        Rules.make(decoding, manifest.tokenizer.load(folder))
+        dataclasses.replace(manifest, decoding=decoding).save(folder)
+
+
 def attach_reranker(
-    work: WorkFolder,
-    name: str,
+    data: DataFolder,
+    folder: Path,
     concepts: ConceptSettings,
     reading: ReadSettings,
     word_vectors: str,
     metric: str,
 ) -> None:
     from tf_sglstm.captioning.attach import tune_reranker
-    from tf_sglstm.captioning.model_folder import RERANKER, load_model
+    from tf_sglstm.captioning.manifest import RERANKER
+    from tf_sglstm.captioning.model_folder import load_model
     from tf_sglstm.concepts.reranker import fit_detector
 
-    data, folder = DataFolder(work.data), work.model(name)
     detector = fit_detector(data, concepts, reading, word_vectors)
     model = load_model(folder, reranker=False)
-    reranker = tune_reranker(model, name, data, detector, metric, concepts)
+    reranker = tune_reranker(model, folder.name, data, detector, metric, concepts)
     reranker.save(folder / RERANKER)
     logging.info("Tuned to %s.", reranker.tuning)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from tf_sglstm import files
+from tf_sglstm.storage import atomic
 
 LISTING = "descriptions.jsonl"
 SPLITS = {"train": 1000, "val": 80, "test": 120}
@@ -59,13 +59,13 @@ def draw(folder: Path, seed: int) -> None:
         for index in range(count):
             scene = [rng.choice(list(options)) for options in (COLOURS, THINGS, PLACES)]
             name = f"photos/{split}-{index:04}.png"
-            with files.replacing(folder / name) as temporary:
+            with atomic.replacing(folder / name) as temporary:
                 picture(rng, *scene).save(temporary, "PNG")
             texts = [_uploaded(rng)] if split == "train" else [*SHORT, *LONG]
             rows += [
                 {"image": name, "description": t.format(*scene), "split": split} for t in texts
             ]
-    files.write_json_lines(folder / LISTING, rows)
+    atomic.write_json_lines(folder / LISTING, rows)
 
 
 def picture(rng: random.Random, colour: str, thing: str, place: str) -> Image.Image:

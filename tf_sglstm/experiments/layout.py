@@ -28,8 +28,32 @@ class WorkFolder:
     def report(self) -> Path:
         return self.path / "report.html"
 
+    @property
+    def log(self) -> Path:
+        return self.path / "experiment.log"
+
+    @property
+    def command(self) -> Path:
+        """The flags of the last run, for sglstm-review to retrain with."""
+        return self.path / "command.json"
+
+    @property
+    def cache(self) -> Path:
+        return self.path / "cache"
+
+    @property
+    def sentence_edits(self) -> Path:
+        return self.cache / "sentence_edits.jsonl"
+
+    @property
+    def models(self) -> Path:
+        return self.path / "models"
+
     def model(self, run: str) -> Path:
-        return self.path / "models" / run
+        return self.models / run
+
+    def attention(self, run: str) -> Path:
+        return self.path / "attention" / f"{run}.json"
 
     def captions(self, run: str) -> Path:
         return self.path / "captions" / f"{run}.json"

@@ -9,7 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from tf_sglstm.concepts.tuning import THETAS
 from tf_sglstm.experiments.tables import label
@@ -33,6 +33,12 @@ def make_plots(details: Details, lengths: Mapping[str, int]) -> Iterator[tuple[s
             ]:
                 axes.plot(*zip(*points, strict=True), marker=".", label=run)
         if axes.lines:
+            if metric == "perplexity":  # so that one runaway curve does not flatten the others
+                axes.set_yscale("log")
+                axes.yaxis.set_major_formatter("{x:g}")
+                axes.yaxis.set_minor_formatter(
+                    LogFormatter(labelOnlyBase=False, minor_thresholds=(1.5, 0.5))
+                )
             yield _finish(axes)
 
     contenders = {run: own for run, own in details.items() if "validation" in own}

@@ -1,6 +1,6 @@
 """The papers' figures. They come from other data, and the report marks them so."""
 
-from tf_sglstm.settings import METRICS
+from tf_sglstm.evaluation.settings import METRICS
 
 BY_WIDTH = ("Bleu_1", "METEOR", "ROUGE_L", "CIDEr")
 Published = tuple[str, tuple[str, ...], dict[str, tuple[float, ...]]]  # source, metrics, rows

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from absl import logging
 
+from tf_sglstm.encoders.identity import SIGLIP
 from tf_sglstm.errors import InputError
+from tf_sglstm.experiments.settings import ExperimentSettings
 from tf_sglstm.guidance.word_vectors import vector_width
-from tf_sglstm.settings import ExperimentSettings
 from tf_sglstm.training.job import Job
 
 GLOVE_WIDTHS = (50, 100, 200, 300)
@@ -35,7 +36,7 @@ class Run:
     detector: str = ""
     summed: bool = False  # Its concept score is the sum, which is not the paper's.
     listed: bool = True  # Others are made only when needed, or when --runs names them.
-    contends: bool = False  # for the choice of vectorizer
+    is_candidate: bool = False  # for the choice of vectorizer
 
     @property
     def needs(self) -> list[str]:
@@ -49,20 +50,22 @@ class Plan:
 
 
 def _mlstm(name: str, job: Job, subset: str, listed: bool = True) -> Run:
-    return Run(name, job.but(model="mlstm", subset=subset), listed=listed)
+    return Run(name, job.with_settings(model="mlstm", subset=subset), listed=listed)
 
 
 def _sglstm(name: str, job: Job, subset: str = "long", guide: str = "mlstm-short") -> Run:
     from_file = job.guide.vectorizer.startswith("glove")
     vectors = job.guide.word_vectors[: int(from_file)]
-    return Run(name, job.but(model="sglstm", subset=subset, word_vectors=vectors), guide)
+    return Run(name, job.with_settings(model="sglstm", subset=subset, word_vectors=vectors), guide)
 
 
 def _mrnn(job: Job, settings: ExperimentSettings) -> Run:
-    job = job.but(model="mrnn", subset="all", tied_softmax=True, output_tanh=True)
+    job = job.with_settings(model="mrnn", subset="all", tied_softmax=True, output_tanh=True)
     if settings.original_schedules:
-        job = job.but(optimizer="ori", learning_rate=1.0, average_decay=0.0, standardize=False)
-        job = job.but(buckets=(10, 12, 16, 30), max_num_steps=30)
+        job = job.with_settings(
+            optimizer="ori", learning_rate=1.0, average_decay=0.0, standardize=False
+        )
+        job = job.with_settings(buckets=(10, 12, 16, 30), max_num_steps=30)
     return Run("mrnn", job)
 
 
@@ -71,7 +74,7 @@ def _with_vectors(job: Job) -> Job:
     if source != "glove" or job.guide.word_vectors:
         return job
     logging.info("No --word_vectors, so the sgLSTM uses word2vec trained on the corpus.")
-    return job.but(vectorizer=f"corpus-{fusion}")
+    return job.with_settings(vectorizer=f"corpus-{fusion}")
 
 
 def self_guiding(job: Job, settings: ExperimentSettings) -> Plan:
@@ -105,12 +108,14 @@ def table2(job: Job, settings: ExperimentSettings) -> Plan:
         for width in sorted({*GLOVE_WIDTHS, *glove}):
             name = f"sglstm-glove-{fusion}-{width}"
             if width in glove:
-                guided[name] = job.but(vectorizer=f"glove-{fusion}", word_vectors=(glove[width],))
+                guided[name] = job.with_settings(
+                    vectorizer=f"glove-{fusion}", word_vectors=(glove[width],)
+                )
             else:
                 plan.not_run[name] = f"no --word_vectors file is {width} wide"
         for source in ("corpus", "embedding"):
-            guided[f"sglstm-{source}-{fusion}"] = job.but(vectorizer=f"{source}-{fusion}")
-    plan.runs += [dataclasses.replace(_sglstm(*item), contends=True) for item in guided.items()]
+            guided[f"sglstm-{source}-{fusion}"] = job.with_settings(vectorizer=f"{source}-{fusion}")
+    plan.runs += [dataclasses.replace(_sglstm(*item), is_candidate=True) for item in guided.items()]
     return plan
 
 
@@ -118,7 +123,7 @@ def table3(job: Job, settings: ExperimentSettings) -> Plan:
     job, full = _with_vectors(job), job.model.rnn_size
     half = max(1, full // 2)
     runs = [
-        _sglstm(f"sglstm-{rnn}-{mm}", job.but(rnn_size=rnn, mm_size=mm))
+        _sglstm(f"sglstm-{rnn}-{mm}", job.with_settings(rnn_size=rnn, mm_size=mm))
         for rnn, mm in dict.fromkeys([(full, 2 * full), (full, full), (half, full), (half, half)])
     ]
     return Plan([_mlstm("mlstm-short", job, "short"), *runs])
@@ -132,12 +137,12 @@ def table4(job: Job, settings: ExperimentSettings) -> Plan:
 
 
 def rerank(job: Job, settings: ExperimentSettings) -> Plan:
-    nic = job.but(model="nic")
+    nic = job.with_settings(model="nic")
     if settings.original_schedules:
-        nic = nic.but(optimizer="ori", learning_rate=1.0)
-    alone = Run("nic", nic.but(subset="few"))
-    pretrained = Run("nic-pretrained", nic.but(subset="rest"), listed=False)
-    tuned = Run("nic-finetuned", nic.but(subset="few"), start=pretrained.name)
+        nic = nic.with_settings(optimizer="ori", learning_rate=1.0)
+    alone = Run("nic", nic.with_settings(subset="few"))
+    pretrained = Run("nic-pretrained", nic.with_settings(subset="rest"), listed=False)
+    tuned = Run("nic-finetuned", nic.with_settings(subset="few"), start=pretrained.name)
     return Plan([alone, *_reranked(alone.name), pretrained, tuned, *_reranked(tuned.name)])
 
 
@@ -146,18 +151,26 @@ def _reranked(name: str) -> list[Run]:
         Run(f"{name}-hierse", members=(name,), detector="hierse"),
         Run(f"{name}-neivote", members=(name,), detector="neivote"),
         Run(f"{name}-neivote-sum", members=(name,), detector="neivote", summed=True),
+        Run(f"{name}-siglip", members=(name,), detector="siglip", summed=True),
+        Run(f"{name}-fit", members=(name,), detector="fit"),
     ]
 
 
 def _ensemble(name: str, job: Job, settings: ExperimentSettings, audited: bool) -> list[Run]:
-    """Several mLSTMs, each of which then learns from CIDEr itself."""
+    """One model or several, each of which may then learn from CIDEr itself."""
     runs, members = [], []
+    model = "transformer" if job.model.model == "transformer" else "mlstm"
     for index in range(settings.members):
         seed = (job.train.seed + 1000 * index) % 2**31
-        first, own = f"{name}-{index + 1}", job.but(model="mlstm", subset="all", seed=seed)
+        first, own = (
+            f"{name}-{index + 1}",
+            job.with_settings(model=model, subset="all", seed=seed),
+        )
         runs.append(Run(first, own, audited=audited, listed=False))
         if settings.critical_epochs:
-            own = own.but(self_critical=True, num_epoch=settings.critical_epochs, **CRITICAL)
+            own = own.with_settings(
+                self_critical=True, num_epoch=settings.critical_epochs, **CRITICAL
+            )
             runs.append(Run(f"{first}-critical", own, start=first, audited=audited, listed=False))
         members.append(runs[-1].name)
     return [*runs, Run(name, members=tuple(members))]
@@ -174,14 +187,17 @@ def best(job: Job, settings: ExperimentSettings) -> Plan:
 RECIPES: dict[str, Callable[[Job, ExperimentSettings], Plan]] = {
     "demo": self_guiding,
     "small": self_guiding,
+    "transformer": lambda job, _: Plan([Run("transformer", job)]),
     "mrnn": lambda job, _: Plan([Run("mrnn", job)]),
     "mrnn_init": lambda job, _: Plan([Run("mrnn-init", job)]),
 } | {make.__name__: make for make in (paper, clean, table2, table3, table4, rerank, robust, best)}
 
 
-def make_plan(preset: str, job: Job, settings: ExperimentSettings) -> Plan:
+def make_plan(preset: str, job: Job, settings: ExperimentSettings, encoder: str = "") -> Plan:
     """The runs to score are `listed`. The others that remain are needed by those."""
     plan = RECIPES[preset](job, settings)
+    unsuited = ("hierse",) if encoder == SIGLIP else ("siglip", "fit")  # SigLIP has no classifier.
+    plan.runs = [run for run in plan.runs if run.detector not in unsuited]
     names = [run.name for run in plan.runs]
     for name in settings.runs:
         if name not in names:

@@ -6,29 +6,34 @@ from typing import Any
 
 import numpy as np
 
-from tf_sglstm import files
 from tf_sglstm.corpus.photo import reference_texts
+from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.evaluation.diversity import diversity, wording
 from tf_sglstm.evaluation.intervals import intervals, mean_scores, paired_test
-from tf_sglstm.evaluation.metrics import Scorer, Tally, available_metrics
+from tf_sglstm.evaluation.metrics import References, Scorer, Tally, available_metrics
 from tf_sglstm.evaluation.results import Caption
 from tf_sglstm.experiments.baselines import BASELINES
 from tf_sglstm.experiments.layout import WorkFolder
 from tf_sglstm.experiments.recipes import Run
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.settings import ExperimentSettings
+from tf_sglstm.experiments.settings import ExperimentSettings
+from tf_sglstm.storage import atomic, parsing
+
+MOST_LOOKS = 300  # photos for which the report can show where a model looked
 
 
-class Judge:
+class RunScorer:
     """Scores on the test photos, or on the validation photos if no test photo has a reference."""
 
-    def __init__(self, work: WorkFolder, settings: ExperimentSettings) -> None:
-        self.work, self.settings, self.data = work, settings, DataFolder(work.data)
+    def __init__(self, work: WorkFolder, settings: ExperimentSettings, data: DataFolder) -> None:
+        self.work, self.settings, self.data = work, settings, data
         self._test = list(self.data.photos("test"))
         self.split = "test" if any(photo.descriptions for photo in self._test) else "val"
         photos = self.data.held_out(self.split, settings.test_subset)
         self.photos = [photo for photo in photos if photo.descriptions]
-        self._metrics = (*available_metrics(), *(["SPICE"] if settings.spice else []))
+        self._metrics = (
+            *available_metrics(data.is_english),
+            *(["SPICE"] if settings.spice else []),
+        )
         training = self.data.photos("train")
         self._training = {wording(d.text) for photo in training for d in photo.descriptions}
         self._unseen = {
@@ -39,7 +44,12 @@ class Judge:
 
     @functools.cached_property
     def _scorers(self) -> tuple[Scorer, Scorer]:
-        return Scorer(reference_texts(self.photos)), Scorer(list(self._unseen.values()))
+        return self.scorer_for(reference_texts(self.photos)), self.scorer_for(
+            list(self._unseen.values())
+        )
+
+    def scorer_for(self, references: References) -> Scorer:
+        return Scorer(references, english=self.data.is_english)
 
     def score(self, name: str, run: Run | None) -> None:
         """Writes the captions and the counts of a model, or with no run of a baseline."""
@@ -58,38 +68,55 @@ class Judge:
         counts |= {f"{k}/{m}": c for k, tally in tallies.items() for m, c in tally.counts.items()}
         pairs = zip(self.photos, captions, strict=True)
         rows = (caption.to_json(photo.coco_id, photo.name, False) for photo, caption in pairs)
-        files.write_json_list(self.work.captions(name), rows)
-        files.write_arrays(self.work.counts(name), counts)
+        atomic.write_json_list(self.work.captions(name), rows)
+        atomic.write_arrays(self.work.counts(name), counts)
 
     def _caption(self, name: str, run: Run, counts: dict[str, Any]) -> list[Caption]:
+        from tf_sglstm.captioning.attention import attention_by_word
         from tf_sglstm.captioning.model_folder import load_model
         from tf_sglstm.captioning.stored import caption_stored
 
         model = load_model(self.work.model(name), reranker=bool(run.detector))
         caption = functools.partial(caption_stored, model, name, self.data)
         if not all(photo.descriptions for photo in self._test):
-            pairs = zip(self._test, caption(self._test), strict=True)
+            pairs = zip(self._test, caption(self._test, with_fit=False), strict=True)
             rows = ({"image_id": photo.coco_id, "caption": found.caption} for photo, found in pairs)
-            files.write_json_list(self.work.submission(name), rows)
-        if run.contends:
+            atomic.write_json_list(self.work.submission(name), rows)
+        if run.is_candidate:
             photos = self.data.held_out("val", self.settings.test_subset)
-            texts, metric = [found.caption for found in caption(photos)], self.settings.metric
-            tally = Scorer(reference_texts(photos)).tally(texts, [metric])
+            texts, metric = (
+                [found.caption for found in caption(photos, with_fit=False)],
+                self.settings.metric,
+            )
+            tally = self.scorer_for(reference_texts(photos)).tally(texts, [metric])
             counts["validation"] = tally.scores()[metric]
-        return caption(self.photos)
+        captions = caption(self.photos)
+        looks = attention_by_word(model, self.data, self.photos[:MOST_LOOKS], captions[:MOST_LOOKS])
+        self.work.attention(name).unlink(missing_ok=True)
+        if looks:
+            atomic.write_json_list(self.work.attention(name), looks)
+        return captions
 
     def results(self, repeats: Mapping[str, Sequence[str]]) -> dict[str, Any]:
         """`repeats` holds, for each run, its names under each seed."""
         stored = {
-            run: [files.read_arrays(self.work.counts(name)) for name in names]
+            run: [parsing.read_arrays(self.work.counts(name)) for name in names]
             for run, names in repeats.items()
+        }
+        # Counts from an earlier release lack the metrics that came after it.
+        common = set.intersection(
+            *(set(a) for each in stored.values() for a in each),
+        ) | {"validation"}
+        stored = {
+            run: [{key: a[key] for key in a if key in common} for a in each]
+            for run, each in stored.items()
         }
         tallies = {run: _tallies(each, "all") for run, each in stored.items()}
         results = {}
         for run, names in repeats.items():
             own, unseen = tallies[run], _tallies(stored[run], "unseen")
             seeds = [tally.scores() for tally in own]
-            captions = [row["caption"] for row in files.read_json(self.work.captions(names[0]))]
+            captions = [row["caption"] for row in parsing.read_json(self.work.captions(names[0]))]
             details = {
                 "split": self.split,
                 "photos": len(self.photos),
@@ -115,8 +142,11 @@ class Judge:
             "reranker": "reranker/reranker.json",
         }
         paths = {key: self.work.model(name) / part for key, part in parts.items()}
-        return {key: files.read_json(path) for key, path in paths.items() if path.exists()}
+        return {key: parsing.read_json(path) for key, path in paths.items() if path.exists()}
 
 
 def _tallies(stored: Sequence[Mapping[str, np.ndarray]], kind: str) -> list[Tally]:
-    return [Tally(files.under(f"{kind}/", arrays)) for arrays in stored]
+    return [Tally(parsing.under(f"{kind}/", arrays)) for arrays in stored]
+
+
+Judge = RunScorer  # its name in release 0.1

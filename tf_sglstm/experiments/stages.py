@@ -1,7 +1,6 @@
 """Stages that run only when their settings, or the stages before them, have changed."""
 
 import gc
-import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +9,8 @@ from typing import Any
 
 from absl import logging
 
-from tf_sglstm import files, locks
+from tf_sglstm.experiments import model_versions
+from tf_sglstm.storage import atomic, hashing, parsing
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,15 @@ class Stage:
     needs: Sequence[str]
     outputs: Sequence[Path]
     # It may return a stamp of its result. Later stages then stand if the result is the same.
-    build: Callable[[], str | None]
+    # A model's stage is given the folder to build in.
+    build: Callable[..., str | None]
     # When these rise, the stage carries on from what it has. 0 is no limit.
     limits: Mapping[str, int] = field(default_factory=dict)
-    # A folder that cannot be carried over to other settings.
-    scratch: Path | None = None
+    model_dir: Path | None = None
+    # Runs whether the stage was built or skipped.
+    finish: Callable[[], None] = lambda: None
+    # What `settings` would have been in format version 1, if that could have built the same.
+    format_1_settings: Any = None
 
 
 class Ledger:
@@ -38,47 +42,64 @@ class Ledger:
         path = self._folder / f"{stage.name}.json"
         if not path.exists():
             return {"inputs": "", "limits": {}, "stamp": ""}
-        with files.fields_of(path):
-            state = files.read_json(path)
-            return {name: state[name] for name in ("inputs", "limits", "stamp")}
+        with parsing.fields_of(path):
+            stored = parsing.read_json(path)
+            state = {"limits": dict(stored["limits"]), "stamp": stored["stamp"]}
+            inputs = stored["inputs"]
+        if stage.format_1_settings is not None and inputs == self._inputs(
+            stage, stage.format_1_settings
+        ):
+            inputs = self._inputs(stage, stage.settings)
+        return state | {"inputs": inputs}
 
-    def _inputs(self, stage: Stage) -> str:
-        return files.digest([stage.settings, [self._stamps.get(name) for name in stage.needs]])
+    def _inputs(self, stage: Stage, settings: Any) -> str:
+        return hashing.digest([settings, [self._stamps.get(name) for name in stage.needs]])
 
     def is_done(self, stage: Stage) -> bool:
         """Ask in the order of the stages."""
         state = self._state(stage)
-        same = state["inputs"] == self._inputs(stage) and state["limits"] == stage.limits
+        same = (state["inputs"], state["limits"]) == (
+            self._inputs(stage, stage.settings),
+            stage.limits,
+        )
         if done := bool(same and state["stamp"] and all(map(Path.exists, stage.outputs))):
             self._stamps[stage.name] = state["stamp"]
         return done
 
     def build(self, stage: Stage) -> None:
-        old, inputs, started = self._state(stage), self._inputs(stage), time.monotonic()
+        inputs, started = self._inputs(stage, stage.settings), time.monotonic()
+        stamp = hashing.digest([inputs, stage.limits])
+        if stage.model_dir:
+            self._build_model(stage, stage.model_dir, inputs, stamp)
+        else:
+            self._record(stage, inputs, "")
+            stamp = stage.build() or stamp
+        self._stamps[stage.name] = stamp
+        self._record(stage, inputs, stamp, round(time.monotonic() - started, 1))
+        gc.collect()  # TensorFlow's graphs hold cycles.
+
+    def _build_model(self, stage: Stage, folder: Path, inputs: str, stamp: str) -> None:
+        """A changed run is built beside the old one, which stands until that has succeeded."""
+        old, beside = self._state(stage), model_versions.beside(folder, stamp)
         lowered = any(
             new and not 0 < old["limits"].get(name, new) <= new
             for name, new in stage.limits.items()
         )
-        if stage.scratch and stage.scratch.exists() and (old["inputs"] != inputs or lowered):
-            self._record(stage, "", "")
-            _discard(stage.scratch)
+        changed = old["inputs"] != inputs or lowered
+        if not beside.exists() and not (changed and folder.exists()):
+            self._record(stage, inputs, "")
+            stage.build(folder)
+            return
+        try:
+            stage.build(beside)
+        finally:
+            model_versions.remove_if_empty(beside)
         self._record(stage, inputs, "")
-        self._stamps[stage.name] = stage.build() or files.digest([inputs, stage.limits])
-        self._record(stage, inputs, self._stamps[stage.name], round(time.monotonic() - started, 1))
-        gc.collect()  # TensorFlow's graphs hold cycles.
+        model_versions.promote(beside, folder, hashing.digest([old["inputs"], old["limits"]]))
 
     def _record(self, stage: Stage, inputs: str, stamp: str, seconds: float | None = None) -> None:
         state = {"inputs": inputs, "limits": stage.limits, "stamp": stamp, "seconds": seconds}
-        files.write_json(self._folder / f"{stage.name}.json", state)
-
-
-def _discard(model_dir: Path) -> None:
-    """Moved aside first, so that a kill cannot leave half a model under its name."""
-    aside = model_dir.with_name(".discarded")
-    shutil.rmtree(aside, ignore_errors=True)
-    with locks.claim(model_dir, "model"):
-        model_dir.rename(aside)
-    shutil.rmtree(aside)
+        atomic.write_json(self._folder / f"{stage.name}.json", state)
 
 
 def list_stages(stages: Sequence[Stage], work_dir: Path) -> Iterator[tuple[str, bool]]:
@@ -90,6 +111,8 @@ def run_stages(stages: Sequence[Stage], work_dir: Path) -> None:
     ledger = Ledger(work_dir)
     for number, stage in enumerate(stages, 1):
         done = ledger.is_done(stage)
-        logging.info("[%d/%d] %s%s", number, len(stages), stage.name, ": skipped, unchanged" * done)
+        note = ": skipped, unchanged" if done else ""
+        logging.info("[%d/%d] %s%s", number, len(stages), stage.name, note)
         if not done:
             ledger.build(stage)
+        stage.finish()

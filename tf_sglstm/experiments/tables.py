@@ -6,12 +6,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tf_sglstm import files
+from tf_sglstm.experiments.baselines import BASELINES
 from tf_sglstm.experiments.published import PUBLISHED
 from tf_sglstm.experiments.record import Record, Results
-from tf_sglstm.spreadsheet import csv_lines
+from tf_sglstm.storage import atomic
+from tf_sglstm.storage.spreadsheet import csv_lines
 
 UNGUIDED = ("mlstm-long", "mlstm-half2")  # An sgLSTM is best compared with these.
+GLOSSARY = {
+    "BLEU": "The share of the caption's runs of 1 to 4 words that a reference has too.",
+    "METEOR": "Shared words, counting stems and synonyms, and their order.",
+    "ROUGE-L": "The longest sequence of words shared with a reference.",
+    "CIDEr": "Shared phrases, with rare ones counting most. It is the main score, and can pass 1.",
+    "chrF": "Shared runs of characters. It suits any language.",
+    "SPICE": "Shared objects, attributes and relations.",
+    "baseline-frequent": "Gives every photo the most frequent training description.",
+    "baseline-nearest": "Copies the text of the training photo that looks most alike.",
+}
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 LATEX |= {mark: "\\" + mark for mark in "&%$#_{}"}
@@ -36,7 +47,24 @@ class Table:
 
 
 def label(metric: str) -> str:
-    return metric.upper().replace("_", "-").replace("CIDER", "CIDEr")
+    return metric.upper().replace("_", "-").replace("CIDER", "CIDEr").replace("CHRF", "chrF")
+
+
+def glossary(results: Results) -> dict[str, str]:
+    """A line on each metric and baseline."""
+    names = dict.fromkeys(["BLEU" if m.startswith("Bleu") else label(m) for m in _metrics(results)])
+    return {name: GLOSSARY[name] for name in (*names, *BASELINES)}
+
+
+def winner(results: Results) -> str:
+    best, second, *_ = sorted(results, key=lambda run: -results[run]["CIDEr"])
+    test = results[best]["details"]["paired"][second]["CIDEr"]
+    reading = "" if test["interval"][0] > 0 else " That is within chance, so read it as a tie."
+    return (
+        f"{best} has the highest CIDEr, {results[best]['CIDEr']:.3f}. It leads {second} by "
+        f"{test['difference']:.3f} (95% interval {_span(test['interval'])}, p = {test['p']:.3f} in "
+        f"a paired test).{reading}"
+    )
 
 
 def score_table(results: Results, record: Record) -> Table:
@@ -49,8 +77,10 @@ def score_table(results: Results, record: Record) -> Table:
             rows[-1].append(Cell(scores[metric], _span(details["intervals"][metric]) + spread))
     subset, seeds = record.settings.test_subset, record.settings.seeds
     note = f"{record.photos:,} {record.split} photos"
-    note += f", {subset} references only" * (subset != "all")
-    note += f", the mean of {seeds} seeds" * (seeds > 1)
+    if subset != "all":
+        note += f", {subset} references only"
+    if seeds > 1:
+        note += f", the mean of {seeds} seeds"
     note += ". Bootstrap 95% intervals stand under the scores."
     if record.split != "test":
         note += " No test photo has a reference, so these are not test scores."
@@ -76,8 +106,11 @@ def make_tables(results: Results, record: Record, summary: Any) -> Iterator[Tabl
         for run, own in details.items()
         if run != base
     ]
-    note = f"Each run less {base} on the same photos, with the paired 95% interval."
-    yield Table("paired", "Paired differences", note, header, rows)
+    note = (
+        f"Each row's score minus that of {base}, on the same photos, with the 95% interval. Above "
+        f"zero the row is better than {base}. An interval that spans zero is a tie."
+    )
+    yield Table("paired", f"Differences from {base}", note, header, rows)
 
     if photos := details[first]["unseen"]["photos"]:
         rows = [[Cell(run), *(Cell(d["unseen"][m]) for m in metrics)] for run, d in details.items()]
@@ -132,15 +165,17 @@ def export(table: Table, folder: Path) -> None:
         [round(c.value, 4) if isinstance(c.value, float) else c.value for c in row]
         for row in table.rows
     )
-    files.write_lines(folder / f"{table.name}.csv", csv_lines(table.header, values))
+    atomic.write_lines(folder / f"{table.name}.csv", csv_lines(table.header, values))
 
     marked = [[re.sub(r"[\\`*_\[\]<>|&$~]", r"\\\g<0>", cell) for cell in line] for line in lines]
     marked.insert(1, ["---", *["---:"] * (len(table.header) - 1)])
-    files.write_lines(folder / f"{table.name}.md", (f"| {' | '.join(line)} |\n" for line in marked))
+    atomic.write_lines(
+        folder / f"{table.name}.md", (f"| {' | '.join(line)} |\n" for line in marked)
+    )
 
     head, *body = (
         " & ".join(cell.translate(str.maketrans(LATEX)) for cell in line) + r" \\" for line in lines
     )
     begin = r"\begin{tabular}{l" + "r" * (len(table.header) - 1) + "}"
     latex = [begin, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"]
-    files.write_lines(folder / f"{table.name}.tex", (line + "\n" for line in latex))
+    atomic.write_lines(folder / f"{table.name}.tex", (line + "\n" for line in latex))

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import tensorflow as tf
 
-from tf_sglstm.corpus.vocabulary import SPECIALS, Vocabulary
 from tf_sglstm.guidance.word_vectors import WordVectors
 
 
@@ -19,30 +18,30 @@ class Vectorizer:
     @classmethod
     def fit(
         cls,
-        vocabulary: Vocabulary,
+        words: Sequence[str],
         vectors: WordVectors,
         fusion: str,
         texts: Iterable[Sequence[str]],
     ) -> "Vectorizer":
-        """`fusion` is ave or tfidf. The IDF comes from `texts`."""
+        """`words` are the guide's tokens. `fusion` is ave or tfidf. `texts` give the IDF."""
         zero = np.zeros_like(next(iter(vectors.values())))
-        table = np.stack([vectors.get(word, zero) for word in vocabulary.words])
-        weights = np.array([w in vectors and w not in SPECIALS for w in vocabulary.words], float)
+        table = np.stack([vectors.get(word, zero) for word in words])
+        weights = np.array([bool(w) and w in vectors for w in words], float)
         if fusion == "tfidf":
             total, holding = 0, Counter[str]()
             for text in texts:
                 total += 1
                 holding.update(set(text))
             # The added one keeps a word that is in every text from weighing nothing.
-            weights *= np.log([(total + 1) / max(1, holding[word]) for word in vocabulary.words])
+            weights *= np.log([(total + 1) / max(1, holding[word]) for word in words])
         return cls(table.astype(np.float32), weights.astype(np.float32))
 
     @property
-    def width(self) -> int:
-        return int(self.vectors.shape[1])
+    def spec(self) -> tf.TensorSpec:
+        return tf.TensorSpec([None, self.vectors.shape[1]])
 
-    def __call__(self, words: tf.Tensor) -> tf.Tensor:
+    def __call__(self, tokens: tf.Tensor) -> tf.Tensor:
         """From padded ids [texts, steps] to T [texts, width]. A repeated word counts each time."""
-        weights = tf.gather(self.weights, words)
+        weights = tf.gather(self.weights, tokens)
         weights = tf.math.divide_no_nan(weights, tf.reduce_sum(weights, 1, keepdims=True))
-        return tf.reduce_sum(weights[..., None] * tf.gather(self.vectors, words), 1)
+        return tf.reduce_sum(weights[..., None] * tf.gather(self.vectors, tokens), 1)

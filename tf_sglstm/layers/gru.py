@@ -34,8 +34,8 @@ class GRUCell(ProductLayer):
     def bind(self) -> Function:
         kernel, *recurrent = map(self.read, (self.kernel, self.gate_kernel, self.candidate_kernel))
 
-        def step(inputs: tf.Tensor, states: States, spread: Function = tf.identity) -> Any:
-            sums = spread(tf.nn.bias_add(product(inputs, kernel), self.bias))
+        def step(inputs: tf.Tensor, states: States, copy_to_rows: Function = tf.identity) -> Any:
+            sums = copy_to_rows(tf.nn.bias_add(product(inputs, kernel), self.bias))
             h = self._gates(sums, states[0], *recurrent)[0]
             return h, [h]
 

@@ -15,7 +15,7 @@ register = keras.saving.register_keras_serializable(package="tf_sglstm")
 
 
 def product(inputs: tf.Tensor, kernel: tf.Tensor, **transposes: bool) -> tf.Tensor:
-    """Multiplies in the kernel's type. Everything between products stays in float32."""
+    """Multiplies in the kernel's type. Everything between matrix products stays in float32."""
     return tf.cast(tf.matmul(tf.cast(inputs, kernel.dtype), kernel, **transposes), tf.float32)
 
 

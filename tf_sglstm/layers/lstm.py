@@ -52,8 +52,8 @@ class PeepholeLSTMCell(ProductLayer):
         kernel, recurrent = self.read(self.kernel), self.read(self.recurrent_kernel)
         peepholes = tf.unstack(self.peepholes)
 
-        def step(inputs: tf.Tensor, states: States, spread: Function = tf.identity) -> Any:
-            sums = spread(tf.nn.bias_add(product(inputs, kernel), self.bias))
+        def step(inputs: tf.Tensor, states: States, copy_to_rows: Function = tf.identity) -> Any:
+            sums = copy_to_rows(tf.nn.bias_add(product(inputs, kernel), self.bias))
             gates = self._gates(sums + product(states[0], recurrent), states[1], peepholes)
             h = gates.o * gates.shown
             return h, [h, gates.C]
@@ -111,7 +111,7 @@ class PeepholeLSTMCell(ProductLayer):
         def step(t: tf.Tensor, d_h: tf.Tensor, d_C: tf.Tensor, d_peep: States, d_sums: Any) -> Any:
             size, end = sizes[t], ends[t]
             previous, i, f, candidate, o, C, shown = (array.read(t) for array in saved[1:])
-            ending = [[0, ended[t]], [0, 0]]  # Texts that end here owe nothing yet.
+            ending = [[0, ended[t]], [0, 0]]  # No gradient reaches a text from after its end.
             d_h = tf.pad(d_h, ending) + d_outputs[end - size : end]
             d_o = tf.raw_ops.SigmoidGrad(y=o, dy=d_h * shown)
             d_shown = tf.raw_ops.TanhGrad(y=shown, dy=d_h * o) if self.output_tanh else d_h * o

@@ -40,12 +40,17 @@ def step_array(steps: tf.Tensor, width: int) -> tf.TensorArray:
 
 
 def ragged_loop(condition: Function, body: Function, start: Any) -> Any:
-    """A `tf.while_loop` whose tensors may change their number of rows from step to step."""
+    """A `tf.while_loop` whose tensors may change their number of rows from step to step.
+
+    An axis that starts empty, such as that of a key-value cache, may grow too.
+    """
 
     def shape(value: Any) -> tf.TensorShape:
         if isinstance(value, tf.TensorArray):
             return tf.TensorShape(None)
         known = tf.convert_to_tensor(value).shape
-        return tf.TensorShape([None, *known[1:]]) if known.rank else known
+        return (
+            tf.TensorShape([None, *(size or None for size in known[1:])]) if known.rank else known
+        )
 
     return tf.while_loop(condition, body, start, tf.nest.map_structure(shape, start))

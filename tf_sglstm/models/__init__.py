@@ -1,1 +1,1 @@
-"""mLSTM and sgLSTM, mRNN and NIC."""
+"""The model interface, the recurrent family and the Transformer."""

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tf_sglstm import files
 from tf_sglstm.errors import InputError
+from tf_sglstm.storage import atomic, parsing
 from tf_sglstm.training.step import Trainer
 
 
@@ -34,18 +34,18 @@ def save_checkpoint(model_dir: Path, trainer: Trainer, progress: Progress) -> No
     arrays = {f"model/{name}": array for name, array in trainer.model.arrays().items()}
     arrays |= {f"optimizer/{name}": v.numpy() for name, v in trainer.optimizer_state().items()}
     arrays["progress"] = np.array(json.dumps(dataclasses.asdict(progress)))
-    files.write_arrays(model_dir / f"training/checkpoint-{progress.step}.npz", arrays)
+    atomic.write_arrays(model_dir / f"training/checkpoint-{progress.step}.npz", arrays)
     for old in list(list_checkpoints(model_dir).values())[: -trainer.settings.keep_checkpoints]:
         old.unlink()
 
 
 def restore_checkpoint(path: Path, trainer: Trainer) -> Progress:
     try:
-        arrays = files.read_arrays(path)
+        arrays = parsing.read_arrays(path)
     except InputError as error:
         raise InputError(f"{error} Delete it to resume from the checkpoint before.") from error
-    with files.fields_of(path):
-        trainer.model.assign(files.under("model/", arrays), path)
+    with parsing.fields_of(path):
+        trainer.model.assign(parsing.under("model/", arrays), path)
         for name, variable in trainer.optimizer_state().items():
             variable.assign(arrays[f"optimizer/{name}"])
         return Progress(**json.loads(str(arrays["progress"])))
@@ -53,5 +53,5 @@ def restore_checkpoint(path: Path, trainer: Trainer) -> Progress:
 
 def checkpoint_weights(path: Path) -> dict[str, np.ndarray]:
     """The weights that validation would see."""
-    arrays = files.read_arrays(path)
-    return files.under("model/", arrays) | files.under("optimizer/average/", arrays)
+    arrays = parsing.read_arrays(path)
+    return parsing.under("model/", arrays) | parsing.under("optimizer/average/", arrays)

@@ -1,11 +1,11 @@
 """Where training runs: one device, several GPUs, or the workers that TF_CONFIG lists."""
 
 import functools
-import os
 from dataclasses import dataclass
 
 import tensorflow as tf
 
+from tf_sglstm.devices import names_a_cluster
 from tf_sglstm.errors import InputError, first_line
 
 
@@ -37,7 +37,7 @@ class Cluster:
 @functools.cache
 def find_cluster() -> Cluster:
     """Call it before any other use of TensorFlow: workers cannot join up later."""
-    if os.environ.get("TF_CONFIG"):
+    if names_a_cluster():
         try:
             resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
             jobs = resolver.cluster_spec().as_dict()

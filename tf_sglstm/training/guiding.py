@@ -1,43 +1,52 @@
-"""Sets an sgLSTM up with its guide: the vectorizer, and the guiding text of every photo."""
+"""Sets a model up with its guide, and keeps the guiding text of every photo."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import tensorflow as tf
 from absl import logging
 
-from tf_sglstm import files
 from tf_sglstm.captioning.model_folder import load_model
 from tf_sglstm.captioning.trained import Guide, TrainedModel
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.data.pipeline import Inputs
 from tf_sglstm.errors import InputError
-from tf_sglstm.features.data_folder import DataFolder
+from tf_sglstm.guidance.settings import GuideSettings
 from tf_sglstm.guidance.vectorizer import Vectorizer
 from tf_sglstm.guidance.word_vectors import WordVectors, read_word_vectors, train_word_vectors
-from tf_sglstm.settings import GuideSettings
+from tf_sglstm.progress import ProgressBar
+from tf_sglstm.storage import atomic, parsing
+from tf_sglstm.text.tokenizers import Tokenizer
+from tf_sglstm.training.job import Job
 
 
-def make_guide(settings: GuideSettings, data: DataFolder) -> Guide:
-    folder = Path(settings.guide_dir)
+def make_guide(job: Job, data: DataFolder, reader: Tokenizer) -> Guide:
+    """`reader` is the guided model's tokenizer."""
+    folder = Path(job.guide.guide_dir)
     model = load_model(folder, reranker=False)
     if model.guide:
-        raise InputError(f"--guide_dir={folder} is itself an sgLSTM. Name an mLSTM.")
-    model.encoder.require(data.encoder, folder, data.path)
-    source, fusion = settings.vectorizer.split("-")
+        raise InputError(f"--guide_dir={folder} has a guide itself. Name an mLSTM.")
+    model.require_features(data.encoder, folder, data.path)
+    if not job.takes_vector:
+        return Guide.of_tokens(model, reader)
+    source, fusion = job.guide.vectorizer.split("-")
     texts = (d.tokens for photo in data.photos("train") for d in photo.descriptions)
-    vectors = _word_vectors(source, settings, model, data)
-    return Guide(model, Vectorizer.fit(model.vocabulary, vectors, fusion, texts))
+    vectors = _word_vectors(source, job.guide, model, data)
+    return Guide(model, Vectorizer.fit(model.tokenizer.words, vectors, fusion, texts))
 
 
 def _word_vectors(
     source: str, settings: GuideSettings, model: TrainedModel, data: DataFolder
 ) -> WordVectors:
-    words = model.vocabulary.words
+    words = model.tokenizer.words
     if source == "embedding":
-        return dict(zip(words, model.members[0].softmax.W_e.numpy(), strict=True))
+        return dict(zip(words, model.members[0].arrays()["softmax/W_e"], strict=True))
     if source == "corpus":
         logging.info("Training word2vec on the corpus.")
         texts = dict.fromkeys(d.spaced for p in data.photos("train") for d in p.descriptions)
         return train_word_vectors([text.split(" ") for text in texts])
-    vectors = read_word_vectors(Path(settings.word_vectors[0]), model.vocabulary.ids)
+    vectors = read_word_vectors(Path(settings.word_vectors[0]), set(words))
     logging.info("%s has %d of the %d words.", settings.word_vectors[0], len(vectors), len(words))
     return vectors
 
@@ -50,27 +59,27 @@ class GuidingText:
         self._keys = np.unique(np.array([photo.key for photo in data.photos()], "S32"))
         if cache and cache.exists():
             try:
-                self._words = _read_words(cache, len(self._keys))
+                self._tokens = _read_tokens(cache, len(self._keys))
                 return
             except InputError as error:
                 logging.warning("%s It is made again.", error)
-        logging.info("Writing the guiding text of %d photos.", len(self._keys))
-        words = np.zeros((len(self._keys), guide.model.decoding.max_length + 1), np.int32)
-        for positions, encoded in data.stream(self._keys):
-            words[positions] = guide.words(encoded.features)
-        self._words = words[:, words.any(0)]
+        tokens = np.zeros((len(self._keys), guide.model.decoding.max_length + 1), np.int32)
+        with ProgressBar("Writing guiding text", len(self._keys), "photos") as bar:
+            for positions, features in data.stream(self._keys):
+                tokens[positions] = guide.write(features)
+                bar.advance(len(positions))
+        self._tokens = tokens[:, (tokens != guide.model.tokenizer.special.pad).any(0)]
         if cache:
-            files.write_arrays(cache, {"words": self._words})
+            atomic.write_arrays(cache, {"words": self._tokens})
 
-    def words(self, keys: np.ndarray) -> np.ndarray:
-        return self._words[np.searchsorted(self._keys, np.asarray(keys, "S32"))]
+    def inputs_of(self, keys: np.ndarray) -> Callable[[tf.Tensor], Inputs]:
+        """The function from indices into `keys` to the guided model's input."""
+        tokens = tf.constant(self._tokens[np.searchsorted(self._keys, np.asarray(keys, "S32"))])
+        return lambda rows: self.guide.inputs(tf.gather(tokens, rows))
 
-    def features(self, keys: np.ndarray) -> np.ndarray:
-        return self.guide.vectorizer(self.words(keys)).numpy()
 
-
-def _read_words(cache: Path, photos: int) -> np.ndarray:
-    words = files.read_arrays(cache).get("words", np.zeros(0))
-    if words.dtype != np.int32 or words.shape[:-1] != (photos,):
+def _read_tokens(cache: Path, photos: int) -> np.ndarray:
+    tokens = parsing.read_arrays(cache).get("words", np.zeros(0))
+    if tokens.dtype != np.int32 or tokens.shape[:-1] != (photos,):
         raise InputError(f"{cache} is damaged: it needs one text for each photo.")
-    return words
+    return tokens

@@ -7,22 +7,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tf_sglstm import __version__, files
+from tf_sglstm import __version__
+from tf_sglstm.data.settings import PairSettings
+from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.metrics import require_metric
-from tf_sglstm.settings import (
-    DecodeSettings,
-    GuideSettings,
-    ModelSettings,
-    PairSettings,
-    TrainSettings,
-)
+from tf_sglstm.guidance.settings import GuideSettings
+from tf_sglstm.models.registry import GUIDE_VECTOR, MODELS
+from tf_sglstm.models.settings import ModelSettings
+from tf_sglstm.options import FILE, SCHEDULE, WEIGHTS, Settings
+from tf_sglstm.storage import parsing
+from tf_sglstm.training.settings import TrainSettings
 
 RECORD = "training/run.json"
-PATHS = ("guide_dir", "word_vectors", "verdicts", "pre_trained_model_path")
-# Besides the model and its pairs, these cannot change under a checkpoint. The others can.
-FIXED = """optimizer average_decay batch_size buckets seed select_by max_val_photos self_critical
-    vectorizer""".split()
 
 
 @dataclass(frozen=True)
@@ -35,13 +32,32 @@ class Job:
 
     @property
     def reads_word_vectors(self) -> bool:
-        return bool(self.guide.guide_dir) and self.guide.vectorizer.startswith("glove")
+        return (
+            self.takes_vector
+            and bool(self.guide.guide_dir)
+            and self.guide.vectorizer.startswith("glove")
+        )
+
+    @property
+    def takes_vector(self) -> bool:
+        return MODELS[self.model.model].guide_input == GUIDE_VECTOR
+
+    @property
+    def groups(self) -> tuple[Settings, ...]:
+        return (self.decode, self.guide, self.pairs, self.model, self.train)
+
+    def affecting(self, *effects: str) -> dict[str, Any]:
+        return {k: v for group in self.groups for k, v in group.affecting(*effects).items()}
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that decide its weights and differ from their defaults."""
+        changed = {k: v for group in self.groups for k, v in group.changed().items()}
+        return {k: v for k, v in self.affecting(WEIGHTS, SCHEDULE).items() if k in changed}
 
     def flags(self) -> dict[str, Any]:
-        groups = (self.decode, self.guide, self.pairs, self.model, self.train)
-        return {name: value for g in groups for name, value in dataclasses.asdict(g).items()}
+        return {name: value for g in self.groups for name, value in dataclasses.asdict(g).items()}
 
-    def but(self, **changes: Any) -> "Job":
+    def with_settings(self, **changes: Any) -> "Job":
         """A copy with settings changed, named as their flags are."""
         groups = {}
         for field in dataclasses.fields(self):
@@ -52,16 +68,21 @@ class Job:
             raise TypeError(f"Not settings: {sorted(unknown)}")
         return Job(**groups)
 
+    but = with_settings  # its name in release 0.1
+
     def check(self) -> None:
         """Refuses what cannot work, before any long work starts."""
         require_metric(self.train.select_by, "select_by")
-        guided, start = self.model.model == "sglstm", self.train.pre_trained_model_path
+        start = self.train.pre_trained_model_path
         if self.train.self_critical and not start:
             raise InputError("--self_critical continues a model: pass --pre_trained_model_path.")
-        if self.guide.guide_dir and not guided:
-            raise InputError("--guide_dir is only for --model=sglstm.")
-        if guided and not (self.guide.guide_dir or start):
-            raise InputError("--model=sglstm needs --guide_dir, the folder of a trained mLSTM.")
+        if self.guide.guide_dir and not MODELS[self.model.model].guide_input:
+            guided = " or ".join(name for name, entry in MODELS.items() if entry.guide_input)
+            raise InputError(f"--guide_dir is only for --model={guided}.")
+        if self.takes_vector and not (self.guide.guide_dir or start):
+            raise InputError(
+                f"--model={self.model.model} needs --guide_dir, the folder of a trained mLSTM."
+            )
         if self.reads_word_vectors and len(self.guide.word_vectors) != 1:
             raise InputError(
                 f"--vectorizer={self.guide.vectorizer} needs one --word_vectors file. "
@@ -74,7 +95,7 @@ class Job:
 def make_record(job: Job, inputs: dict[str, Any]) -> dict[str, Any]:
     """`inputs` holds fingerprints. Paths are cut to their last part, so the folder can move."""
     flags = {k: list(v) if isinstance(v, tuple) else v for k, v in job.flags().items()}
-    for name in PATHS:
+    for name in job.affecting(FILE):
         value = flags[name]
         flags[name] = [Path(v).name for v in value] if isinstance(value, list) else Path(value).name
     versions = {"tf_sglstm": __version__, "python": platform.python_version()}
@@ -88,14 +109,13 @@ def make_record(job: Job, inputs: dict[str, Any]) -> dict[str, Any]:
 
 def require_same_run(model_dir: Path, record: dict[str, Any]) -> None:
     path = model_dir / RECORD
-    fixed = [f.name for group in (ModelSettings, PairSettings) for f in dataclasses.fields(group)]
-    with files.fields_of(path):
-        old = files.read_json(path)
+    defaults = Job().affecting(WEIGHTS)  # A record from before a setting existed had its default.
+    with parsing.fields_of(path):
+        old = parsing.read_json(path)
         differences = [
-            f"--{name} was {old['flags'][name]} and is now {record['flags'][name]}"
-            for name in (*fixed, *FIXED)
-            if name not in PATHS
-            and old["flags"].get(name, record["flags"][name]) != record["flags"][name]
+            f"--{name} was {was} and is now {record['flags'][name]}"
+            for name, default in defaults.items()
+            if (was := old["flags"].get(name, default)) != record["flags"][name]
         ]
         differences += [
             f"the {name} differs"

@@ -1,30 +1,28 @@
 """The one training loop."""
 
-import contextlib
 import math
 import signal
-import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from absl import logging
-from tqdm import tqdm
 
-from tf_sglstm import files
 from tf_sglstm.captioning import model_folder
+from tf_sglstm.captioning.manifest import VERDICT
+from tf_sglstm.data.pipeline import Pipeline
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.diversity import warn_if_collapsed
-from tf_sglstm.features.pipeline import Pipeline
+from tf_sglstm.progress import ProgressBar
+from tf_sglstm.storage import atomic
 from tf_sglstm.training.checkpoints import Progress, save_checkpoint
-from tf_sglstm.training.optimizer import learning_rate
-from tf_sglstm.training.self_critical import Critic
+from tf_sglstm.training.monitor import Monitor
+from tf_sglstm.training.self_critical import SelfCriticalSampler
+from tf_sglstm.training.signals import StopRequest
 from tf_sglstm.training.step import Trainer
-from tf_sglstm.training.summaries import Summaries
 from tf_sglstm.training.validation import SAMPLES, Validator
 
 HISTORY = "training/history.json"
@@ -35,29 +33,27 @@ class Loop:
     trainer: Trainer
     pipeline: Pipeline
     validator: Validator
-    critic: Critic | None
+    sampler: SelfCriticalSampler | None
     progress: Progress
     model_dir: Path
     flags: dict[str, Any]
 
     def __post_init__(self) -> None:
         self.settings, self.cluster = self.trainer.settings, self.trainer.cluster
-        self.board = Summaries(self.model_dir / "tensorboard") if self.cluster.is_chief else None
-        self._signal = 0
-        self._saved_at = self._reported_at = time.monotonic()
-        self._epoch_totals = np.zeros(3)  # nats, words, seconds
+        self.monitor = Monitor(self.trainer, self.model_dir, self.flags)
+        self._stop = StopRequest()
+        self._saved_at = time.monotonic()
         self._captions: list[str] = []  # of the validation photos, by the kept weights
         self._whole = False  # whether this process has written the model folder's every file
 
     def run(self) -> Progress:
-        if self.board:
-            self.board.settings(self.flags)
+        if self.cluster.is_chief:
             (self.model_dir / HISTORY).unlink(missing_ok=True)  # It also marks a finished run.
-        with self._catching_signals():
+        with self._stop.listening():
             while not (reason := self._finished()):
                 self._epoch()
         if self.cluster.is_chief:
-            files.write_json(self.model_dir / HISTORY, self.progress.history)
+            atomic.write_json(self.model_dir / HISTORY, self.progress.history)
             best = [entry for entry in self.progress.history if entry["kept"]][-1]
             logging.info(
                 "%s. %s has the weights of epoch %d.", reason, self.model_dir, best["epoch"]
@@ -84,20 +80,20 @@ class Loop:
         count = sum(len(window.batches) for window in plan)
         share = (cluster.worker, cluster.workers, cluster.local_replicas)
         batches = self.pipeline.batches(plan, progress.batch, *share)
-        label = f"Epoch {progress.epoch + 1}"
-        self._reported_at, self._epoch_totals = time.monotonic(), np.zeros(3)
-        with tqdm(batches, label, count, False, initial=progress.batch, disable=None) as bar:
-            for batch in bar:
+        self.monitor.begin_epoch()
+        with ProgressBar(f"Epoch {progress.epoch + 1}", count, "steps", progress.batch) as bar:
+            for batch in batches:
                 if 0 < self.settings.max_steps <= progress.step:
                     break
-                if self.critic:
-                    batch = self.critic.rewrite(batch, progress.step)
+                if self.sampler:
+                    batch = self.sampler.rewrite(batch, progress.step)
                 self.trainer.step(batch, np.int64(progress.step))
                 progress.step += 1
                 progress.batch += 1
                 due = progress.step % self.settings.log_every == 0
                 if due:
-                    bar.set_postfix_str(self._report(), refresh=False)
+                    bar.note(self._report())
+                bar.advance()
                 if due or cluster.workers == 1:  # Workers must agree, which costs a round trip.
                     self._save_if_asked(count)
         self._report()
@@ -106,29 +102,13 @@ class Loop:
         if whole:
             progress.epoch, progress.batch = progress.epoch + 1, 0
         self._save()
-        self._stop_if_signalled(self.cluster.total(self._signal))
+        self._stop_if_signalled(self.cluster.total(self._stop.number))
 
     def _report(self) -> str:
         """Fetches the totals from the device, which also shows whether training has diverged."""
-        totals, now = self.trainer.take_totals(), time.monotonic()
-        seconds, self._reported_at = now - self._reported_at, now
+        totals = self.trainer.take_totals()
         self._require_finite(totals.nats + totals.norm)
-        self._epoch_totals += (totals.nats, totals.words, seconds)
-        if not totals.words:
-            return ""
-        values = {
-            "loss": totals.nats / totals.words / self.trainer.unit,
-            "perplexity": math.exp(min(totals.nats / totals.words, 100)),
-            "learning_rate": float(learning_rate(self.settings, self.progress.step)),
-            "gradient_norm": totals.norm / totals.steps,
-            "words_per_second": totals.words / seconds,
-        }
-        if self.board:
-            self.board.scalars("train", values, self.progress.step)
-        line = f"perplexity {values['perplexity']:.1f}, {values['words_per_second']:,.0f} words/s"
-        if self._epoch_totals[2] > 60:  # so that a log file shows progress within a long epoch
-            logging.log_every_n_seconds(logging.INFO, "Step %d: %s", 60, self.progress.step, line)
-        return line
+        return self.monitor.add_steps(totals, self.progress.step)
 
     def _require_finite(self, value: float) -> None:
         if not math.isfinite(value):
@@ -141,7 +121,7 @@ class Loop:
     def _validate(self, epoch: int) -> None:
         progress, measure, scores, captions = self.progress, 0.0, dict[str, float](), list[str]()
         if self.cluster.is_chief:
-            weights = self.trainer.best_guess()
+            weights = self.trainer.weights_to_keep()
             measure = math.nan
             if all(np.isfinite(array).all() for array in weights.values()):
                 self.validator.model.members[0].assign(weights)
@@ -154,32 +134,23 @@ class Loop:
         learning = bool(scores) and scores["perplexity"] < min(earlier, default=math.inf)
         progress.stale = 0 if self.cluster.from_chief(better or learning) else progress.stale + 1
         progress.best = measure if better else progress.best
-        nats, words, seconds = self._epoch_totals
         entry = {"epoch": epoch, "step": progress.step, "kept": better, "validation": scores}
-        entry["train_perplexity"] = math.exp(min(nats / words, 100)) if words else None
-        entry["words_per_second"] = round(words / seconds)
-        progress.history.append(entry)
-        if self.board is None:
+        progress.history.append(entry | self.monitor.epoch_figures())
+        if not self.cluster.is_chief:
             return
         if better:
+            (self.model_dir / VERDICT).unlink(missing_ok=True)  # It judged other weights.
             save = model_folder.save_weights if self._whole else model_folder.save_model
             save(self.validator.model, self.model_dir)
             self._whole, self._captions = True, captions
-        self.board.scalars("validation", scores, progress.step)
         photos = self.validator.photos[:SAMPLES]
-        paths = [self.pipeline.data.image_dir / photo.name for photo in photos]
-        self.board.samples(paths, captions, [p.descriptions[0].text for p in photos], progress.step)
-        logging.info(
-            "Epoch %d: %s words/s, validation %s%s",
-            epoch,
-            f"{entry['words_per_second']:,}",
-            ", ".join(f"{name} {value:.3f}" for name, value in scores.items()),
-            " (best)" if better else "",
+        self.monitor.show_epoch(
+            progress.history[-1], self.pipeline.data.image_dir, photos, captions
         )
 
     def _save_if_asked(self, count: int) -> None:
         overdue = time.monotonic() - self._saved_at > self.settings.checkpoint_secs
-        signalled = self.cluster.total(self._signal)
+        signalled = self.cluster.total(self._stop.number)
         if signalled or (self.cluster.from_chief(overdue) and self.progress.batch < count):
             self._report()
             self._save()
@@ -189,25 +160,9 @@ class Loop:
         if signalled:
             logging.info("Saved step %d. The same command resumes.", self.progress.step)
             self.cluster.total(0)
-            raise KeyboardInterrupt(self._signal or signal.SIGTERM)
+            raise KeyboardInterrupt(self._stop.number or signal.SIGTERM)
 
     def _save(self) -> None:
         if self.cluster.is_chief:
             save_checkpoint(self.model_dir, self.trainer, self.progress)
         self._saved_at = time.monotonic()
-
-    @contextlib.contextmanager
-    def _catching_signals(self) -> Iterator[None]:
-        """Ctrl-C and SIGTERM are only noted, and the loop saves and stops between two steps."""
-
-        def note(number: int, _: object) -> None:
-            self._signal = number
-
-        main = threading.current_thread() is threading.main_thread()
-        numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
-        previous = {number: signal.signal(number, note) for number in numbers}
-        try:
-            yield
-        finally:
-            for number, handler in previous.items():
-                signal.signal(number, handler)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_sglstm.settings import TrainSettings
+from tf_sglstm.training.settings import TrainSettings
 
 EPSILON = 1e-7
 SLOT_STARTS = {"ori": (), "ada": (0.1,), "rms": (0.0,), "adam": (0.0, 0.0)}

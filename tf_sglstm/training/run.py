@@ -6,33 +6,40 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 from absl import logging
 
-from tf_sglstm import files, locks
 from tf_sglstm.captioning import model_folder
-from tf_sglstm.captioning.trained import TrainedModel
-from tf_sglstm.corpus.vocabulary import Vocabulary
+from tf_sglstm.captioning.manifest import GUIDE, MANIFEST, ModelManifest
+from tf_sglstm.captioning.trained import Guide, TrainedModel, model_shapes
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.data.pairs import Pairs, training_pairs
+from tf_sglstm.data.pipeline import Pipeline
+from tf_sglstm.devices import device_name
 from tf_sglstm.errors import InputError
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.features.pairs import training_pairs
-from tf_sglstm.features.pipeline import Pipeline
-from tf_sglstm.models.architectures import build_model
+from tf_sglstm.evaluation.metrics import require_metric
+from tf_sglstm.matching.fit import calibrate_on_validation
+from tf_sglstm.matching.siglip import siglip_matcher
+from tf_sglstm.models.base import Shapes, build_model
+from tf_sglstm.storage import atomic, hashing, locks
+from tf_sglstm.text.tokenizers import Tokenizer
 from tf_sglstm.training import start
 from tf_sglstm.training.checkpoints import Progress, list_checkpoints, restore_checkpoint
 from tf_sglstm.training.distribution import Cluster, find_cluster
 from tf_sglstm.training.guiding import GuidingText, make_guide
 from tf_sglstm.training.job import RECORD, Job, make_record, require_same_run
-from tf_sglstm.training.loop import Loop
-from tf_sglstm.training.self_critical import Critic
+from tf_sglstm.training.loop import HISTORY, Loop
+from tf_sglstm.training.self_critical import SelfCriticalSampler
 from tf_sglstm.training.step import Trainer
 from tf_sglstm.training.validation import Validator
+
+ENOUGH_DESCRIPTIONS, ENOUGH_VALIDATION_PHOTOS = 2000, 30
 
 
 def train(job: Job, data: DataFolder, model_dir: Path, cache_dir: Path | None = None) -> Progress:
     """Trains, or resumes what is in `model_dir`. Runs with one `cache_dir` share guiding text."""
     job.check()
+    require_metric(job.train.select_by, "select_by", data.is_english)
     cluster = find_cluster()
     with locks.claim(model_dir, "model") if cluster.is_chief else contextlib.nullcontext():
         try:
@@ -48,70 +55,124 @@ def train(job: Job, data: DataFolder, model_dir: Path, cache_dir: Path | None = 
 
 
 def _set_up(job: Job, data: DataFolder, model_dir: Path, cache_dir: Path, cluster: Cluster) -> Loop:
-    source = _pretrained(job, data)
+    source = start.load_source(job, data)
     record = make_record(job, _inputs(job, data))
-    checkpoints = list_checkpoints(model_dir)
-    if checkpoints:
+    _require_resumable(model_dir, record)
+    tokenizer = start.make_tokenizer(job, data, source)
+    pairs = training_pairs(data, job.pairs, tokenizer)
+    record["pairs"] = {"descriptions": len(pairs), "photos": len(pairs.keys), "cut": pairs.cuts}
+    kept = _model_to_keep(job, data, tokenizer, source, model_dir)
+    guiding = None
+    if kept.guide:
+        inputs = [record["inputs"][key] for key in ("data", "guide", "pretrained model")]
+        name = hashing.digest([inputs, kept.guide.model.decoding.changed()])[:12]
+        cache = cache_dir / f"guiding-{name}.npz" if cluster.is_chief else None
+        guiding = GuidingText(kept.guide, data, cache)
+    validator = Validator(kept, data, job, guiding)
+    _announce(job, pairs, kept, len(validator.photos))
+
+    trainer = _make_trainer(job, data, pairs, kept.members[0].shapes, source, cluster)
+    progress = _resume(trainer, model_dir, cluster)
+    sampler = None
+    if job.train.self_critical:
+        sampler = SelfCriticalSampler(trainer.model, tokenizer, pairs, job.decode)
+    pipeline = Pipeline(
+        data,
+        sampler.one_pair_a_photo() if sampler else pairs,
+        trainer.model.input_specs,
+        job.train.batch_size,
+        job.train.buckets,
+        guiding.inputs_of(pairs.keys) if guiding else None,
+    )
+    if cluster.is_chief:
+        atomic.write_json(model_dir / RECORD, record)
+    return Loop(trainer, pipeline, validator, sampler, progress, model_dir, record["flags"])
+
+
+def _require_resumable(model_dir: Path, record: dict[str, Any]) -> None:
+    if list_checkpoints(model_dir):
         require_same_run(model_dir, record)
-    elif (model_dir / model_folder.MANIFEST).exists():
-        if not (model_dir / RECORD).exists() or (model_dir / "training/history.json").exists():
+    elif (model_dir / MANIFEST).exists():
+        if not (model_dir / RECORD).exists() or (model_dir / HISTORY).exists():
             raise InputError(
                 f"{model_dir} holds a model but no checkpoint to resume from. Name a new "
                 "--model_dir, and this one as --pre_trained_model_path."
             )
         require_same_run(model_dir, record)
 
-    vocabulary = Vocabulary([*(source.vocabulary.words if source else []), *data.vocabulary.words])
-    pairs = training_pairs(data, job.pairs, vocabulary)
-    logging.info(
-        "Training %s on %d descriptions of %d photos. %d are cut at --max_num_steps=%d.",
-        *(job.model.model, len(pairs), len(pairs.keys), pairs.cuts, job.pairs.max_num_steps),
-    )
-    record["pairs"] = {"descriptions": len(pairs), "photos": len(pairs.keys), "cut": pairs.cuts}
-    guide = make_guide(job.guide, data) if job.guide.guide_dir else source and source.guide
-    guide_of = _no_guide
-    if guide:
-        name = files.digest(
-            [record["inputs"][key] for key in ("data", "guide", "pretrained model")]
-        )
-        cache = cache_dir / f"guiding-{name[:12]}.npz" if cluster.is_chief else None
-        guide_of = GuidingText(guide, data, cache).features
 
-    shape = (len(vocabulary), data.encoder.width, guide.vectorizer.width if guide else 0)
+def _model_to_keep(
+    job: Job, data: DataFolder, tokenizer: Tokenizer, source: TrainedModel | None, model_dir: Path
+) -> TrainedModel:
+    """The model that validation sees and the folder gets. It always multiplies in float32."""
+    guide = source.guide if source else None
+    if job.guide.guide_dir:
+        guide = make_guide(job, data, tokenizer)
+        if (model_dir / GUIDE / MANIFEST).exists():  # A resumed run keeps its guiding text.
+            guide.model.decoding = ModelManifest.load(model_dir / GUIDE).decoding
+    elif guide and not job.takes_vector:  # The vocabulary may have grown.
+        guide = Guide.of_tokens(guide.model, tokenizer)
+    encoder = source.encoder if source else data.encoder
+    settings = dataclasses.replace(job.model, precision="float32")
+    network = build_model(settings, model_shapes(tokenizer, encoder, guide))
+    kept = TrainedModel([network], tokenizer, encoder, job.decode, guide)
+    kept.decoder()  # Refuses bad decoding settings now, not after the first epoch.
+    if matcher := siglip_matcher(data):
+        kept.calibration = calibrate_on_validation(matcher, data)
+    return kept
+
+
+def _announce(job: Job, pairs: Pairs, kept: TrainedModel, validation_photos: int) -> None:
+    logging.info(
+        "Training %s on %s, from %d descriptions of %d photos. %d are cut at --max_num_steps=%d.",
+        *(job.model.model, device_name(), len(pairs), len(pairs.keys), pairs.cuts),
+        job.pairs.max_num_steps,
+    )
+    if "grid" in kept.members[0].INPUTS and not kept.encoder.grid_width:
+        logging.info("These features have no grid of patches, so it attends to the pooled one.")
+    if len(pairs) < ENOUGH_DESCRIPTIONS and not job.train.pre_trained_model_path:
+        logging.warning(
+            "%d descriptions are too few to learn to write from, unless they are much alike. "
+            "Everyday photos need %d or more.",
+            *(len(pairs), ENOUGH_DESCRIPTIONS),
+        )
+    if validation_photos < min(ENOUGH_VALIDATION_PHOTOS, job.train.max_val_photos):
+        logging.warning(
+            "Only %d validation photos have usable text, too few to choose an epoch by. Add "
+            "photos, or raise --val_size.",
+            validation_photos,
+        )
+
+
+def _make_trainer(
+    job: Job,
+    data: DataFolder,
+    pairs: Pairs,
+    shapes: Shapes,
+    source: TrainedModel | None,
+    cluster: Cluster,
+) -> Trainer:
     keras.utils.set_random_seed(job.train.seed)
     with cluster.strategy.scope():
-        network = build_model(job.model, *shape)
+        network = build_model(job.model, shapes)
     if source:
         start.warm_start(network, source.members[0])
     elif job.model.standardize:
         start.standardize(network, data, pairs.keys)
     with cluster.strategy.scope():
-        trainer = Trainer(network, job.train, cluster)
+        return Trainer(network, job.train, cluster)
+
+
+def _resume(trainer: Trainer, model_dir: Path, cluster: Cluster) -> Progress:
     progress = Progress()
-    if checkpoints:
+    if checkpoints := list_checkpoints(model_dir):
         progress = restore_checkpoint(checkpoints[max(checkpoints)], trainer)
         if progress.history and cluster.is_chief:
             _require_kept_model(model_dir)
         logging.info("Resuming %s at step %d.", model_dir, progress.step)
     if cluster.total(progress.step) != cluster.workers * cluster.from_chief(progress.step):
         raise InputError(f"The workers see different checkpoints. All must share {model_dir}.")
-
-    # The kept model is the one that validation sees. Captioning always multiplies in float32.
-    judged = build_model(dataclasses.replace(job.model, precision="float32"), *shape)
-    kept = TrainedModel([judged], vocabulary, data.encoder, job.decode, guide or None)
-    kept.decoder()  # Refuses bad decoding settings now, not after the first epoch.
-    validator = Validator(kept, data, job, guide_of)
-    critic = Critic(network, vocabulary, pairs, job.decode) if job.train.self_critical else None
-    pipeline = Pipeline(
-        data,
-        critic.one_pair_a_photo() if critic else pairs,
-        lambda rows: guide_of(pairs.keys[rows]),
-        job.train.batch_size,
-        job.train.buckets,
-    )
-    if cluster.is_chief:
-        files.write_json(model_dir / RECORD, record)
-    return Loop(trainer, pipeline, validator, critic, progress, model_dir, record["flags"])
+    return progress
 
 
 def _require_kept_model(model_dir: Path) -> None:
@@ -123,30 +184,10 @@ def _require_kept_model(model_dir: Path) -> None:
         raise InputError(f"{cause} Restore it, or delete {model_dir} to train again.") from error
 
 
-def _no_guide(keys: np.ndarray) -> np.ndarray:
-    return np.zeros((len(keys), 0), np.float32)
-
-
-def _pretrained(job: Job, data: DataFolder) -> TrainedModel | None:
-    if not job.train.pre_trained_model_path:
-        return None
-    folder = Path(job.train.pre_trained_model_path)
-    source = model_folder.load_model(folder, reranker=False)
-    source.encoder.require(data.encoder, folder, data.path)
-    start.require_same_architecture(job.model, source, folder)
-    if len(source.members) > 1:
-        logging.info("%s is an ensemble. Training continues its first member.", folder)
-    if job.guide.guide_dir:
-        raise InputError(f"{folder} brings its own guide. Remove --guide_dir.")
-    return source
-
-
 def _inputs(job: Job, data: DataFolder) -> dict[str, Any]:
     """Fingerprints of all that a run reads, under the names that a refusal gives them."""
 
     def model(folder: str) -> str:
-        if folder:
-            model_folder.Manifest.load(Path(folder))
         return folder and model_folder.model_digest(Path(folder))
 
     vectors = job.guide.word_vectors[0] if job.reads_word_vectors else ""
@@ -155,6 +196,6 @@ def _inputs(job: Job, data: DataFolder) -> dict[str, Any]:
         "encoder's weights": data.encoder.weights,
         "guide": model(job.guide.guide_dir),
         "pretrained model": model(job.train.pre_trained_model_path),
-        "word vectors file": vectors and files.file_digest(Path(vectors)),
-        "verdicts file": [files.file_digest(Path(path)) for path in job.pairs.verdicts],
+        "word vectors file": vectors and hashing.file_digest(Path(vectors)),
+        "verdicts file": [hashing.file_digest(Path(path)) for path in job.pairs.verdicts],
     }

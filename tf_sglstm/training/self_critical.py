@@ -1,33 +1,33 @@
 """Self-critical training: raise the likelihood of samples that beat the photo's other samples."""
 
 import numpy as np
+import tensorflow as tf
 
-from tf_sglstm.corpus.tokens import is_word
-from tf_sglstm.corpus.vocabulary import END, PAD, Vocabulary
+from tf_sglstm.data.pairs import Pairs
+from tf_sglstm.data.pipeline import Batch
 from tf_sglstm.decoding.decoder import Decoder
+from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.evaluation.reward import CiderReward
-from tf_sglstm.features.pairs import Pairs
-from tf_sglstm.features.pipeline import Batch
 from tf_sglstm.models.base import CaptionModel
-from tf_sglstm.settings import DecodeSettings
+from tf_sglstm.text.tokenizers import Tokenizer
 
 SAMPLES = 5
 
 
-class Critic:
+class SelfCriticalSampler:
     def __init__(
-        self, model: CaptionModel, vocabulary: Vocabulary, pairs: Pairs, decoding: DecodeSettings
+        self, model: CaptionModel, tokenizer: Tokenizer, pairs: Pairs, decoding: DecodeSettings
     ) -> None:
         self._pairs = pairs
         self._firsts = np.searchsorted(pairs.photo, np.arange(len(pairs.keys) + 1))
-        # CIDEr ignores punctuation. The end sign counts, or "with a" would be a good ending.
-        self._counted = np.array([is_word(word) for word in vocabulary.words])
-        self._counted[[END, PAD]] = True, False
+        # CIDEr ignores punctuation. EOS counts, or "with a" would be a good ending.
+        self._counted = tokenizer.is_word.copy()
+        self._counted[tokenizer.special.eos] = True
         self._reward = CiderReward(map(self._references, range(len(pairs.keys))))
         settings = DecodeSettings(
             sample=True, n_best=SAMPLES, max_length=decoding.max_length, seed=decoding.seed
         )
-        self._sampler = Decoder([model], vocabulary, settings)
+        self._sampler = Decoder([model], tokenizer, settings)
 
     def one_pair_a_photo(self) -> Pairs:
         return self._pairs.take(self._firsts[:-1])
@@ -46,10 +46,14 @@ class Critic:
 
     def rewrite(self, batch: Batch, step: int) -> Batch:
         """Swaps each photo's text for samples, weighted by their lead over its other samples."""
-        _, photo, guide, weight, rows = (np.asarray(part) for part in batch)
-        samples = self._sampler(photo, guide, salt=step).words  # [photos, SAMPLES, steps]
+        _, inputs, weight, rows = tf.nest.map_structure(np.asarray, batch)
+        samples = self._sampler(inputs, salt=step).tokens  # [photos, SAMPLES, steps]
         rewards = np.stack(list(map(self.rewards, rows, samples)))
         leads = (rewards - rewards.mean(1, keepdims=True)) * SAMPLES / (SAMPLES - 1)
-        photo, guide, rows = (part.repeat(SAMPLES, 0) for part in (photo, guide, rows))
-        words = samples.reshape(len(rows), -1)
-        return Batch(words, photo, guide, np.float32(leads * weight[:, None]).ravel(), rows)
+        inputs, rows = tf.nest.map_structure(lambda part: part.repeat(SAMPLES, 0), (inputs, rows))
+        tokens = samples.reshape(len(rows), -1)
+        tokens = tokens[:, (tokens != self._pairs.pad).any(0)]
+        return Batch(tokens, inputs, np.float32(leads * weight[:, None]).ravel(), rows)
+
+
+Critic = SelfCriticalSampler  # its name in release 0.1

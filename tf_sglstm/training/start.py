@@ -1,18 +1,24 @@
-"""A run's first weights: random, or another model's."""
+"""A run's tokenizer and first weights: new, or another model's."""
 
 import dataclasses
 from pathlib import Path
 
 import numpy as np
+from absl import logging
 
+from tf_sglstm.captioning.model_folder import load_model
 from tf_sglstm.captioning.trained import TrainedModel
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.data.pairs import training_photos
 from tf_sglstm.errors import InputError
-from tf_sglstm.features.data_folder import DataFolder
-from tf_sglstm.models.base import CaptionModel
-from tf_sglstm.settings import ModelSettings
+from tf_sglstm.models.base import CaptionModel, Statistics
+from tf_sglstm.models.settings import ModelSettings
+from tf_sglstm.text.tokenizers import SubwordTokenizer, Tokenizer, WordTokenizer
+from tf_sglstm.text.vocabulary import Vocabulary
+from tf_sglstm.training.job import Job
 
 ARCHITECTURE = """model emb_size rnn_size mm_size num_rnn_layers rnn_type multimodal_type
-    output_tanh tied_softmax standardize""".split()
+    output_tanh tied_softmax standardize tokenizer num_blocks num_heads""".split()
 
 
 def require_same_architecture(settings: ModelSettings, source: TrainedModel, folder: Path) -> None:
@@ -21,26 +27,53 @@ def require_same_architecture(settings: ModelSettings, source: TrainedModel, fol
         raise InputError(f"To start from {folder}, the model needs {' '.join(wrong)}.")
 
 
+def load_source(job: Job, data: DataFolder) -> TrainedModel | None:
+    """The model that the job continues."""
+    if not job.train.pre_trained_model_path:
+        return None
+    folder = Path(job.train.pre_trained_model_path)
+    source = load_model(folder, reranker=False)
+    source.require_features(data.encoder, folder, data.path)
+    require_same_architecture(job.model, source, folder)
+    if len(source.members) > 1:
+        logging.info("%s is an ensemble. Training continues its first member.", folder)
+    if job.guide.guide_dir:
+        raise InputError(f"{folder} brings its own guide. Remove --guide_dir.")
+    return source
+
+
+def make_tokenizer(job: Job, data: DataFolder, source: TrainedModel | None) -> Tokenizer:
+    """Subwords can write any word already. A vocabulary of words grows by the new ones."""
+    known = source.tokenizer if source else None
+    if job.model.tokenizer == "subword":
+        photos = training_photos(data, job.pairs)
+        texts = (description.text for photo in photos for description in photo.descriptions)
+        return known or SubwordTokenizer.train(texts, job.model.num_subwords)
+    old = known.vocabulary.words if isinstance(known, WordTokenizer) else []
+    return WordTokenizer(Vocabulary([*old, *data.vocabulary.words]))
+
+
 def warm_start(model: CaptionModel, source: CaptionModel) -> None:
     """Known words come first in the vocabulary and keep their rows. New words start rare."""
     arrays, known = model.arrays(), source.arrays()
-    arrays["softmax/bias"][:] = known["softmax/bias"].min()
+    if "softmax/bias" in known:
+        arrays["softmax/bias"][:] = known["softmax/bias"].min()
     for name, array in known.items():
         arrays[name][: len(array)] = array
     model.assign(arrays)
 
 
 def standardize(model: CaptionModel, data: DataFolder, keys: np.ndarray) -> None:
-    """Centres each feature, and scales all alike so that their mean square is a tenth."""
-    count, total, squares = 0, 0.0, 0.0
-    for _, encoded in data.stream(keys):
-        features = encoded.features.astype(np.float64)
-        count, total, squares = (
-            count + len(features),
-            total + features.sum(0),
-            squares + (features**2).sum(0),
-        )
-    mean = total / count
-    variance = float(np.mean(squares / count - mean**2))
-    model.photo_mean.assign(mean)
-    model.photo_scale.assign(np.full(model.photo_width, np.sqrt(0.1 / max(variance, 1e-12))))
+    """Shows the model the mean and the variance of each of its stored inputs."""
+    sums: dict[str, np.ndarray] = {}  # [3, width]: the count, the sum, and the sum of squares
+    for _, features in data.stream(keys):
+        for name in features.keys() & model.input_specs.keys():
+            rows = features[name].reshape(-1, features[name].shape[-1]).astype(np.float64)
+            moments = np.stack([np.full(rows.shape[1], len(rows)), rows.sum(0), (rows**2).sum(0)])
+            sums[name] = sums.get(name, 0) + moments
+    model.adapt(
+        {
+            name: Statistics(total / count, np.maximum(squares / count - (total / count) ** 2, 0))
+            for name, (count, total, squares) in sums.items()
+        }
+    )

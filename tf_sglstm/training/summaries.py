@@ -11,8 +11,8 @@ import numpy as np
 import tensorflow as tf
 from PIL import Image, ImageDraw
 
+from tf_sglstm.encoders.photos import load_photo
 from tf_sglstm.errors import InputError, first_line
-from tf_sglstm.features.photos import load_photo
 
 TILE = 224
 

@@ -7,12 +7,13 @@ from typing import Any
 
 from absl import logging
 
-from tf_sglstm import files
-from tf_sglstm.captioning.model_folder import MANIFEST, load_model
+from tf_sglstm.captioning.manifest import MANIFEST
+from tf_sglstm.captioning.model_folder import load_model
 from tf_sglstm.captioning.stored import caption_stored, coco_results
 from tf_sglstm.corpus.photo import Photo, reference_texts
+from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.evaluation.metrics import Scorer
-from tf_sglstm.features.data_folder import DataFolder
+from tf_sglstm.storage import atomic
 from tf_sglstm.training.checkpoints import checkpoint_weights, list_checkpoints
 from tf_sglstm.training.loop import HISTORY
 from tf_sglstm.training.summaries import Summaries
@@ -31,7 +32,7 @@ def watch(
     It ends with training, after the last of `steps`, or after `patience` seconds with nothing new.
     """
     folder, model, waiting_since = model_dir / "decode_val_result", None, time.monotonic()
-    scorer = Scorer(reference_texts(photos))
+    scorer = Scorer(reference_texts(photos), english=data.is_english)
     logging.info("Watching %s.", model_dir)
     while not 0 < patience < time.monotonic() - waiting_since:
         finished = (model_dir / HISTORY).exists()
@@ -51,11 +52,11 @@ def watch(
         model = model or load_model(model_dir, reranker=False)
         model.members[0].assign(weights, checkpoints[step])
         settings = dataclasses.replace(model.decoding, **decoding)
-        captions = caption_stored(model, checkpoints[step], data, photos, settings)
+        captions = caption_stored(model, checkpoints[step], data, photos, settings, with_fit=False)
         scores = scorer.tally([result.caption for result in captions]).scores()
-        files.write_json_list(folder / f"generated_{step}.json", coco_results(photos, captions))
+        atomic.write_json_list(folder / f"generated_{step}.json", coco_results(photos, captions))
         Summaries(model_dir / "tensorboard" / "validator").scalars("validator", scores, step)
         lines = [f"{name}: {value:.3f}" for name, value in scores.items()]
-        files.write_text(folder / f"result_{step}.txt", "\n".join(lines) + "\n")
+        atomic.write_text(folder / f"result_{step}.txt", "\n".join(lines) + "\n")
         print(f"Step {step}: {', '.join(lines)}", flush=True)
         waiting_since = time.monotonic()

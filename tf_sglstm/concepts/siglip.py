@@ -1,0 +1,116 @@
+"""Concepts and reranking by SigLIP, which needs no tags."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tf_sglstm.concepts.detector import Detector, Sources, concept_names
+from tf_sglstm.concepts.matching import Concepts, FitMatches, Matches, lemmas
+from tf_sglstm.concepts.settings import ConceptSettings
+from tf_sglstm.encoders.identity import Features
+from tf_sglstm.errors import InputError
+from tf_sglstm.evaluation.results import Candidate
+from tf_sglstm.matching.base import Matcher
+from tf_sglstm.matching.siglip import SiglipMatcher, siglip_matcher
+from tf_sglstm.storage import atomic, parsing
+
+PROMPT = "a photo of {}"
+PRIOR_WEIGHT = 1.0  # of a concept's log frequency, against its standard score
+
+
+def _require_siglip(sources: Sources) -> SiglipMatcher:
+    if not (matcher := siglip_matcher(sources.data)):
+        raise InputError(
+            f"--method={sources.settings.method} needs English text and --encoder=siglip, and "
+            f"{sources.data.path} was prepared otherwise."
+        )
+    return matcher
+
+
+@dataclass(frozen=True)
+class SiglipConcepts(Detector):
+    """Ranks any list of words by how much better each fits the photo than the training photos."""
+
+    METHOD, FILES = "siglip", ("siglip.npz",)
+
+    names: np.ndarray  # [concepts]
+    weights: np.ndarray  # [concepts, width]
+    biases: np.ndarray  # [concepts]
+
+    def __post_init__(self) -> None:
+        if not self.names.shape == self.weights.shape[:-1] == self.biases.shape:
+            raise ValueError("it needs one row for each concept")
+
+    @classmethod
+    def learn(cls, sources: Sources) -> "SiglipConcepts":
+        matcher, listed = _require_siglip(sources), sources.settings.concept_list
+        photos = list(sources.data.photos("train")) if listed else sources.tagged_photos()
+        if not (names := concept_names(photos, listed)):
+            raise InputError(f"{listed or sources.data.path} has no concepts.")
+        texts = matcher.embed_texts([PROMPT.format(name) for name in names])
+        scores = sources.data.features(photos[:10_000]) @ texts.T
+        deviation = np.maximum(scores.std(0), 1e-6)
+        biases = -scores.mean(0) / deviation
+        if not listed:  # Words that the collection uses often are the likelier.
+            counts = Counter(tag for photo in photos for tag in set(map(lemmas, photo.tags)))
+            biases += PRIOR_WEIGHT * np.log([counts[name] for name in names])
+        return cls(np.array(names), texts / deviation[:, None], np.float32(biases))
+
+    def __call__(
+        self, features: Features, keys: Sequence[str] | None, limit: int
+    ) -> list[Concepts]:
+        scores = features["pooled"] @ self.weights.T + self.biases
+        confidences = np.exp(scores - scores.max(1, keepdims=True))  # The winner's is 1.
+        return [
+            [(str(self.names[index]), float(row[index])) for index in np.argsort(-row)[:limit]]
+            for row in confidences
+        ]
+
+    def save(self, folder: Path) -> None:
+        atomic.write_arrays(folder / self.FILES[0], vars(self))
+
+    @classmethod
+    def load(cls, folder: Path) -> "SiglipConcepts":
+        with parsing.fields_of(folder / cls.FILES[0]):
+            return cls(**parsing.read_arrays(folder / cls.FILES[0]))
+
+
+class SentenceFit(Detector):
+    """Reranks by how well each whole sentence fits the photo. It has nothing to learn or save."""
+
+    METHOD, FILES = "fit", ()
+
+    @classmethod
+    def learn(cls, sources: Sources) -> "SentenceFit":
+        _require_siglip(sources)
+        return cls()
+
+    def __call__(
+        self, features: Features, keys: Sequence[str] | None, limit: int
+    ) -> list[Concepts]:
+        raise InputError("--method=fit scores sentences. For concepts, use --method=siglip.")
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+
+    @classmethod
+    def load(cls, folder: Path) -> "SentenceFit":
+        return cls()
+
+    def match(
+        self,
+        lists: Sequence[Sequence[Candidate]],
+        features: Features,
+        keys: Sequence[str] | None,
+        settings: ConceptSettings,
+        matcher: Matcher | None,
+    ) -> list[Matches]:
+        if not matcher:
+            raise InputError("--method=fit needs a model that was trained on English with SigLIP.")
+        lengths = list(map(len, lists))
+        texts = [candidate.caption for candidates in lists for candidate in candidates]
+        scores = matcher.score_pairs(features["pooled"].repeat(lengths, 0), texts)
+        return list(map(FitMatches, lists, np.split(scores, np.cumsum(lengths)[:-1])))

@@ -1,0 +1,32 @@
+"""Settings of a collection and its files."""
+
+from dataclasses import dataclass
+
+from tf_sglstm.options import Settings, option
+
+FORMATS = tuple("auto coco karpathy token csv tsv xlsx json jsonl folder tf_mrnn".split())
+
+
+@dataclass(frozen=True)
+class ReadSettings(Settings):
+    """Reading annotation files"""
+
+    format: str = option("auto", "The files' format.", choices=FORMATS)
+    encoding: str = option("utf-8", "The files' text encoding, such as cp1252 or utf-16.")
+    image_column: str = option("", "The column that names the photo, if its name is unusual.")
+    text_column: tuple[str, ...] = option((), "A column of text. Repeat for several.")
+    allow_pickle: bool = option(False, "Read TF-mRNN's .npy lists. A pickle can run code.")
+
+
+@dataclass(frozen=True)
+class SourceSettings(Settings):
+    """The collection"""
+
+    annotations: tuple[str, ...] = option((), "A file or folder of text. Repeat to join several.")
+    val_annotations: tuple[str, ...] = option((), "Annotations that are the validation split.")
+    test_annotations: tuple[str, ...] = option((), "Annotations that are the test split.")
+    image_dir: str = option("", "Where the photos are. Default: beside the annotations.")
+    vf_dir: str = option("", "TF-mRNN's text feature files, used instead of an encoder.")
+    vocab_path: str = option("", "A vocabulary file to use instead of building one.")
+    features_from: str = option("", "Another data folder, whose features need no encoding again.")
+    strict: bool = option(False, "Stop at a missing or broken photo instead of skipping it.")

@@ -1,0 +1,181 @@
+"""The data folder: a manifest, the photos with their text, a vocabulary and feature shards."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tf_sglstm.corpus.collection import Collection
+from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.data import photo_tables
+from tf_sglstm.encoders.identity import EncoderIdentity, Features, rows_of
+from tf_sglstm.errors import InputError
+from tf_sglstm.storage import atomic, hashing
+from tf_sglstm.storage.manifests import FORMAT_VERSION, read_manifest
+from tf_sglstm.text import languages
+from tf_sglstm.text.settings import TextSettings
+from tf_sglstm.text.vocabulary import Vocabulary
+
+MANIFEST, VOCABULARY = "manifest.json", "vocabulary.txt"
+
+
+@dataclass(frozen=True)
+class DataManifest:
+    format_version: int
+    fingerprint: str
+    encoder: EncoderIdentity
+    image_dir: str
+    text: TextSettings
+    summary: dict[str, Any]
+    digests: dict[str, str]
+    shards: list[str]
+
+    def __post_init__(self) -> None:
+        if not self.shards:
+            raise ValueError("it lists no shards")
+        if self.format_version not in photo_tables.FILES:
+            raise ValueError("there is no such format_version")
+
+    @property
+    def photos_file(self) -> str:
+        return photo_tables.FILES[self.format_version]
+
+    @classmethod
+    def load(cls, folder: Path) -> "DataManifest":
+        return read_manifest(folder / MANIFEST, "data", cls)
+
+
+class DataFolder:
+    def __init__(self, path: Path, image_dir: str = "", encoder_weights: str = "") -> None:
+        """The last two say where the photos and the encoder's weights are on this machine."""
+        manifest = DataManifest.load(path)
+        self.encoder_weights, self._photos = encoder_weights, path / manifest.photos_file
+        self.path, self.image_dir = path, Path(image_dir or manifest.image_dir)
+        self.encoder, self.text = manifest.encoder, manifest.text
+        self.summary, self.fingerprint = manifest.summary, manifest.fingerprint
+        self.shards = [path / name for name in manifest.shards]
+        for name in (manifest.photos_file, VOCABULARY):
+            if hashing.file_digest(path / name) != manifest.digests.get(name):
+                raise InputError(
+                    f"{path / name} is damaged, or sglstm-prepare did not finish. Run it again."
+                )
+
+    @functools.cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.load(self.path / VOCABULARY)
+
+    def photos(self, split: str = "") -> Iterator[Photo]:
+        """Streams the photos of one split, or of all."""
+        return photo_tables.read_photos(self._photos, split)
+
+    @functools.cached_property
+    def is_english(self) -> bool:
+        texts = (d.text for photo in self.photos() for d in photo.descriptions)
+        return languages.is_english(self.text.language, texts)
+
+    def held_out(self, split: str, subset: str = "all") -> list[Photo]:
+        """A split's photos. `short` and `long` keep only references of that length."""
+        photos = list(self.photos(split))
+        if subset in ("short", "long"):
+            for photo in photos:
+                texts = photo.descriptions
+                photo.descriptions = [d for d in texts if d.is_in(subset, self.text.short_below)]
+            photos = [photo for photo in photos if photo.descriptions]
+        if not photos:
+            which = "" if subset == "all" else f" with {subset} text"
+            raise InputError(f"{self.path} has no {split} photos{which}.")
+        return photos
+
+    def read(self, shard: int) -> Features:
+        from tf_sglstm.data.records import read_shard
+
+        return read_shard(self.shards[shard], self.encoder)
+
+    def stream(self, keys: Sequence[str] | np.ndarray) -> Iterator[tuple[np.ndarray, Features]]:
+        """Yields, shard by shard, positions in `keys` and what is stored for them."""
+        shard_of, row_of = self.find(keys)
+        order = np.argsort(shard_of, kind="stable")
+        shards, starts = np.unique(shard_of[order], return_index=True)
+        for shard, positions in zip(shards, np.split(order, starts[1:]), strict=False):
+            yield positions, rows_of(self.read(shard), row_of[positions])
+
+    def chunks(self, keys: Sequence[str]) -> Callable[[], Iterator[tuple[np.ndarray, np.ndarray]]]:
+        """Each call streams positions in `keys`, with their pooled features, from the start."""
+        return lambda: ((positions, stored["pooled"]) for positions, stored in self.stream(keys))
+
+    def arrays(self, keys: Sequence[str] | np.ndarray, names: Container[str]) -> Features:
+        """Those of the named arrays that the folder has, in the order of `keys`."""
+        arrays: Features = {}
+        for positions, stored in self.stream(keys):
+            for name, array in stored.items():
+                if name in names:
+                    shape = (len(keys), *array.shape[1:])
+                    arrays.setdefault(name, np.empty(shape, array.dtype))[positions] = array
+        return arrays
+
+    def features(self, photos: Sequence[Photo]) -> np.ndarray:
+        """The pooled ones."""
+        return self.arrays([photo.key for photo in photos], ["pooled"])["pooled"]
+
+    def shard_size(self, shard: int) -> int:
+        return len(self._shard_keys[shard])
+
+    def find(self, keys: Sequence[str] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The shard of each key, and its row there."""
+        stored, shard_of, row_of = self._index
+        wanted = np.asarray(keys, stored.dtype)
+        found = np.searchsorted(stored, wanted).clip(max=len(stored) - 1)
+        if (stored[found] != wanted).any():
+            raise InputError(f"{self.path} lacks some features. Run sglstm-prepare again.")
+        return shard_of[found], row_of[found]
+
+    @functools.cached_property
+    def _shard_keys(self) -> list[np.ndarray]:
+        from tf_sglstm.data.records import shard_keys
+
+        return [np.array(shard_keys(shard), "S32") for shard in self.shards]
+
+    @functools.cached_property
+    def _index(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        lists = self._shard_keys
+        stored = np.concatenate(lists)
+        shard_of = np.repeat(np.arange(len(lists), dtype=np.int32), list(map(len, lists)))
+        row_of = np.concatenate([np.arange(len(keys), dtype=np.int32) for keys in lists])
+        order = np.argsort(stored, kind="stable")
+        return stored[order], shard_of[order], row_of[order]
+
+
+def write_data_folder(
+    path: Path,
+    collection: Collection,
+    vocabulary: Vocabulary,
+    text: TextSettings,
+    encoder: EncoderIdentity,
+    shards: Sequence[Path],
+    summary: dict[str, Any],
+) -> None:
+    photos_file, photos = photo_tables.FILES[FORMAT_VERSION], collection.photos.values()
+    photo_tables.write_photos(path / photos_file, photos)
+    atomic.write_json_lines(path / "skipped.jsonl", collection.skipped)
+    vocabulary.save(path / VOCABULARY)
+    digests = {name: hashing.file_digest(path / name) for name in (photos_file, VOCABULARY)}
+    content = {
+        photo_tables.FILES[1]: photo_tables.content_digest(photos),
+        VOCABULARY: digests[VOCABULARY],
+    }
+    manifest = DataManifest(
+        format_version=FORMAT_VERSION,
+        fingerprint=hashing.digest([content, text.short_below, text.split_seed, encoder.name]),
+        encoder=encoder,
+        image_dir=str(collection.root.absolute()),
+        text=text,
+        summary=summary,
+        digests=digests,
+        shards=[shard.relative_to(path).as_posix() for shard in shards],
+    )
+    atomic.write_json(path / MANIFEST, dataclasses.asdict(manifest))
+    (path / photo_tables.FILES[1]).unlink(missing_ok=True)  # The migration is complete.

@@ -1,0 +1,114 @@
+"""Training pairs, chosen from a data folder and held as flat arrays of ids."""
+
+import array
+import dataclasses
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.corpus.splits import draw
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.data.settings import PairSettings
+from tf_sglstm.data.verdicts import KeptSentences
+from tf_sglstm.errors import InputError
+from tf_sglstm.text.tokenizers import Tokenizer
+
+FEWEST_PAIRS = 10
+
+
+@dataclass(frozen=True)
+class Pairs:
+    keys: np.ndarray  # [photos], the key of each photo's features
+    photo: np.ndarray  # [pairs], an index into `keys`
+    starts: np.ndarray  # [pairs], an index into `tokens`
+    lengths: np.ndarray  # [pairs], counting EOS
+    tokens: np.ndarray  # every text's ids and EOS, in a row
+    pad: int
+    cuts: int  # texts that were too long
+
+    def __len__(self) -> int:
+        return len(self.photo)
+
+    def padded(self, indices: np.ndarray) -> np.ndarray:
+        """The chosen texts as [texts, steps]."""
+        rows = np.full((len(indices), self.lengths[indices].max(initial=1)), self.pad, np.int32)
+        for row, start, length in zip(
+            rows, self.starts[indices], self.lengths[indices], strict=True
+        ):
+            row[:length] = self.tokens[start : start + length]
+        return rows
+
+    def take(self, indices: np.ndarray) -> "Pairs":
+        columns = {name: getattr(self, name)[indices] for name in ("photo", "starts", "lengths")}
+        return dataclasses.replace(self, **columns)
+
+    @classmethod
+    def encode(cls, photos: Iterable[Photo], tokenizer: Tokenizer, limit: int) -> "Pairs":
+        """Leaves out texts with no known word. `limit` is the most tokens, EOS included."""
+        keys, cuts = list[str](), 0
+        photo, starts, lengths, tokens = (array.array("q") for _ in range(4))
+        for each in photos:
+            pairs_before = len(photo)
+            for description in each.descriptions:
+                whole = tokenizer.encode(description.text, description.tokens)
+                ids = tokenizer.cut(whole, limit - 1)
+                if tokenizer.is_word[ids].any():
+                    cuts += len(ids) < len(whole)
+                    photo.append(len(keys))
+                    starts.append(len(tokens))
+                    lengths.append(len(ids) + 1)
+                    tokens.extend([*ids, tokenizer.special.eos])
+            if len(photo) > pairs_before:
+                keys.append(each.key)
+        return cls(
+            keys=np.array(keys, "S32"),
+            photo=np.array(photo, np.int32),
+            starts=np.array(starts, np.int64),
+            lengths=np.array(lengths, np.int32),
+            tokens=np.array(tokens, np.int32),
+            pad=tokenizer.special.pad,
+            cuts=cuts,
+        )
+
+
+def _draw_range(data: DataFolder, settings: PairSettings) -> tuple[float, float]:
+    """Each photo has a fixed random number from 0 to 1. A subset takes a range of those."""
+    boundary = 0.5
+    if settings.subset in ("few", "rest"):
+        draws = sorted(_draw(data, photo) for photo in data.photos("train"))
+        boundary = draws[settings.small_set] if settings.small_set < len(draws) else 1.0
+    if settings.subset in ("half1", "few"):
+        return 0.0, boundary
+    if settings.subset in ("half2", "rest"):
+        return boundary, 1.0
+    return 0.0, 1.0
+
+
+def _draw(data: DataFolder, photo: Photo) -> float:
+    return draw(photo.key, f"subset {data.text.split_seed}")
+
+
+def training_photos(data: DataFolder, settings: PairSettings) -> Iterator[Photo]:
+    """Streams the training photos of a subset, each with the descriptions that belong to it."""
+    low, high = _draw_range(data, settings)
+    for photo in map(KeptSentences(settings.verdicts).apply, data.photos("train")):
+        texts = [d for d in photo.descriptions if d.is_in(settings.subset, data.text.short_below)]
+        if texts and low <= _draw(data, photo) < high:
+            yield dataclasses.replace(photo, descriptions=texts)
+
+
+def training_pairs(data: DataFolder, settings: PairSettings, tokenizer: Tokenizer) -> Pairs:
+    KeptSentences(settings.verdicts).require_match(data)
+    pairs = Pairs.encode(training_photos(data, settings), tokenizer, settings.max_num_steps)
+    if len(pairs) < (FEWEST_PAIRS if settings.subset in ("short", "long") else 1):
+        threshold = f"Prepare it again with another --short_below (now {data.text.short_below})."
+        advice = {"short": threshold, "long": threshold, "rest": "Lower --small_set."}.get(
+            settings.subset, "Add photos, or prepare it again with a lower --min_count."
+        )
+        raise InputError(
+            f"{data.path} has {len(pairs)} usable training descriptions in the subset "
+            f"'{settings.subset}', too few to train on. {advice}"
+        )
+    return pairs

@@ -1,0 +1,177 @@
+"""From annotations and photos to a data folder."""
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from absl import logging
+
+from tf_sglstm.corpus.collection import Collection, read_collection
+from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
+from tf_sglstm.corpus.splits import assign_splits
+from tf_sglstm.corpus.summary import summarize
+from tf_sglstm.data.copies import key_photos
+from tf_sglstm.data.folder import write_data_folder
+from tf_sglstm.data.previous import PreviousRun, encoder_of
+from tf_sglstm.devices import device_name
+from tf_sglstm.encoders.settings import EncoderSettings
+from tf_sglstm.errors import InputError
+from tf_sglstm.parallel import prefetch
+from tf_sglstm.storage import locks
+from tf_sglstm.text import languages, wordnet
+from tf_sglstm.text.settings import TextSettings
+from tf_sglstm.text.tokens import tokenize
+from tf_sglstm.text.vocabulary import SPECIALS, Vocabulary, build_vocabulary
+
+if TYPE_CHECKING:
+    from tf_sglstm.data.extraction import Extractor
+
+
+MOST_UNKNOWN = 0.25  # the share of words outside WordNet that English text may have
+
+
+@dataclass(frozen=True)
+class Preparation:
+    source: SourceSettings
+    reading: ReadSettings = ReadSettings()
+    text: TextSettings = TextSettings()
+    encoder: EncoderSettings = EncoderSettings()
+    corrections: Mapping[str, str] = dataclasses.field(default_factory=dict)  # by photo name
+
+
+def dry_run(job: Preparation, data_dir: Path | None) -> dict[str, Any]:
+    """The summary, without opening a photo or writing a file."""
+    collection = _read(job, PreviousRun.find(data_dir, job.text).splits, need_photos=False)
+    return _vocabulary_and_summary(job, collection)[1]
+
+
+def prepare(
+    job: Preparation, data_dir: Path, num_shards: int = 1, shard_index: int = 0
+) -> dict[str, Any] | None:
+    """Returns the summary, or None while other extraction shards have photos left to encode."""
+    collection = _read(job, PreviousRun.find(data_dir, job.text).splits, need_photos=True)
+    with _claim(data_dir, num_shards, shard_index):
+        from tf_sglstm.data.extraction import extract
+        from tf_sglstm.data.store import FeatureStore
+
+        names = key_photos(collection, look_for_placeholders=not job.source.vf_dir)
+        paths = {key: collection.root / group[0] for key, group in names.items()}
+        extractor = _extractor(job, data_dir, list(paths.values()))
+        store = FeatureStore(data_dir, extractor.identity, job.source.features_from)
+        if job.source.features_from:
+            store.borrow(Path(job.source.features_from), set(paths))
+
+        def refuse(key: str, cause: str) -> None:
+            for name in names.pop(key):
+                collection.drop_photo(name, "broken photo", cause)
+
+        stored = store.keys()
+        mine = [k for k in names if k not in stored and int(k, 16) % num_shards == shard_index]
+        if mine and not job.source.vf_dir:
+            logging.info(
+                "Encoding %d photos with %s on %s.", len(mine), store.identity.name, device_name()
+            )
+        encoded = extract({key: paths[key] for key in mine}, extractor, store, refuse)
+        # What is still absent is broken, or is another shard's work in progress.
+        stored = store.keys()
+        absent = [key for key in names if key not in stored]
+        for key, result in prefetch(lambda key: extractor.load(paths[key]), absent):
+            if not isinstance(result, InputError):
+                return None
+            refuse(key, str(result))
+        vocabulary, summary = _vocabulary_and_summary(job, collection)
+        shards = [s for s, keys in store.shards().items() if not names.keys().isdisjoint(keys)]
+        write_data_folder(
+            data_dir, collection, vocabulary, job.text, store.identity, shards, summary
+        )
+    return {**summary, "encoded": encoded}
+
+
+@contextlib.contextmanager
+def _claim(data_dir: Path, num_shards: int, index: int) -> Iterator[None]:
+    """Extraction shards share the folder, but each index has one writer."""
+    own = locks.locked(data_dir / f".shard-{index}.lock", f"{data_dir} as --shard_index={index}")
+    sharded = num_shards > 1
+    with locks.claim(data_dir, "data", sharded), own if sharded else contextlib.nullcontext():
+        yield
+
+
+def _read(job: Preparation, splits: dict[str, str], need_photos: bool) -> Collection:
+    if job.source.vocab_path:
+        Vocabulary.load(Path(job.source.vocab_path))
+    collection = read_collection(job.source, job.reading, job.text, need_photos)
+    collection.add_corrections(job.corrections)
+    _require_text(job, collection)
+    _warn_if_not_english(job, collection)  # This also finds a missing WordNet before encoding.
+    given = any(photo.split for photo in collection.photos.values())
+    if (drawn := assign_splits(list(collection.photos.values()), job.text, splits)) and given:
+        logging.info("No %s photos are given, so some are drawn.", " or ".join(drawn))
+    return collection
+
+
+def _warn_if_not_english(job: Preparation, collection: Collection) -> None:
+    if not languages.names_english(job.text.language):
+        return
+    descriptions = (d for photo in collection.photos.values() for d in photo.descriptions)
+    sample = list(itertools.islice(descriptions, languages.SAMPLE))
+    cause = "" if languages.mostly_latin(d.text for d in sample) else "it is in another script"
+    if job.text.wordnet_filter and not job.source.vocab_path:
+        wordnet.load()
+        words = [token for d in sample for token in d.tokens if token.isalpha()]
+        unknown = sum(not wordnet.is_english(word) for word in words) / max(1, len(words))
+        if unknown > MOST_UNKNOWN and not cause:
+            cause = f"WordNet lacks {unknown:.0%} of its words"
+    if cause:
+        logging.warning(
+            "The text does not look English: %s. Name its language, as in --language=de or "
+            "--language=zh, or the English filters will drop its words. For English full of "
+            "names, pass --nowordnet_filter.",
+            cause,
+        )
+
+
+def _require_text(job: Preparation, collection: Collection) -> None:
+    if not any(photo.descriptions for photo in collection.photos.values()):
+        causes = ", ".join(f"{cause}: {n:,}" for cause, n in collection.dropped.items())
+        example = collection.skipped[-1]
+        raise InputError(
+            f"{job.source.annotations[0]}: no photo with usable text is left ({causes}). "
+            f"For one, {example['place']}: {example['detail'] or example['cause']}."
+        )
+
+
+def _extractor(job: Preparation, data_dir: Path, paths: list[Path]) -> "Extractor":
+    from tf_sglstm.data.extraction import FileExtractor, PhotoExtractor
+    from tf_sglstm.encoders.encoder import Encoder
+    from tf_sglstm.encoders.registry import ENCODERS
+
+    if job.source.vf_dir:
+        return FileExtractor(paths)
+    settings = job.encoder
+    if not settings.encoder and (previous := encoder_of(data_dir, job.source.features_from)):
+        if previous not in ENCODERS:
+            folder = data_dir if encoder_of(data_dir) else job.source.features_from
+            raise InputError(f"{folder} was not made with a built-in encoder. Pass --encoder.")
+        settings = dataclasses.replace(settings, encoder=previous)
+    return PhotoExtractor(Encoder(settings))
+
+
+def _vocabulary_and_summary(
+    job: Preparation, collection: Collection
+) -> tuple[Vocabulary, dict[str, Any]]:
+    _require_text(job, collection)
+    if job.source.vocab_path:
+        vocabulary, refused = Vocabulary.load(Path(job.source.vocab_path)), 0.0
+    else:
+        training = (photo for photo in collection.photos.values() if photo.split == "train")
+        texts = (description.tokens for photo in training for description in photo.descriptions)
+        vocabulary, refused = build_vocabulary(texts, job.text)
+        corrected = (token for text in job.corrections.values() for token in tokenize(text))
+        vocabulary = Vocabulary([*vocabulary.words, *corrected])  # No filter doubts a person.
+    if len(vocabulary) == len(SPECIALS):
+        logging.warning("No word occurs --min_count=%d times in training.", job.text.min_count)
+    return vocabulary, summarize(collection, vocabulary, refused, job.text)

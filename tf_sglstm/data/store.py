@@ -1,0 +1,85 @@
+"""Features in TFRecord shards, each stored once under its photo's content and its encoder."""
+
+import dataclasses
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from tf_sglstm.data.records import ShardIndex, feature_specs, write_shard
+from tf_sglstm.data.text_embeddings import TextEmbeddings
+from tf_sglstm.encoders.identity import EncoderIdentity, Features
+from tf_sglstm.errors import InputError
+from tf_sglstm.storage import atomic, hashing
+from tf_sglstm.storage.manifests import read_as
+
+
+class FeatureStore:
+    """One encoder's shards. A shard counts once the list of its keys stands beside it."""
+
+    def __init__(self, data_dir: Path, identity: EncoderIdentity, lender: str = "") -> None:
+        """`lender` is the data folder that it will borrow from."""
+        self.identity = identity = _as_stored(identity, [data_dir, Path(lender or data_dir)])
+        found = next(iter(_find_all(data_dir, identity)), None)
+        fields = dataclasses.asdict(identity)
+        self.folder = (
+            found or data_dir / "features" / f"{identity.name}-{hashing.digest(fields)[:8]}"
+        )
+        if not found:
+            atomic.write_json(self.folder / "encoder.json", fields)
+
+    def shards(self) -> dict[Path, list[str]]:
+        """The keys in each shard that is present and of the size it was written at."""
+        folders = _find_all(self.folder.parent.parent, self.identity)
+        return {shard: keys for folder in folders for shard, keys in _whole(folder).items()}
+
+    def keys(self) -> set[str]:
+        return {key for keys in self.shards().values() for key in keys}
+
+    def add(self, keys: Sequence[str], features: Features) -> None:
+        shard = self.folder / f"{hashing.digest(list(keys))[:16]}.tfrecord"
+        write_shard(shard, keys, {name: features[name] for name in feature_specs(self.identity)})
+
+    def borrow(self, data_dir: Path, wanted: set[str]) -> None:
+        """Takes in the shards of another data folder that hold any of the wanted keys."""
+        folders = _find_all(data_dir, self.identity)
+        if not folders:
+            raise InputError(f"--features_from={data_dir} has no features of this encoder.")
+        wanted = wanted - self.keys()
+        for folder in folders:
+            TextEmbeddings(self.folder).borrow(folder)
+            for shard, keys in _whole(folder).items():
+                if not wanted.isdisjoint(keys):
+                    for path in (shard, shard.with_suffix(".json")):
+                        with atomic.replacing(self.folder / path.name) as temporary:
+                            shutil.copyfile(path, temporary)
+
+
+def _stored(data_dir: Path) -> dict[Path, EncoderIdentity]:
+    paths = sorted(data_dir.glob("features/*/encoder.json"))
+    return {path.parent: read_as(path, EncoderIdentity) for path in paths}
+
+
+def _as_stored(identity: EncoderIdentity, data_dirs: Sequence[Path]) -> EncoderIdentity:
+    """Format version 1 kept no grids. Such a folder goes on without, and encodes nothing again."""
+    found = (each for folder in data_dirs for each in _stored(folder).values())
+    stored = next(filter(identity.matches, found), identity)
+    return dataclasses.replace(identity, grid_width=stored.grid_width)
+
+
+def _find_all(data_dir: Path, identity: EncoderIdentity) -> list[Path]:
+    """Machines that start extraction together may each open a folder for the same encoder."""
+    return [
+        folder
+        for folder, stored in _stored(data_dir).items()
+        if identity.matches(stored) and identity.grid_width == stored.grid_width
+    ]
+
+
+def _whole(folder: Path) -> dict[Path, list[str]]:
+    shards = {}
+    for shard in sorted(folder.glob("*.tfrecord")):
+        if (path := shard.with_suffix(".json")).exists():
+            index = read_as(path, ShardIndex)
+            if index.bytes == shard.stat().st_size:
+                shards[shard] = index.keys
+    return shards

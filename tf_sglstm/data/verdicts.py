@@ -1,0 +1,73 @@
+"""Reads sglstm-audit's verdicts, and applies them to a data folder's photos."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from absl import logging
+
+from tf_sglstm.corpus.photo import Description, Photo
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.errors import InputError
+from tf_sglstm.storage import parsing
+from tf_sglstm.text.tokens import tokenize, worded_sentences
+
+
+class KeptSentences:
+    """Which sentences of each description to train on. Later rows overrule earlier ones.
+
+    A row gives `keep`, and perhaps the `sentences` to keep. Or it names one `sentence`.
+    """
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        self._whole: dict[tuple[str, str], list[str]] = {}
+        self._single: dict[tuple[str, str], dict[str, bool]] = {}
+        for path in map(Path, paths):
+            if not (rows := parsing.parse_json_rows(parsing.read_text(path), path)):
+                raise InputError(f"{path} holds no verdicts.")
+            for place, row in rows:
+                self._add(row, place)
+
+    def _add(self, row: Any, place: str) -> None:
+        match row:
+            case {"image": str(image), "description": str(text), "keep": bool(keep)}:
+                if isinstance(sentence := row.get("sentence"), str):
+                    self._single.setdefault((image, text), {})[sentence] = keep
+                    return
+                parts = row.get("sentences") or [text]
+                if isinstance(parts, list) and all(isinstance(part, str) for part in parts):
+                    self._whole[image, text] = parts if keep else []
+                    self._single.pop((image, text), None)
+                    return
+        raise InputError(f"{place}: expected image, description, and keep as true or false.")
+
+    def require_match(self, data: DataFolder) -> None:
+        if not (named := self._whole.keys() | self._single.keys()):
+            return
+        found = named.intersection((p.name, d.text) for p in data.photos() for d in p.descriptions)
+        if not found:
+            raise InputError(f"No row of --verdicts names a photo and description in {data.path}.")
+        if missing := len(named) - len(found):
+            logging.warning("%d verdicts match nothing in %s.", missing, data.path)
+
+    def kept(self, photo: Photo, description: Description, otherwise: list[str]) -> list[str]:
+        key = (photo.name, description.text)
+        kept = self._whole.get(key, otherwise)
+        if key not in self._single:
+            return kept
+        was_kept = {sentence for text in kept for sentence in worded_sentences(text)}
+        parts = worded_sentences(description.text)
+        return [part for part in parts if self._single[key].get(part, part in was_kept)]
+
+    def apply(self, photo: Photo) -> Photo:
+        """A description without a verdict stays, and so does a person's correction."""
+        descriptions = []
+        for old in photo.descriptions:
+            for text in [old.text] if old.is_correction else self.kept(photo, old, [old.text]):
+                spaced = old.spaced if text == old.text else " ".join(tokenize(text))
+                descriptions += [Description(old.original, text, spaced)] if spaced else []
+        return dataclasses.replace(photo, descriptions=descriptions)
+
+
+Verdicts = KeptSentences  # its name in release 0.1

@@ -1,0 +1,22 @@
+"""ResNet-50, with timm's ImageNet weights."""
+
+import tensorflow as tf
+
+from tf_sglstm.encoders.hub import keras_hub_model
+from tf_sglstm.encoders.spec import IMAGENET_DEVIATION, IMAGENET_MEAN, EncoderSpec, Network
+
+REPOSITORY = "timm/resnet50.a1_in1k"
+
+
+def _build(weights: str) -> Network:
+    model = keras_hub_model("ImageClassifier", REPOSITORY, weights, preprocessor=None)
+
+    def network(pixels: tf.Tensor) -> dict[str, tf.Tensor]:
+        maps = model.backbone((pixels - IMAGENET_MEAN) / IMAGENET_DEVIATION, training=False)
+        pooled = tf.reduce_mean(maps, (1, 2))
+        return {"pooled": pooled, "probabilities": tf.nn.softmax(model.output_dense(pooled))}
+
+    return network
+
+
+SPEC = EncoderSpec(_build, 224, f"hf://{REPOSITORY}", "RGB, standardised")

@@ -1,0 +1,49 @@
+"""Refuses an experiment that cannot work, before any long work starts."""
+
+from pathlib import Path
+
+from tf_sglstm.concepts.settings import ConceptSettings
+from tf_sglstm.concepts.tags import read_tags
+from tf_sglstm.data.prepare import Preparation
+from tf_sglstm.devices import names_a_cluster
+from tf_sglstm.errors import InputError
+from tf_sglstm.evaluation import metrics
+from tf_sglstm.experiments.recipes import Plan
+from tf_sglstm.experiments.settings import ExperimentSettings
+from tf_sglstm.guidance.word_vectors import vector_width
+from tf_sglstm.storage import parsing
+from tf_sglstm.text import languages, wordnet
+from tf_sglstm.training.job import Job
+
+WITHOUT_CLASSIFIER = ("dinov2-small", "siglip")
+
+
+def check_job(job: Job) -> None:
+    if names_a_cluster():
+        raise InputError("TF_CONFIG is set, but only sglstm-train runs on several machines.")
+    if job.guide.guide_dir:
+        raise InputError("--guide_dir is for sglstm-train. An experiment trains its own guide.")
+    for path in job.guide.word_vectors:
+        vector_width(Path(path))
+
+
+def check_plan(
+    plan: Plan, preparation: Preparation, settings: ExperimentSettings, concepts: ConceptSettings
+) -> None:
+    if any(run.detector or run.is_candidate for run in plan.runs):
+        english = languages.names_english(preparation.text.language)
+        metrics.require_metric(settings.metric, "metric", english)
+    if any(run.detector for run in plan.runs):
+        wordnet.load()
+        if concepts.tags:
+            read_tags(Path(concepts.tags), preparation.reading)
+        if concepts.concept_list:
+            parsing.read_text(Path(concepts.concept_list))
+    detectors, encoder = {run.detector for run in plan.runs}, preparation.encoder.encoder
+    if "hierse" in detectors and encoder in WITHOUT_CLASSIFIER:
+        raise InputError(
+            f"HierSE needs ImageNet probabilities, and --encoder={encoder} has no classifier. "
+            "Choose another, or leave the hierse runs out with --runs."
+        )
+    if settings.spice:
+        metrics.require_spice()

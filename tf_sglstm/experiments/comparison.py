@@ -1,0 +1,121 @@
+"""Measures each run against the baselines and the built-in model, for its verdict."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from absl import logging
+
+from tf_sglstm.captioning.manifest import BUILT_IN, WEIGHTS, ModelManifest
+from tf_sglstm.corpus.photo import Photo, reference_texts
+from tf_sglstm.corpus.splits import draw
+from tf_sglstm.encoders.identity import FEATURE_FILES
+from tf_sglstm.errors import InputError
+from tf_sglstm.evaluation.intervals import paired_test
+from tf_sglstm.experiments.baselines import BASELINES
+from tf_sglstm.experiments.record import Results, audit_counts
+from tf_sglstm.experiments.scoring import RunScorer
+from tf_sglstm.experiments.verdict import Findings, Lead, judge
+from tf_sglstm.progress import counted
+from tf_sglstm.storage import atomic, hashing, parsing
+
+MOST_PHOTOS = 200  # that the built-in model captions, for it needs its own encoder
+BASELINE_VERDICT = {"use": False, "why": "This is a baseline, not a model."}
+
+
+def add_verdicts(results: Results, scorer: RunScorer) -> None:
+    """Into each run's details, and into its model folder."""
+    comparison = Comparison(scorer)
+    for run, scores in results.items():
+        scores["details"]["verdict"] = BASELINE_VERDICT
+        if run not in BASELINES:
+            verdict = judge(comparison.findings(run, results))
+            scores["details"]["verdict"] = dataclasses.asdict(verdict)
+            verdict.save(scorer.work.model(run))
+
+
+class Comparison:
+    def __init__(self, scorer: RunScorer) -> None:
+        self._work, self._data, self._omissions = scorer.work, scorer.data, list[str]()
+        self._sample = sorted(scorer.photos, key=lambda photo: draw(photo.key, "verdict"))[
+            :MOST_PHOTOS
+        ]
+        self._scorer = scorer.scorer_for(reference_texts(self._sample))
+        self._built_in: list[str] | None = None
+        if not scorer.settings.built_in:
+            self._leave_out("--nobuilt_in was given")
+        elif not self._data.is_english:
+            self._leave_out("it writes only English")
+        elif self._data.encoder.name == FEATURE_FILES:
+            self._leave_out("there are features and no photos")
+        else:
+            try:
+                self._built_in = self._built_in_captions(self._sample)
+            except InputError as error:
+                logging.warning("%s", error)
+                self._leave_out("its encoder or the photos could not be loaded")
+
+    def _leave_out(self, cause: str) -> None:
+        self._omissions.append(f"The built-in model was not compared: {cause}.")
+
+    def _built_in_captions(self, photos: Sequence[Photo]) -> list[str]:
+        from tf_sglstm.captioning.captioner import Captioner
+
+        name = hashing.digest([hashing.file_digest(BUILT_IN / WEIGHTS), [p.key for p in photos]])
+        if not (path := self._work.cache / f"built-in-{name[:12]}.json").exists():
+            stream = Captioner.load().stream(self._data.image_dir / photo.name for photo in photos)
+            captions = []
+            for _, found in counted(stream, "Trying the built-in model", len(photos), "photos"):
+                if isinstance(found, InputError):
+                    raise found
+                captions.append(found.caption)
+            atomic.write_json(path, captions)
+        return parsing.read_json(path)
+
+    def findings(self, run: str, results: Results) -> Findings:
+        details = results[run]["details"]
+        rows = {row["file_name"]: row for row in parsing.read_json(self._work.captions(run))}
+        fits = [row["fit"] for row in rows.values() if "fit" in row]
+        frequent, nearest = (
+            _lead(results[name]["CIDEr"], details["paired"][name]["CIDEr"]) for name in BASELINES
+        )
+        built_in, omissions = None, self._omissions
+        if self._built_in:
+            own = [rows[photo.name]["caption"] for photo in self._sample]
+            ours, theirs = (self._scorer.tally(each, ["CIDEr"]) for each in (own, self._built_in))
+            built_in = _lead(theirs.scores()["CIDEr"], paired_test([ours], [theirs])["CIDEr"])
+        if not fits:
+            omissions = [*omissions, "Fit was not measured: it needs English and --encoder=siglip."]
+        audit = audit_counts(self._work)
+        return Findings(
+            photos=details["photos"],
+            score=results[run]["CIDEr"],
+            frequent=frequent,
+            nearest=nearest,
+            built_in=built_in,
+            fitting=_share_fitting(fits) if fits else None,
+            built_in_fitting=self._built_in_fitting(run) if fits and self._built_in else None,
+            descriptions=audit.kept
+            if audit
+            else sum(self._data.summary["splits"]["train"][n] for n in ("short", "long")),
+            kept=audit.kept / audit.total if audit else None,
+            omissions=omissions,
+        )
+
+    def _built_in_fitting(self, run: str) -> float:
+        from tf_sglstm.matching.siglip import SiglipMatcher
+
+        calibration = ModelManifest.load(self._work.model(run)).calibration
+        assert calibration and self._built_in
+        matcher = SiglipMatcher(self._data.encoder_weights, self._data)
+        scores = matcher.score_pairs(self._data.features(self._sample), self._built_in)
+        return _share_fitting(calibration(scores))
+
+
+def _lead(rival_score: float, test: Mapping[str, Any]) -> Lead:
+    return Lead(rival_score, test["difference"], *test["interval"])
+
+
+def _share_fitting(fits: Sequence[float] | np.ndarray) -> float:
+    return float(np.mean(np.asarray(fits) > 0.5))

@@ -1,0 +1,22 @@
+"""Settings of an experiment."""
+
+from dataclasses import dataclass
+
+from tf_sglstm.evaluation.settings import METRICS
+from tf_sglstm.options import Settings, option
+
+
+@dataclass(frozen=True)
+class ExperimentSettings(Settings):
+    """The experiment"""
+
+    seeds: int = option(1, "Train each run with this many seeds, for a mean and a spread.", 1, 100)
+    runs: tuple[str, ...] = option((), "Only these runs of the preset, comma-separated.")
+    test_subset: str = option("all", "References to score on.", choices=("all", "short", "long"))
+    metric: str = option("METEOR", "Chooses a vectorizer, and tunes reranking.", choices=METRICS)
+    spice: bool = option(False, "Also compute SPICE. See BUILD.md.")
+    members: int = option(3, "Models in the ensemble of robust and best.", 1, 100)
+    critical_epochs: int = option(0, "Self-critical epochs for each of those models.", 0)
+    original_schedules: bool = option(False, "Train mRNN and NIC by SGD, as their sources do.")
+    built_in: bool = option(True, "Weigh each model against the built-in one, for its verdict.")
+    gallery_size: int = option(300, "Test photos in the report.", 0)

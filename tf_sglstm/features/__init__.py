@@ -1,1 +1,0 @@
-"""Photo loading, encoders, the data folder and the input pipeline."""

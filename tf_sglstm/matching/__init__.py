@@ -1,0 +1,1 @@
+"""How well a text fits a photo."""

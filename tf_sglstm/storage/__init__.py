@@ -1,0 +1,1 @@
+"""Atomic files, locks, manifests, pages and spreadsheets."""

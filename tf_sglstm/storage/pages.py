@@ -1,0 +1,21 @@
+"""Self-contained HTML pages. Every value is escaped, so users' text stays text."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from tf_sglstm.storage import atomic
+
+MARK = '<meta name="generator" content="tf_sglstm">'  # in templates/base.html
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("tf_sglstm"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    atomic.write_lines(path, environment.get_template(template).generate(values))

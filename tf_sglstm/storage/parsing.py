@@ -1,0 +1,77 @@
+"""Reads text, JSON and arrays, with errors that name the file and the place."""
+
+import contextlib
+import json
+import re
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tf_sglstm.errors import InputError, first_line
+
+
+def read_text(path: Path, encoding: str = "utf-8", advice: str = "Save it as UTF-8.") -> str:
+    try:
+        text = path.read_text(encoding=encoding)
+    except UnicodeError as error:
+        before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+        line = before.count(b"\n") + 1
+        raise InputError(f"{path}, line {line}: not {encoding} text. {advice}") from error
+    if "\0" in text:
+        raise InputError(f"{path}: not {encoding} text (it holds NUL bytes). {advice}")
+    return text.removeprefix("\ufeff")
+
+
+def parse_json(text: str, path: Path, first: int = 1) -> Any:
+    """Parses text that starts at line `first` of `path`."""
+    try:
+        return json.loads(text, strict=False)
+    except json.JSONDecodeError as error:
+        place = f"line {first + error.lineno - 1}, column {error.colno}"
+        raise InputError(f"{path}, {place}: not valid JSON ({error.msg}).") from error
+    except (RecursionError, ValueError) as error:
+        cause = "nested too deeply" if isinstance(error, RecursionError) else first_line(error)
+        raise InputError(f"{path}, line {first}: the JSON is refused: {cause}.") from error
+
+
+def looks_like_json_lines(text: str) -> bool:
+    return bool(re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text))
+
+
+def parse_json_rows(text: str, path: Path) -> list[tuple[str, Any]]:
+    """The place and value of each row of JSON Lines, or of each item of a JSON list."""
+    if text.lstrip().startswith("["):
+        return [(f"{path}, item {n}", item) for n, item in enumerate(parse_json(text, path), 1)]
+    lines = ((n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
+    return [(f"{path}, line {n}", parse_json(line, path, n)) for n, line in lines]
+
+
+def read_json(path: Path) -> Any:
+    return parse_json(read_text(path), path)
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """Loads an .npz without pickle. The zip's checksums catch damage."""
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+            return dict(arrays)
+    except (zipfile.BadZipFile, ValueError, EOFError, TypeError) as error:
+        raise InputError(f"{path} is damaged: not a whole archive of plain arrays.") from error
+
+
+def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+
+
+@contextlib.contextmanager
+def fields_of(path: Path) -> Iterator[None]:
+    """Blames `path` for a field that the block finds missing or of the wrong kind."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{path} is damaged: bad or missing field ({error}).") from error

@@ -1,0 +1,1 @@
+"""Languages, cleaning and tokenizers."""

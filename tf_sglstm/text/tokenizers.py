@@ -1,0 +1,165 @@
+"""Turns text into token ids and back: by whole words, or by subwords."""
+
+import abc
+import functools
+import io
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from tf_sglstm.errors import InputError, first_line
+from tf_sglstm.storage import atomic, hashing
+from tf_sglstm.text import vocabulary
+from tf_sglstm.text.tokens import SENTENCE_ENDS, tidy_spaces, tokenize
+from tf_sglstm.text.vocabulary import Vocabulary
+
+BYTES = 256
+
+
+class SpecialIds(NamedTuple):
+    pad: int
+    unk: int
+    bos: int
+    eos: int
+
+
+class Tokenizer(abc.ABC):
+    FILE: ClassVar[str]  # in a model folder
+
+    special: SpecialIds
+    # What each token writes, in UTF-8. A space opens a word, and a special token writes nothing.
+    pieces: list[bytes]
+
+    @abc.abstractmethod
+    def encode(self, text: str, tokens: Sequence[str] | None = None) -> list[int]:
+        """`tokens` is `tokenize(text)`, where the caller has that at hand."""
+
+    @abc.abstractmethod
+    def digest(self) -> str: ...
+
+    @abc.abstractmethod
+    def save(self, folder: Path) -> None: ...
+
+    @classmethod
+    @abc.abstractmethod
+    def load(cls, folder: Path) -> "Tokenizer": ...
+
+    def __len__(self) -> int:
+        return len(self.pieces)
+
+    def decode(self, ids: Iterable[int]) -> str:
+        return tidy_spaces(b"".join(self.pieces[index] for index in ids).decode(errors="ignore"))
+
+    @functools.cached_property
+    def words(self) -> list[str]:
+        """Each token in lower case, for looking up its word vector."""
+        return [piece.decode(errors="ignore").strip().lower() for piece in self.pieces]
+
+    @functools.cached_property
+    def is_word(self) -> np.ndarray:
+        """[vocabulary]: whether a token is a word or part of one, rather than punctuation."""
+        return np.array([word[:1].isalnum() for word in self.words])
+
+    def cut(self, ids: list[int], limit: int) -> list[int]:
+        """At most `limit` tokens, up to the end of a sentence where there is one."""
+        if len(ids) <= limit:
+            return ids
+        ends = (end for end in range(limit, 1, -1) if self.words[ids[end - 1]] in SENTENCE_ENDS)
+        return ids[: next(ends, limit)]
+
+
+class WordTokenizer(Tokenizer):
+    """The papers' tokens: lower-case words from a fixed vocabulary."""
+
+    FILE = "vocabulary.txt"
+    special = SpecialIds(vocabulary.PAD, vocabulary.UNK, vocabulary.BOS, vocabulary.EOS)
+
+    def __init__(self, known: Vocabulary) -> None:
+        self.vocabulary = known
+        self.pieces = [b"" if w in vocabulary.SPECIALS else f" {w}".encode() for w in known.words]
+
+    def encode(self, text: str, tokens: Sequence[str] | None = None) -> list[int]:
+        return self.vocabulary.encode(tokenize(text) if tokens is None else tokens)
+
+    def digest(self) -> str:
+        return hashing.digest(self.vocabulary.words)
+
+    def save(self, folder: Path) -> None:
+        self.vocabulary.save(folder / self.FILE)
+
+    @classmethod
+    def load(cls, folder: Path) -> "WordTokenizer":
+        return cls(Vocabulary.load(folder / cls.FILE))
+
+
+class SubwordTokenizer(Tokenizer):
+    """SentencePiece's byte-pair encoding. It keeps letter case, and spells what it never saw."""
+
+    FILE = "subwords.model"
+
+    def __init__(self, model: bytes) -> None:
+        import sentencepiece
+
+        self._model = model
+        self._processor = own = sentencepiece.SentencePieceProcessor(model_proto=model)
+        self.special = SpecialIds(own.pad_id(), own.unk_id(), own.bos_id(), own.eos_id())
+        self.pieces = list(map(self._piece, range(own.get_piece_size())))
+
+    def _piece(self, index: int) -> bytes:
+        piece = self._processor.id_to_piece(index)
+        if self._processor.is_byte(index):  # such as <0xC3>
+            value = int(piece[1:-1], 16)
+            return b"" if value < 128 and not chr(value).isprintable() else bytes([value])
+        return b"" if index in self.special else piece.replace("▁", " ").encode()
+
+    @classmethod
+    def train(cls, texts: Iterable[str], size: int) -> "SubwordTokenizer":
+        """`size` is the most pieces to learn. A small collection may give fewer."""
+        import sentencepiece
+
+        distinct, model = sorted(set(map(_normal, texts))), io.BytesIO()
+        distinct = distinct or ["a"]  # Too little text is refused later, with the cause.
+        characters = len({character for text in distinct for character in text})
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(distinct),
+            model_writer=model,
+            model_type="bpe",
+            vocab_size=max(size, characters + 1) + BYTES + len(SpecialIds._fields),
+            hard_vocab_limit=False,
+            byte_fallback=True,
+            normalization_rule_name="identity",
+            max_sentence_length=1_000_000,
+            pad_id=3,
+            num_threads=1,
+            minloglevel=2,
+        )
+        return cls(model.getvalue())
+
+    def encode(self, text: str, tokens: Sequence[str] | None = None) -> list[int]:
+        ids = self._processor.encode(_normal(text))
+        return ids[1:] if ids and self.pieces[ids[0]] == b" " else ids
+
+    def digest(self) -> str:
+        return hashing.file_digest(self._model)
+
+    def save(self, folder: Path) -> None:
+        with atomic.replacing(folder / self.FILE) as temporary:
+            temporary.write_bytes(self._model)
+
+    @classmethod
+    def load(cls, folder: Path) -> "SubwordTokenizer":
+        path = folder / cls.FILE
+        try:
+            return cls(path.read_bytes())
+        except (RuntimeError, ValueError) as error:
+            raise InputError(f"{path} is damaged: {first_line(error)}") from error
+
+
+def _normal(text: str) -> str:
+    return tidy_spaces(unicodedata.normalize("NFC", text))
+
+
+TOKENIZERS: dict[str, type[Tokenizer]] = {"word": WordTokenizer, "subword": SubwordTokenizer}
