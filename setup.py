@@ -4,9 +4,8 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
-COMMANDS = (
-    "audit benchmark caption concepts crawl evaluate experiment export prepare report rerank train"
-)
+COMMANDS = """audit benchmark caption concepts crawl evaluate experiment export prepare report rerank
+    review train"""
 
 setup(
     name="tf_sglstm",
@@ -14,10 +13,13 @@ setup(
     description="Trains a photo captioner from the noisy text that uploaders write.",
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
-    python_requires=">=3.11",
+    python_requires=">=3.11,<3.14",
     packages=[*find_packages(include=["tf_sglstm*"]), "tf_sglstm.flags"],
     package_dir={"tf_sglstm.flags": "flags"},
-    package_data={"tf_sglstm": ["pretrained/*", "templates/*"], "tf_sglstm.flags": ["*.flags"]},
+    package_data={
+        "tf_sglstm": ["pretrained/*", "templates/*", "review/static/*"],
+        "tf_sglstm.flags": ["*.flags"],
+    },
     install_requires=(HERE / "requirements/ranges.txt").read_text().splitlines(),
     extras_require={
         "gpu": ["tensorflow[and-cuda]"],
@@ -30,6 +32,7 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
+            "sacrebleu",
         ],
     },
     entry_points={

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import tensorflow as tf
 
 from tf_sglstm.benchmark.ours import make_batch, make_trainer
 from tf_sglstm.benchmark.workload import BATCH_SIZE, GUIDE_WIDTH, Workload
@@ -22,7 +23,9 @@ from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import training_pairs
 from tf_sglstm.data.pipeline import Batch, Pipeline
 from tf_sglstm.data.settings import PairSettings
+from tf_sglstm.models.registry import GUIDE_VECTOR
 from tf_sglstm.models.settings import SIZES
+from tf_sglstm.text.tokenizers import WordTokenizer
 from tf_sglstm.training.settings import TrainSettings
 
 
@@ -40,10 +43,11 @@ def main() -> None:
     trainer = make_trainer(load)
     pipeline = Pipeline(
         data,
-        training_pairs(data, PairSettings("long"), data.vocabulary),
-        lambda rows: np.zeros((len(rows), GUIDE_WIDTH), np.float32),
+        training_pairs(data, PairSettings("long"), WordTokenizer(data.vocabulary)),
+        ["pooled"],
         BATCH_SIZE,
         options.buckets,
+        lambda rows: {GUIDE_VECTOR: tf.zeros([tf.size(rows), GUIDE_WIDTH])},
     )
     real = iter(pipeline.batches(pipeline.plan([0, 0]), 0, 0, 1, 1))
     made = itertools.repeat(make_batch(load))

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tiny_siglip
 from hypothesis import settings
 from PIL import Image
 
@@ -166,6 +167,24 @@ def listing(tmp_path_factory):
 def data_dir(tmp_path_factory, listing, prepared_by):
     folder = tmp_path_factory.mktemp("data")
     succeed("prepare", f"--annotations={listing}", f"--data_dir={folder}", *prepared_by)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def siglip(tmp_path_factory):
+    """The flags that name a tiny SigLIP."""
+    return (
+        "--encoder=siglip",
+        f"--encoder_weights={tiny_siglip.save(tmp_path_factory.mktemp('siglip'))}",
+    )
+
+
+@pytest.fixture(scope="session")
+def siglip_data(tmp_path_factory, listing, siglip):
+    folder = tmp_path_factory.mktemp("siglip_data")
+    succeed(
+        "prepare", f"--annotations={listing}", f"--data_dir={folder}", "--nowordnet_filter", *siglip
+    )
     return folder
 
 

@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl, urlparse
 from PIL import Image
 
 KEY = "secret-key-0123"
+LICENSES = ("11", "0")
 FIRST_UPLOAD = 1_300_000_000
 # Photos with a fault. The last two can still be had.
 REMOVED, REPEAT, STALLED, MISSING, NO_ADDRESS, NOT_A_PHOTO, BUSY, OTHER_SIZE = range(1, 9)
@@ -46,7 +47,15 @@ class Handler(BaseHTTPRequestHandler):
                 self.photo(int(url.path[1:]), self.server.asked[url.path])
 
     def photo(self, number, tries):
-        if number == REMOVED:
+        now, server = time.monotonic(), self.server
+        if number == server.limit_at and tries == 1:
+            server.limited_until = now + 1
+        if now < server.limited_until:
+            server.refused += 1
+            self.reply(b"", 429, **{"Retry-After": 1})
+        elif number in server.forbidden:
+            self.reply(b"", 403)
+        elif number == REMOVED:
             self.reply(b"", 302, Location="/images/photo_unavailable.png")
         elif number == MISSING or (number == BUSY and tries < 3):
             self.reply(b"", 404 if number == MISSING else 429)
@@ -65,20 +74,28 @@ class Handler(BaseHTTPRequestHandler):
         if query["api_key"] != KEY:
             return {"stat": "fail", "code": 100, "message": "Invalid API Key"}
         if self.server.down or self.server.asked["/rest"] % 4 == 2:
-            return {"stat": "fail", "code": 105, "message": f"Service unavailable for {KEY}"}
+            code = 105 if self.server.down or self.server.asked["/rest"] % 8 == 6 else 0
+            return {"stat": "fail", "code": code, "message": f"Not currently available for {KEY}"}
         low, high = int(query["min_upload_date"]), int(query["max_upload_date"])
-        licenses = query.get("license", "0,4").split(",")
+        self.server.windows.append(high - low)
+        if high - low < 300:  # Short windows are fuzzy.
+            low, high = low - 150, high + 150
+        licenses = query.get("license", ",".join(LICENSES)).split(",")
         found = [
             number
             for number in range(self.server.count)
-            if low <= FIRST_UPLOAD + number // 3 * 40_000 <= high and "40"[number % 2] in licenses
+            if low <= FIRST_UPLOAD + number // 3 * self.server.gap <= high
+            and LICENSES[number % 2] in licenses
         ]
         size = min(500, int(query["per_page"]))
         start = (int(query["page"]) - 1) * size % 4000  # Later pages repeat earlier ones.
+        self.server.asked[place := (low, high, start)] += 1
+        if start == size and self.server.asked[place] == 1:  # The second page is empty, once.
+            start = len(found)
         return {
             "stat": "ok",
             "photos": {
-                "total": str(len(found)),
+                "total": str(int(len(found) * self.server.share_counted)),
                 "photo": list(map(self.entry, found[start : start + size])),
             },
         }
@@ -89,7 +106,7 @@ class Handler(BaseHTTPRequestHandler):
         return {
             "id": str(number),
             "owner": f"{number % 7}@N00",
-            "license": "40"[number % 2],
+            "license": LICENSES[number % 2],
             "tags": "nyc street",
             "description": {"_content": f"Street <b>number</b> {number}" * described},
             size: f"http://127.0.0.1:{self.server.server_port}/{number}",
@@ -102,7 +119,9 @@ def serve(count, every=1):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.socket.listen(64)
         server.count, server.every, server.asked, server.calls = count, every, Counter(), []
-        server.down = False
+        server.down, server.forbidden, server.windows = False, set(), []
+        server.gap, server.share_counted = 40_000, 1  # seconds between uploads; how low `total` is
+        server.limit_at, server.limited_until, server.refused = None, 0, 0
         server.flags = (f"--api_url=http://127.0.0.1:{server.server_port}/rest", "--query=new york")
         server.flags += ("--backoff=0.01", "--calls_per_hour=1e6", "--timeout=1", "--retries=2")
         threading.Thread(target=server.serve_forever, daemon=True).start()

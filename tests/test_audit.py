@@ -2,10 +2,10 @@ import random
 
 import numpy as np
 import pytest
-from conftest import read_lines, succeed, write_lines
+from conftest import make_collection, read_lines, succeed, write_lines
 from sklearn.metrics import roc_auc_score
 
-from tf_sglstm.audit.evidence import gather_evidence
+from tf_sglstm.audit.evidence import Sentences, gather_evidence
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import training_photos
 from tf_sglstm.data.settings import PairSettings
@@ -40,6 +40,9 @@ def test_swapped_text_is_found_sentence_by_sentence(audited):
     assert (
         np.mean([len(row["sentences"]) for row in verdicts if "." in row["description"][-1]]) < 1.4
     )
+    labelled = [(row["verdict"], label) for row, label in zip(verdicts, true, strict=True)]
+    sure = [(verdict == "fits") == label for verdict, label in labelled if verdict != "cannot tell"]
+    assert 0.7 * len(verdicts) < len(sure) < len(verdicts) and np.mean(sure) > 0.96
     assert any("repeated under" in row["reason"] for row in verdicts)
 
 
@@ -47,9 +50,8 @@ def test_a_pair_never_vouches_for_itself():
     """With more features than photos, an in-fold model would fit this pure noise perfectly."""
     rng = np.random.default_rng(0)
     texts = [" ".join(rng.choice(WORDS, 4)) for _ in range(300)]
-    fit = gather_evidence(
-        texts, np.arange(300), rng.normal(size=(300, 400)).astype("f"), np.ones(300, bool)
-    ).fit
+    sentences = Sentences(texts, np.arange(300), np.ones(300, bool))
+    fit = gather_evidence(sentences, rng.normal(size=(300, 400)).astype("f")).fit
     assert abs(fit.mean()) < 0.2 and 0.8 < fit.std() < 1.2
 
 
@@ -66,6 +68,7 @@ def test_overrules_from_the_page_reach_training(tmp_path, audited, browser, run)
     page.goto((folder / "audit.html").as_uri())
     assert page.get_by_text(BLURB).count() == 1
     page.locator("#section2 + .cards input").first.uncheck()
+    page.reload()  # The first round must outlast this.
     page.locator("#section3 + .cards input").first.check()
     with page.expect_download() as download:
         page.click("#save")
@@ -82,3 +85,52 @@ def test_overrules_from_the_page_reach_training(tmp_path, audited, browser, run)
     )
     assert used == {row["image"] for row in read_lines(tmp_path / "new.jsonl") if row["keep"]}
     assert faults == []
+
+
+def test_look_alike_photos_do_not_vouch_for_their_blurb():
+    rng = np.random.default_rng(0)
+    shown = [rng.choice(len(WORDS), 4, replace=False) for _ in range(400)]
+    shown += [shown[album] for album in range(10) for _ in range(12)]
+    features = np.float32(
+        [np.isin(range(len(WORDS)), own) + rng.normal(0, 0.2, len(WORDS)) for own in shown]
+    )
+    texts = [" ".join(WORDS[index] for index in own) for own in shown[:400]]
+    for album in range(10):  # Each of its texts differs in a number.
+        blurb = " ".join(f"{word}{album}x" for word in ("our", "trip", "to", "town"))
+        texts += [f"{blurb} {album * 12 + day}" for day in range(12)]
+    sentences = Sentences(texts, np.arange(520), np.ones(520, bool))
+    evidence = gather_evidence(sentences, features - features.mean(0))
+    assert (evidence.album_size[400:] == 12).all()
+    assert evidence.fit[:400].mean() > 1.5 and abs(evidence.fit[400:].mean()) < 0.7
+
+
+@pytest.mark.parametrize("photos, enough", [(49, False), (60, True)])
+def test_siglip_judges_a_small_collection_whose_true_text_is_shared(
+    tmp_path, run, siglip, photos, enough
+):
+    rows = read_lines(listing := make_collection(tmp_path / "photos", 200, 0))[::2]
+    rows = [row for row in rows if len(set(row["tags"])) == 1][:photos]
+    other = {"red": "green", "green": "blue", "blue": "red"}
+    for row in rows[::4]:
+        row["description"] = row["description"].replace(row["tags"][0], other[row["tags"][0]])
+    write_lines(listing, rows)
+    run(
+        "prepare",
+        f"--annotations={listing}",
+        f"--data_dir={tmp_path}/data",
+        "--nowordnet_filter",
+        *siglip,
+    )
+    done = run(
+        "audit",
+        f"--data_dir={tmp_path}/data",
+        f"--output={tmp_path}/a.jsonl",
+        "--split=all",
+        siglip[1],
+    )
+    found = [(row["verdict"], row["keep"]) for row in read_lines(tmp_path / "a.jsonl")]
+    if enough:
+        assert [keep for _, keep in found] == [index % 4 > 0 for index in range(photos)]
+        assert found.count(("does not fit", False)) > 12
+    else:
+        assert set(found) == {("cannot tell", True)} and "needs 50 descriptions" in done.err

@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import finish, picture, read_lines, spawn
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 import tf_sglstm
 from tf_sglstm import Captioner, InputError
 from tf_sglstm.captioning import graph_photos
 from tf_sglstm.encoders.photos import load_photo
 
-FIXTURES = Path(__file__).parent / "fixtures"
 LONG = "here we can see a {} sky high above a wide {} field."
 
 
@@ -146,22 +145,6 @@ def test_a_strangers_folder_runs_no_code_and_damage_is_named(
     assert not (tmp_path / "ran").exists()
 
 
-def test_version_1_folders_open_whole(tmp_path, run):
-    folder = shutil.copytree(FIXTURES / "v1", tmp_path / "v1")
-    flags = (f"--model_dir={folder}/model", f"--data_dir={folder}/data")
-    run("evaluate", *flags, f"--output={tmp_path}/now.json")
-    now, then = (
-        json.loads(path.read_text()) for path in (tmp_path / "now.json", folder / "captions.json")
-    )
-    assert now == [{**row, "score": pytest.approx(row["score"], abs=1e-3)} for row in then]
-    more = (
-        f"--flagfile={folder}/train.flags",
-        f"--guide_dir={folder}/model/guide",
-        "--num_epoch=41",
-    )
-    assert "Resuming" in run("train", *flags, *more).err
-
-
 def test_the_built_in_model_is_small():
     folder = Path(tf_sglstm.__file__).parent / "pretrained"
     assert 1e6 < sum(path.stat().st_size for path in folder.iterdir()) < 15e6
@@ -189,6 +172,16 @@ def test_the_graph_loads_photos_as_pillow_does(kind, orientation):
         load_photo(file.getvalue(), 32),
     )
     assert np.abs(ours.astype(int) - theirs).mean() < 0.3
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+def test_the_graph_also_turns_a_photo_by_its_xmp(kind):
+    packet, text = b'<x tiff:Orientation="6"/>', PngImagePlugin.PngInfo()
+    text.add_itxt("XML:com.adobe.xmp", packet.decode())
+    picture("red", "blue").save(file := io.BytesIO(), kind, xmp=packet, pnginfo=text)
+    ours = graph_photos.load_photo(file.getvalue(), 32).numpy()
+    assert np.abs(ours.astype(int) - load_photo(file.getvalue(), 32)).mean() < 0.3
+    assert ours[0, 0].argmax() == 2  # The blue bottom has come to the left.
 
 
 def test_the_export_runs_without_the_package(

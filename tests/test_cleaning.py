@@ -29,7 +29,7 @@ BOILERPLATE = [
     "Taken with a Canon EOS 5D Mark II",
     "ƒ7.1 | 1/1000s | ISO200",
     "Follow me on Instagram @jo_example",
-    "@jo_example #dogs",
+    "@jo_example",
     "Buy prints at example.com",
     "Visit my blog for more",
     "IMG_0670.JPG",
@@ -106,3 +106,29 @@ def test_the_vocabulary_keeps_its_order_and_accents(tmp_path):
     settings = TextSettings(wordnet_filter=False)
     build_vocabulary(texts, settings)[0].save(tmp_path / "words.txt")
     assert Vocabulary.load(tmp_path / "words.txt").words == [*SPECIALS, "a", "b", "café"]
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        ("RT @jo_example: A jet on the runway http://t.c…", "A jet on the runway"),
+        ("A jet on the runway htt…", "A jet on the runway"),
+        ("A jet pic.twitter.com/a1B2 via @jo_example", "A jet"),
+        ("Fog at the #GoldenGate #bridge_view", "Fog at the Golden Gate bridge view"),
+        ("OLYMPUS DIGITAL CAMERA", ""),
+        ("KONICA MINOLTA DIGITAL CAMERA", ""),
+        ("SAMSUNG CAMERA PICTURES", ""),
+        ("<Samsung D70 / D75 / S730>", ""),
+        ("DCIM\\100GOPRO", ""),
+        ("Exif_JPEG_420", ""),
+        ("A pier SONY DSC", "A pier"),
+        ("A digital camera on a table", "A digital camera on a table"),
+        ("The RT bus, number #5", "The RT bus, number #5"),
+        *(
+            (own.encode().decode("latin-1"), own)
+            for own in ("собака бежит", "一只狗在跑", "σκύλος τρέχει")
+        ),
+    ],
+)
+def test_posts_cameras_and_garbled_text(text, expected):
+    assert clean(text) == expected

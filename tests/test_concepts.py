@@ -17,7 +17,6 @@ from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.data.folder import DataFolder
-from tf_sglstm.encoders.encoder import Encoded
 from tf_sglstm.evaluation.results import Candidate, Caption
 
 pytestmark = pytest.mark.usefixtures("needs_wordnet")
@@ -98,7 +97,10 @@ def test_hierse_worked_by_hand(tmp_path):
     )
     (tmp_path / "list").write_text("dog\nboat\nsky\n")
     detector = hierse.HierSE.fit([], str(tmp_path / "list"), str(tmp_path / "vectors"))
-    retriever_and_canoe = Encoded(None, np.array([[207, 472]]), np.array([[0.8, 0.6]]))
+    retriever_and_canoe = {
+        "labels": np.array([[207, 472]]),
+        "probabilities": np.array([[0.8, 0.6]]),
+    }
     assert dict(detector(retriever_and_canoe, None, 3)[0]) == pytest.approx(
         {"dog": 0.8, "boat": 0.6}
     )
@@ -175,7 +177,7 @@ def test_a_saved_reranker_applies_to_new_photos(tmp_path, run, refuse, data_dir,
 def test_a_wide_search_is_kept_only_if_it_does_no_harm(
     monkeypatch, data_dir, mlstm, harmful, beams
 ):
-    def search(model, name, data, photos, settings):
+    def search(model, name, data, photos, settings, with_fit):
         blurbs = harmful == (settings.n_best == 20)
         texts = ["our summer trip" if blurbs else photo.descriptions[0].text for photo in photos]
         return [Caption(text, 0.0, (Candidate(text, 0.0),)) for text in texts]
@@ -185,3 +187,13 @@ def test_a_wide_search_is_kept_only_if_it_does_no_harm(
     detector = fit_detector(data, settings, ReadSettings(), "")
     reranker = attach.tune_reranker(load_model(mlstm), "", data, detector, "CIDEr", settings)
     assert reranker.beam_size == beams
+
+
+@pytest.mark.parametrize("name, change", [("tags", 999), ("starts", 0.5), ("neighbours", -99)])
+def test_edited_voters_are_named(tmp_path, data_dir, name, change):
+    detector = fit_detector(DataFolder(data_dir), ConceptSettings(), ReadSettings())
+    detector.save(tmp_path)
+    arrays = dict(np.load(tmp_path / "ballots.npz"))
+    np.savez(tmp_path / "ballots.npz", **arrays | {name: arrays[name] + change})
+    with pytest.raises(InputError, match="ballots.npz is damaged"):
+        type(detector).load(tmp_path)

@@ -44,7 +44,7 @@ def test_it_gets_past_the_cap_and_every_fault(tmp_path, run):
 def test_licences_limits_and_another_search(tmp_path, run, refuse):
     with serve(40) as server:
         flags = (*server.flags, f"--output={tmp_path}")
-        run("crawl", *flags, "--licenses=4", "--max_photos=4")
+        run("crawl", *flags, "--licenses=11", "--max_photos=4")
         assert numbers(tmp_path) == [0, 8, 10, 12]
         assert "another search" in refuse("crawl", *flags)
 
@@ -74,3 +74,32 @@ def test_a_killed_crawl_resumes_without_fetching_again(tmp_path, run):
         run("crawl", *flags)
     assert numbers(tmp_path) == [0, *range(7, 1200)]
     assert sum(server.asked[f"/{number}"] for number in range(10, 1200)) < 1190 + 30
+
+
+def test_a_total_that_is_too_low_loses_nothing(tmp_path, run):
+    with serve(6000, every=100) as server:
+        server.share_counted = 0.5  # It seems to be under the cap.
+        run("crawl", *server.flags, f"--output={tmp_path}")
+    assert numbers(tmp_path) == [0, 7, 8, 9, *range(100, 6000, 100)]
+
+
+def test_halving_stops_at_five_minutes(tmp_path, run):
+    with serve(4500, every=1000) as server:
+        server.gap, day = 0, ("--min_upload_date=2011-03-13", "--max_upload_date=2011-03-13")
+        done = run("crawl", *server.flags, *day, f"--output={tmp_path}")
+    assert 299 <= min(server.windows) < 600 and "narrower --query" in done.err
+    assert numbers(tmp_path)[-3:] == [1000, 2000, 3000]
+
+
+def test_a_429_pauses_every_download_and_a_403_is_tried_by_a_rerun(tmp_path, run):
+    with serve(200) as server:
+        flags, server.limit_at, server.forbidden = (
+            (*server.flags, f"--output={tmp_path}"),
+            50,
+            {150},
+        )
+        run("crawl", *flags, "--retries=3")
+        assert 0 < server.refused <= 8 and 150 not in numbers(tmp_path)  # only those under way
+        server.forbidden = set()
+        run("crawl", *flags)
+    assert numbers(tmp_path) == [0, *range(7, 200)]

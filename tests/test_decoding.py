@@ -13,7 +13,9 @@ from tf_sglstm.decoding.beam import beam_search, top_k
 from tf_sglstm.decoding.rules import NEVER, Rules
 from tf_sglstm.decoding.sampling import sample
 from tf_sglstm.decoding.settings import DecodeSettings
-from tf_sglstm.text.vocabulary import BOS, END, UNK, Vocabulary
+from tf_sglstm.models.base import State
+from tf_sglstm.text.tokenizers import WordTokenizer
+from tf_sglstm.text.vocabulary import BOS, EOS, UNK, Vocabulary
 
 VOCABULARY = Vocabulary("abc")
 A, B, C = 3, 4, 5
@@ -27,21 +29,24 @@ def make_table(seed):
 
 
 def decode(table, photos=(0, 1, 2), **options):
-    def step(words, state):
-        return tf.gather_nd(table, tf.stack([*state, words], 1)), (state[0], words)
+    def step(words, state, position):
+        photo = tf.repeat(state.shared, tf.size(words) // tf.size(state.shared))
+        return tf.gather_nd(table, tf.stack([photo, state.own, words], 1)), State(
+            state.shared, words
+        )
 
-    state = (tf.constant(photos), tf.fill([len(photos)], BOS))
-    rules = Rules.make(DecodeSettings(**options), VOCABULARY)
+    state = State(tf.constant(photos), tf.fill([len(photos)], BOS))
+    rules = Rules.make(DecodeSettings(**options), WordTokenizer(VOCABULARY))
     seeds = [tf.constant(photos)] if options.get("sample") else []
     decoded = (sample if seeds else beam_search)(step, state, rules, *seeds)
     return [
         [("".join(VOCABULARY.decode(w)), s) for w, s in zip(*row, strict=True) if s > NEVER / 2]
-        for row in zip(decoded.words.numpy(), decoded.scores.numpy(), strict=True)
+        for row in zip(decoded.tokens.numpy(), decoded.scores.numpy(), strict=True)
     ]
 
 
 def likelihood(table, text):
-    ids = [BOS, BOS, *VOCABULARY.encode(text), END]
+    ids = [BOS, BOS, *VOCABULARY.encode(text), EOS]
     return sum(table[tuple(ids[i : i + 3])] for i in range(len(ids) - 2))
 
 
@@ -104,7 +109,7 @@ def test_a_photo_decodes_the_same_alone_and_in_a_batch():
 
 
 @pytest.mark.parametrize("sampling", [False, True])
-@pytest.mark.parametrize("word, change", [(END, 50), (END, -50), (UNK, 50)])
+@pytest.mark.parametrize("word, change", [(EOS, 50), (EOS, -50), (UNK, 50)])
 def test_a_caption_is_never_empty_or_unknown(word, change, sampling):
     table = make_table(1)
     table[..., word] += change

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sacrebleu
 from conftest import ROOT, finish, needs_java, spawn
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
@@ -69,7 +70,7 @@ def test_published_scores(shared, run):
     scores = run("evaluate", *given, "--json").json()
     published = json.loads((folder / "published_scores.json").read_text())
     expected = [*published["Bleu"], *(published[name] for name in ("METEOR", "ROUGE_L", "CIDEr"))]
-    assert [round(score, 3) for score in scores.values()] == [round(s, 3) for s in expected]
+    assert [round(score, 3) for score in scores.values()][:-1] == [round(s, 3) for s in expected]
 
 
 def given_files(folder, captions, references):
@@ -140,3 +141,21 @@ def test_diversity():
         ["A dog.", "a dog", "a cat", "dog"], {"a dog"}, Vocabulary("a dog cat b".split())
     )
     assert shares == {"distinct": 0.75, "copied": 0.5, "vocabulary_used": 0.75}
+
+
+def test_chrf_equals_sacrebleus():
+    captions, references = corpus()
+    captions[1:3] = "a", ""
+    tally = Scorer(references, java=False).tally(captions, ["chrF"])
+    expected = sacrebleu.corpus_chrf(captions, list(zip(*references, strict=True))).score
+    assert tally.scores()["chrF"] == pytest.approx(expected / 100)
+
+
+@pytest.mark.parametrize(
+    "texts", [["白纸上有红色的圆圈。", "画面中间是绿色方块"], ["สุนัขวิ่งบนหญ้า", "แมวนอนบนโต๊ะ"]]
+)
+def test_a_caption_equal_to_its_reference_scores_1_without_spaces(tmp_path, run, texts):
+    captions = [texts[0][:2] + " " + texts[0][2:], texts[1]]
+    done = run("evaluate", *given_files(tmp_path, captions, [[text] for text in texts]))
+    assert (done.json()["Bleu_4"], done.json()["chrF"]) == pytest.approx((1, 1))
+    assert "METEOR" not in done.json()

@@ -1,6 +1,8 @@
+import dataclasses
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from conftest import TINY, make_collection, read_lines, succeed, write_lines
@@ -8,9 +10,12 @@ from conftest import TINY, make_collection, read_lines, succeed, write_lines
 from tf_sglstm.bin.flags import presets
 from tf_sglstm.captioning.model_folder import model_digest
 from tf_sglstm.experiments.recipes import RECIPES
+from tf_sglstm.models.settings import ModelSettings
+from tf_sglstm.options import option
+from tf_sglstm.training.job import Job
 
 MARKUP = "=1+1 | <img src=x onerror=alert(1)> $x_1$ \\input{a} 100%"
-QUICK = (*TINY, "--num_epoch=3")
+QUICK = (*TINY, "--num_epoch=3", "--nobuilt_in")
 
 
 def built(done):
@@ -69,6 +74,55 @@ def test_only_what_changed_is_built_again(tmp_path, small, run):
     assert result["details"]["spread"]["Bleu_1"] == pytest.approx(abs(first - second) / 2**0.5)
 
 
+def test_no_change_of_flags_destroys_a_model(tmp_path, small, run, refuse):
+    work = shutil.copytree(small[0], tmp_path / "work")
+    flags = (*small[1], f"--work_dir={work}", "--runs=mlstm-short")
+    model, first = work / "models/mlstm-short", model_digest(work / "models/mlstm-short")
+
+    def versions():
+        return {model_digest(path) for path in work.glob("models/mlstm-short*")}
+
+    decoded = run("experiment", *flags, "--length_penalty=1", "--opening=here")
+    assert built(decoded) == ["score-mlstm-short", "report"] and "\there " in decoded.out
+    assert json.loads((model / "model.json").read_text())["decoding"]["opening"] == "here"
+    for more in ([], ["--rnn_size=8"]):
+        assert "'zebra'" in refuse("experiment", *flags, "--opening=zebra", *more)
+        assert versions() == {first} and len(list(work.glob("models/mlstm-short*"))) == 1
+    assert "is kept as" in run("experiment", *flags, "--rnn_size=8").err
+    assert versions() == {first, second := model_digest(model)} and second != first
+    back = run("experiment", *flags)
+    assert "Epoch" not in back.err and model_digest(model) == first and second in versions()
+    run("experiment", *flags, "--prune")
+    assert versions() == {first} and "Deleted" in (work / "experiment.log").read_text()
+
+
+def test_a_kill_between_the_two_renames_loses_neither_model(tmp_path, monkeypatch, small, run):
+    work = shutil.copytree(small[0], tmp_path / "work")
+    flags = (*small[1], f"--work_dir={work}", "--runs=mlstm-short", "--num_epoch=1")
+    first, rename = model_digest(work / "models/mlstm-short"), Path.rename
+
+    def killed(self, target):
+        if target.name == "mlstm-short":
+            raise KeyboardInterrupt
+        return rename(self, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "rename", killed)
+        run("experiment", *flags, code=130)
+    assert "Epoch" not in run("experiment", *flags).err
+    [old] = work.glob("models/mlstm-short.*")
+    assert model_digest(old) == first != model_digest(work / "models/mlstm-short")
+
+
+def test_a_new_setting_changes_no_identity():
+    @dataclasses.dataclass(frozen=True)
+    class Later(ModelSettings):
+        depth: int = option(3, "A setting of the next release.")
+
+    now, later = (Job(model=kind(emb_size=8)).identity() for kind in (ModelSettings, Later))
+    assert now == later == {"emb_size": 8} != Job(model=Later(emb_size=8, depth=4)).identity()
+
+
 def test_the_report_in_a_browser(tmp_path, small, run, browser):
     page, faults = browser
     run("report", f"--work_dir={small[0]}", f"--output={tmp_path}/page.html")
@@ -81,8 +135,15 @@ def test_the_report_in_a_browser(tmp_path, small, run, browser):
     page.select_option("#sort", label="sglstm: best first")
     scores = [float(card.get_attribute("data-scores").split()[2]) for card in cards.all()]
     assert scores == sorted(scores, reverse=True)
-    page.fill("#search", "0061- SKY")
-    assert cards.count() == 1 and faults == []
+    for words, count in (("SKY land", 8), ("lan", 0), ("png", 0), ("onerror sky", 5)):
+        page.fill("#search", words)
+        assert cards.count() == count
+    page.goto("about:blank")
+    page.go_back()
+    assert page.input_value("#search") == "onerror sky" and cards.count() == 5
+    assert page.evaluate("CSS.highlights.get('hit').size") > 10
+    assert page.inner_text("#verdict").startswith("sglstm. Do not use this model: 8 held-out")
+    assert "It leads" in page.inner_text("#winner") and faults == []
 
 
 def test_exported_tables_keep_text_as_text(small):
@@ -143,6 +204,8 @@ def test_plans_and_refusals(experiment, needs_wordnet):
         "nic-neivote-sum",
     ]
     assert "needs --word_vectors" in experiment("paper", code=1).err
+    with_siglip = planned(experiment("rerank", "--encoder=siglip", "--dry_run"))
+    assert with_siglip[:5] == ["nic", "nic-neivote", "nic-neivote-sum", "nic-siglip", "nic-fit"]
     assert "has no classifier" in experiment("rerank", "--encoder=dinov2-small", code=1).err
     assert "--runs names x" in experiment("clean", "--runs=x", code=1).err
 
@@ -186,6 +249,7 @@ def test_robust_audits_and_joins_its_members(tmp_path, run, experiment):
     ).json()
     assert results["robust"]["CIDEr"] > 2 * results["baseline-frequent"]["CIDEr"]
     assert json.loads((tmp_path / "work/models/robust/model.json").read_text())["members"] == 2
+    assert results["robust"]["details"]["verdict"].keys() == {"use", "why"}
     assert len(read_lines(tmp_path / "work/audit.jsonl")) == 2 * (120 + 18)
     models = tmp_path / "work/models"
     start = (f"--pre_trained_model_path={models}/robust", "--fine_tune_factor=0", "--num_epoch=1")
@@ -209,7 +273,7 @@ def test_the_benchmark_counts_only_real_words(run, monkeypatch):
     load = Workload.make("small", "float32")
     train, decode = ours.contender(load)
     assert train().words == load.real_words == 16 * (13 + 14 + 15 + 16)
-    words = decode().words
+    words = decode().tokens
     assert (words != 0).sum() == 64 * 12 and len(set(words[:, 0, 5])) > 48
     result = run("benchmark", "--rounds=1", "--nopeer", "--json").json()
     assert (

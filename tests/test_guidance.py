@@ -15,13 +15,13 @@ VECTORS = {"a": np.array([1.0, 0]), "dog": np.array([0, 2.0])}
 
 
 @pytest.mark.parametrize(
-    "name", ["glove.txt", "word2vec.txt", "crlf.txt", "glove.txt.gz", "word2vec.bin"]
+    "name", ["glove.txt", "word2vec.txt", "crlf.txt", "glove.txt.gz", "word2vec.bin", "binary.gz"]
 )
 def test_vector_files(tmp_path, name):
     text = {"word2vec.txt": "4 2\n" + GLOVE, "crlf.txt": "\ufeff" + GLOVE.replace("\n", "\r\n")}
     content = text.get(name, GLOVE).encode()
     (path := tmp_path / name).write_bytes(gzip.compress(content) if "gz" in name else content)
-    if name.endswith(".bin"):
+    if "bin" in name:
         table = KeyedVectors(2)
         table.add_vectors(["dog", "café"], [[1, 2], [3, 4]])
         table.save_word2vec_format(str(path), binary=True)
@@ -41,10 +41,10 @@ def test_a_cut_vector_file_names_the_line(tmp_path):
 def test_fusions_worked_by_hand():
     vocabulary, texts = Vocabulary(["a", "dog", "zzz"]), [["a", "dog"], ["a"], ["a", "zzz"]]
     words = np.array([[3, 4, 4, 5, 2, 0], [5, 1, 2, 0, 0, 0]])
-    average = Vectorizer.fit(vocabulary, VECTORS, "ave", texts)(words)
+    average = Vectorizer.fit(vocabulary.words, VECTORS, "ave", texts)(words)
     np.testing.assert_allclose(average, [[1 / 3, 4 / 3], [0, 0]], rtol=1e-6)
     a, dog = np.log(4 / 3), 2 * np.log(4)
-    weighted = Vectorizer.fit(vocabulary, VECTORS, "tfidf", texts)(words)
+    weighted = Vectorizer.fit(vocabulary.words, VECTORS, "tfidf", texts)(words)
     np.testing.assert_allclose(weighted, [[a / (a + dog), 2 * dog / (a + dog)], [0, 0]], rtol=1e-6)
 
 

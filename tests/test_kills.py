@@ -68,7 +68,7 @@ def test_a_killed_command_ends_with_the_unbroken_result(
                 "train": training(data_dir, folder, "--num_epoch=8", "--checkpoint_secs=0.02"),
                 "crawl": (*server.flags, f"--output={folder}", "--timeout=0.5", "--retries=3"),
                 "experiment": (f"--annotations={listing}", f"--work_dir={folder}", "--preset=small")
-                + ("--runs=sglstm", "--num_epoch=3", *TINY, *prepared_by),
+                + ("--runs=sglstm", "--num_epoch=3", "--nobuilt_in", *TINY, *prepared_by),
                 "caption": (f"--model_dir={model}", prepared_by[0], tmp_path / "photos")
                 + (f"--output={folder}/all.json", "--n_best=3"),
             }[name]

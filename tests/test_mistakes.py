@@ -65,7 +65,7 @@ def test_a_kill_before_the_new_manifest_moves_no_split(tmp_path, run, refuse, pr
     unbroken = prepare("data", 120)
     manifest.write_text(old)
     assert prepare("data", 120) == unbroken != prepare("afresh", 120)
-    manifest.write_text(newer := old.replace('version": 1', 'version": 2'))
+    manifest.write_text(newer := old.replace('version": 2', 'version": 3'))
     assert "Upgrade" in refuse("prepare", *flags, f"--data_dir={tmp_path}/data")
     assert manifest.read_text() == newer
 
@@ -84,6 +84,14 @@ def test_only_an_earlier_result_is_replaced(
     run(name, *flags, "--overwrite")
     assert path.read_text() != listing.read_text()
     run(name, *flags)
+    # Once a person has added to it, it is theirs.
+    path.write_text(
+        mine := path.read_text()
+        .replace('"}', '", "note": "check"}')
+        .replace("]}", '], "note": 1}')
+        .replace(', "score"', ', "note": 1, "score"')
+    )
+    assert "--overwrite" in refuse(name, *flags) and path.read_text() == mine
 
 
 def test_a_second_export_to_one_place_is_refused(tmp_path, refuse, mlstm, encoder):

@@ -33,7 +33,7 @@ def encoded(image, kind, **options):
 
 @pytest.mark.parametrize(
     "kind, mode",
-    [(kind, "RGB") for kind in ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "HEIF")]
+    [(kind, "RGB") for kind in ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "HEIF", "AVIF")]
     + [("PNG", "RGBA"), ("PNG", "P"), ("JPEG", "CMYK"), ("JPEG", "L"), ("PNG", "LA")],
 )
 def test_photos_are_read_by_content_in_any_mode(tmp_path, kind, mode):
@@ -153,7 +153,9 @@ def test_refusals(tmp_path, prepare):
 def test_other_languages_get_a_warning(tmp_path, prepare, needs_wordnet):
     first = read_lines(tmp_path / "photos/descriptions.jsonl")[0]
     rows = [{**first, "description": "Zwei Hunde laufen durch frischen Schnee"}] * 40
-    assert "--nowordnet_filter" in prepare("--wordnet_filter", rows=rows).err
+    assert "--language=de" in prepare("--wordnet_filter", "--dry_run", rows=rows).err
+    assert "English" not in prepare("--wordnet_filter", "--language=de").err
+    assert "hunde" in DataFolder(tmp_path / "data").vocabulary.words
 
 
 def test_subsets_divide_the_training_photos(data_dir):
@@ -204,11 +206,11 @@ def test_keras_encoders_from_photos_to_captions_with_random_weights(tmp_path, ru
 def test_a_lone_photo_never_meets_onednns_reference_convolution():
     script = """if True:
         import tf_sglstm, keras
-        from tf_sglstm.features import encoders, networks
+        from tf_sglstm.encoders import encoder, registry, spec
         layer = keras.Sequential([keras.Input((32, 32, 3)), keras.layers.Conv2D(16, 3)])
-        build = lambda _: lambda pixels: (layer(pixels)[:, 0, 0], None)
-        networks.ENCODERS["tiny"] = networks.EncoderSpec(build, 32, "", "")
-        encoders.Encoder(encoders.EncoderSettings("tiny"))
+        build = lambda _: lambda pixels: {"pooled": layer(pixels)[:, 0, 0]}
+        registry.ENCODERS["tiny"] = spec.EncoderSpec(build, 32, "", "")
+        encoder.Encoder(encoder.EncoderSettings("tiny"))
     """
     out = finish(spawn(["-c", script], ONEDNN_VERBOSE="1", ONEDNN_MAX_CPU_ISA="AVX2")).out
     if "isa:Intel AVX2" not in out:
@@ -235,7 +237,7 @@ def test_damage_is_named(tmp_path, data_dir, refuse):
         return message
 
     assert "damaged" in train_after("features/*/*.tfrecord", lambda b: b[:500] + b"xx" + b[502:])
-    assert "damaged" in train_after("photos.jsonl", lambda b: b[:-9])
+    assert "damaged" in train_after("collection.sqlite", lambda b: b[:-9])
     assert "not valid JSON" in train_after("manifest.json", lambda b: b[:99])
-    newer = train_after("manifest.json", lambda b: b.replace(b'version": 1', b'version": 2'))
+    newer = train_after("manifest.json", lambda b: b.replace(b'version": 2', b'version": 3'))
     assert "Upgrade" in newer

@@ -16,6 +16,7 @@ from conftest import (
 )
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
+from tf_sglstm.captioning.trained import model_shapes
 from tf_sglstm.data import pipeline
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import training_pairs
@@ -24,6 +25,7 @@ from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.models.base import build_model
 from tf_sglstm.models.settings import ModelSettings
 from tf_sglstm.storage import atomic, locks
+from tf_sglstm.text.tokenizers import WordTokenizer
 from tf_sglstm.text.vocabulary import Vocabulary
 from tf_sglstm.training.self_critical import SelfCriticalSampler
 
@@ -57,13 +59,17 @@ def test_an_epoch_gives_each_pair_once_with_its_own_photo(
     monkeypatch.setattr(pipeline, "WINDOW", 3)
     run("prepare", f"--annotations={listing}", f"--data_dir={tmp_path}", *prepared_by)
     data = DataFolder(tmp_path)
-    pairs = training_pairs(data, PairSettings(), data.vocabulary)
-    stream = pipeline.Pipeline(data, pairs, lambda rows: np.zeros((len(rows), 0)), 16, [10])
+    pairs = training_pairs(data, PairSettings(), WordTokenizer(data.vocabulary))
+    stream = pipeline.Pipeline(data, pairs, ["pooled"], 16, [10])
 
     def seen(**options):
         batches = list(stream.batches(stream.plan([0, 0]), **options))
-        assert all(len(set(np.count_nonzero(batch.words, 1))) == 1 for batch in batches)
-        rows = (row for batch in batches for row in zip(batch.words, batch.photo, strict=True))
+        assert all(len(set(np.count_nonzero(batch.tokens, 1))) == 1 for batch in batches)
+        rows = (
+            row
+            for batch in batches
+            for row in zip(batch.tokens, batch.inputs["pooled"], strict=True)
+        )
         return [(data.vocabulary.decode(w.numpy()), p.numpy().tobytes()) for w, p in rows]
 
     photos, epoch = list(data.photos("train")), seen()
@@ -188,10 +194,11 @@ def test_fine_tuning_adds_words_and_keeps_known_ones(tmp_path, run, prepared_by,
         np.testing.assert_array_equal(weights(tmp_path / "model")[name][: len(array)], array)
 
 
-def test_the_reward_counts_the_end_sign(data_dir):
+def test_the_reward_counts_eos(data_dir):
     data = DataFolder(data_dir)
-    pairs, words = training_pairs(data, PairSettings("short"), data.vocabulary), data.vocabulary
-    model = build_model(ModelSettings(emb_size=2, rnn_size=2, mm_size=2), len(words), 20)
+    pairs = training_pairs(data, PairSettings("short"), words := WordTokenizer(data.vocabulary))
+    shapes = model_shapes(words, data.encoder, None)
+    model = build_model(ModelSettings(emb_size=2, rnn_size=2, mm_size=2), shapes)
 
     [text] = pairs.padded(np.array([0]))
     unfinished = np.where(text == 2, 0, text)
@@ -229,3 +236,15 @@ def test_tf_mrnn_configurations_and_validator(tmp_path, run, data_dir, preset):
             f"Bleu_1: {entry['validation']['Bleu_1']:.3f}"
             in (results / f"result_{entry['step']}.txt").read_text()
         )
+
+
+def test_robust_says_that_it_does_not_audit_and_a_missing_gpu_is_named(
+    tmp_path, monkeypatch, run, data_dir
+):
+    monkeypatch.setenv("TF_CONFIG", "{}")
+    monkeypatch.setattr("tf_sglstm.devices.expects_gpu", lambda: True)
+    monkeypatch.setattr("tensorflow.config.get_visible_devices", lambda kind=None: [])
+    monkeypatch.setattr("tf_sglstm.progress.SECONDS_BETWEEN_LINES", 0)
+    err = run("train", "--preset=robust", *training(data_dir, tmp_path, "--num_epoch=1")).err
+    assert "does not audit" in err and "can use no GPU" in err and "mlstm on the CPU" in err
+    assert re.search(r"Epoch 1: 2 of 15 steps, [\d.,]+ a second, \d\d:\d\d left", err)

@@ -1,6 +1,7 @@
 """Settings are frozen dataclasses that check themselves. `bin` makes a flag of each field."""
 
 import dataclasses
+import numbers
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -37,7 +38,9 @@ class Settings:
             value, rules = getattr(self, field.name), field.metadata
             if isinstance(field.default, tuple):  # absl gives a list, and Python may give one word.
                 value = (value,) if isinstance(value, str) else tuple(value)
-                object.__setattr__(self, field.name, value)
+            elif type(field.default) in (int, float):
+                value = _number(field.name, value, type(field.default))
+            object.__setattr__(self, field.name, value)
             for item in value if isinstance(value, tuple) else [value]:
                 if wanted := _wanted(item, rules["low"], rules["high"], rules["choices"]):
                     raise InputError(f"--{field.name} must be {wanted}, but is {item!r}.")
@@ -57,6 +60,14 @@ class Settings:
             for field in dataclasses.fields(self)
             if (value := getattr(self, field.name)) != field.default
         }
+
+
+def _number(name: str, value: Any, kind: type) -> int | float:
+    """NumPy's numbers become Python's."""
+    if not isinstance(value, numbers.Real) or (kind is int and value % 1 != 0):
+        wanted = "a whole number" if kind is int else "a number"
+        raise InputError(f"--{name} must be {wanted}, but is {value!r}.")
+    return kind(value)
 
 
 def _wanted(value: Any, low: float | None, high: float | None, choices: tuple[str, ...]) -> str:

@@ -26,7 +26,12 @@ def summary(verdicts: Sequence[Verdict]) -> str:
 
 
 def write_audit_page(
-    path: Path, verdicts: Sequence[Verdict], data: DataFolder, keep_above: float, output: Path
+    path: Path,
+    verdicts: Sequence[Verdict],
+    data: DataFolder,
+    keep_above: float,
+    output: Path,
+    outside_too: bool = False,
 ) -> None:
     threshold, count = special.logit(keep_above), min(SHOWN, len(verdicts) // 4 + 1)
     albums = {v.description.spaced: v for v in verdicts if v.repeats >= ALBUM}
@@ -41,7 +46,7 @@ def write_audit_page(
         "Album blurbs": blurbs,
     }
     cards = {
-        title: [(thumbnail(data.image_dir / v.photo.name), v.to_json()) for v in chosen]
+        title: [(thumbnail(data.path_to_show(v.photo, outside_too)), v.to_json()) for v in chosen]
         for title, chosen in sections.items()
     }
     values = {"name": data.path.resolve().name, "output": output.name, "summary": summary(verdicts)}

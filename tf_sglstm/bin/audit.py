@@ -8,7 +8,7 @@ It also writes FILE.html, where verdicts can be overruled. --split=all adds the 
 from pathlib import Path
 
 from tf_sglstm.audit.settings import AuditSettings
-from tf_sglstm.bin import command, flags
+from tf_sglstm.bin import command, earlier_results, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.errors import InputError
 
@@ -18,7 +18,7 @@ def work() -> None:
     from tf_sglstm.audit.verdicts import audit, overrule
     from tf_sglstm.data.folder import DataFolder
     from tf_sglstm.data.verdicts import KeptSentences
-    from tf_sglstm.storage import atomic, pages
+    from tf_sglstm.storage import atomic
 
     data, output = (
         DataFolder(flags.path("data_dir"), FLAGS.image_dir, FLAGS.encoder_weights),
@@ -28,13 +28,16 @@ def work() -> None:
     html = Path(FLAGS.page) if FLAGS.page else output.with_suffix(".html")
     if html == output:
         raise InputError(f"--output={output} is for JSON Lines. --page names the HTML page.")
-    output, html = flags.output(output, '"reason": '), flags.output(html, pages.MARK)
+    output, html = (
+        flags.output(output, earlier_results.verdicts),
+        flags.output(html, earlier_results.page),
+    )
     overrules = KeptSentences(FLAGS.verdicts)
     overrules.require_match(data)
     verdicts = audit(data, ("train", "val") if split == "all" else (split,), FLAGS.keep_above)
     verdicts = [overrule(verdict, overrules) for verdict in verdicts]
     atomic.write_json_lines(output, (verdict.to_json() for verdict in verdicts))
-    page.write_audit_page(html, verdicts, data, FLAGS.keep_above, output)
+    page.write_audit_page(html, verdicts, data, FLAGS.keep_above, output, FLAGS.show_outside_photos)
     print(f"{page.summary(verdicts)} Wrote {output} and {html}.")
 
 
@@ -48,6 +51,7 @@ def main() -> None:
         "verdicts",
         "image_dir",
         "encoder_weights",
+        "show_outside_photos",
     )
     command.run(work, __doc__, names, (AuditSettings,))
 

@@ -1,81 +1,120 @@
 """Captions photos, and prints each one's path, a tab and its caption.
 
-Usage: sglstm-caption [--model_dir=DIR] [--output=FILE.json|.jsonl|.csv] PHOTO_OR_FOLDER...
+Usage: sglstm-caption [--model_dir=DIR] [--output=FILE] PHOTO_OR_FOLDER...
 
-Without --model_dir it uses the small model that comes with the package. With --annotations the
-output also holds each photo's original text.
+--output takes .json, .jsonl, .csv, .parquet or .html. Without --model_dir it uses the small model
+that comes with the package. With --annotations the output also holds each photo's original text.
+Edits made in sglstm-review replace the model's captions.
 """
 
-import collections
 import contextlib
 import itertools
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from absl import logging
 
-from tf_sglstm.bin import command, flags
+from tf_sglstm.bin import command, earlier_results, flags
 from tf_sglstm.bin.flags import FLAGS
-from tf_sglstm.captioning import outputs
+from tf_sglstm.captioning.delivery import Delivery
+from tf_sglstm.captioning.manifest import BUILT_IN
+from tf_sglstm.captioning.outputs import KNOWN_ENDINGS, ImageFolder, Result
+from tf_sglstm.captioning.sidecars import TextFiles, XmpFiles
+from tf_sglstm.captioning.sources import named_photos, original_texts, reviewed_captions
 from tf_sglstm.corpus.settings import ReadSettings
+from tf_sglstm.data import edits
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
+from tf_sglstm.evaluation.results import Caption
 
 
 def work(arguments: list[str]) -> int:
     arguments = arguments or ([FLAGS.image_dir] if FLAGS.image_dir else [])
     if not arguments:
         raise InputError("Name at least one photo or folder. See --help.")
-    if next(outputs.named_photos(arguments), None) is None:
+    if next(named_photos(arguments), None) is None:
         raise InputError(f"There are no photos in {', '.join(arguments)}.")
-    output = _output()
-    originals = None
+    folders = list(dict.fromkeys(p if p.is_dir() else p.parent for p in map(Path, arguments)))
+    model_dir, delivery, originals = Path(FLAGS.model_dir or BUILT_IN), _delivery(), None
     if FLAGS.annotations:
-        folders = (Path(a) if Path(a).is_dir() else Path(a).parent for a in arguments)
-        roots = [Path(FLAGS.image_dir)] if FLAGS.image_dir else list(dict.fromkeys(folders))
-        originals = outputs.original_texts(FLAGS.annotations, flags.read(ReadSettings), roots)
+        roots = [Path(FLAGS.image_dir)] if FLAGS.image_dir else folders
+        originals = original_texts(FLAGS.annotations, flags.read(ReadSettings), roots)
+    reviewed = reviewed_captions(_review_folders(model_dir, folders))
 
     with _hidden("matplotlib", "pandas", "sklearn"):
         from tf_sglstm.captioning import journal
-        from tf_sglstm.captioning.captioner import Captioner
-        from tf_sglstm.captioning.manifest import BUILT_IN
+        from tf_sglstm.captioning.captioner import Captioner, check_min_fit
 
-    model_dir, decoding = Path(FLAGS.model_dir or BUILT_IN), flags.given(DecodeSettings)
+    decoding = flags.given(DecodeSettings)
     loading = {n: FLAGS[n].value for n in ("encoder", "encoder_weights", "precision", "rerank")}
-    captioner = Captioner.load(model_dir, **loading)
-    text_files, failures = outputs.TextFiles(FLAGS.overwrite), 0
+    captioner, counts = Captioner.load(model_dir, **loading), Counter[str]()
+    check_min_fit(FLAGS.min_fit, captioner.gives_fit)
 
     def afresh(photos: Iterable[Path]) -> Iterator[journal.Found]:
         return (found for _, found in captioner.stream(photos, **decoding))
 
-    def results(stream: journal.Stream) -> Iterator[outputs.Result]:
-        nonlocal failures
-        photos, paths = itertools.tee(outputs.named_photos(arguments))
+    def results(stream: journal.Stream) -> Iterator[Result]:
+        photos, paths = itertools.tee(named_photos(arguments))
         for found, (path, name) in zip(stream(path for path, _ in paths), photos, strict=True):
             if isinstance(found, InputError):
-                failures += 1
+                counts["failed"] += 1
                 print(f"Error: {found}", file=sys.stderr)
             else:
-                print(f"{command.printable(path)}\t{found.caption}", flush=True)
-                if FLAGS.write_txt:
-                    text_files.write(path, found.caption)
-            yield outputs.Result(path, name, found)
+                if (own := reviewed.get(os.path.realpath(path))) is not None:
+                    found = found.replaced_by(own)
+                found = found.emptied_below(FLAGS.min_fit)
+                counts["emptied"] += not found.caption and own is None
+                print(_line(path, found), flush=True)
+            yield Result(path, name, found)
 
     with (
         journal.resuming(afresh, target, model_dir, [loading, decoding])
-        if (target := _first_file(output, arguments))
+        if (target := _first_file(delivery, arguments))
         else contextlib.nullcontext(afresh)
     ) as stream:
-        if output:
-            outputs.write_results(output, results(stream), bool(FLAGS["n_best"].present), originals)
-        else:
-            collections.deque(results(stream), 0)
-    if text_files.kept:
-        logging.warning("Left %d existing .txt files alone. See --overwrite.", text_files.kept)
-    return 1 if failures else 0
+        delivery.deliver(
+            results(stream), bool(FLAGS["n_best"].present), originals, captioner.gives_fit
+        )
+    if FLAGS.min_fit:
+        logging.info(
+            "Left %d captions empty, as their fit is below %g.", counts["emptied"], FLAGS.min_fit
+        )
+    for note in delivery.left_alone():
+        logging.warning("%s See --overwrite.", note)
+    for error in delivery.errors:
+        print(f"Error: {error}", file=sys.stderr)
+    return 1 if counts["failed"] or delivery.errors else 0
+
+
+def _line(path: Path, found: Caption) -> str:
+    cells = [command.printable(path), found.caption]
+    if FLAGS.show_fit:
+        cells.append("" if found.fit is None else f"{found.fit:.3f}")
+    return "\t".join(cells)
+
+
+def _review_folders(model_dir: Path, photo_folders: list[Path]) -> list[Path]:
+    """Where edits may be: --work_dir, the model's own work folder, and with the photos."""
+    if FLAGS.work_dir:
+        if not (Path(FLAGS.work_dir) / edits.FILE).exists():
+            raise InputError(f"--work_dir={FLAGS.work_dir} has no edits: it has no {edits.FILE}.")
+        return [Path(FLAGS.work_dir)]
+    above = (each for folder in photo_folders for each in (folder, *folder.absolute().parents))
+    return [model_dir.absolute().parent.parent, *(folder / edits.OWN_FOLDER for folder in above)]
+
+
+def _delivery() -> Delivery:
+    endings = filter(None, (".txt" if FLAGS.write_txt else "", FLAGS.write_sidecars))
+    delivery = Delivery(_output(), [TextFiles(FLAGS.overwrite, ending) for ending in endings])
+    if FLAGS.write_xmp:
+        delivery.sidecars.append(XmpFiles(FLAGS.overwrite))
+    if FLAGS.write_image_folder:
+        delivery.image_folder = ImageFolder(Path(FLAGS.write_image_folder))
+    return delivery
 
 
 @contextlib.contextmanager
@@ -98,21 +137,28 @@ def _output() -> Path | None:
     path = Path(FLAGS.output)
     if path.exists() and any(map(path.samefile, filter(Path.exists, map(Path, FLAGS.annotations)))):
         raise InputError(f"--output={path} is the annotation file. Name another.")
-    return flags.output(path, '"score": ' if path.suffix.lower() == ".json" else None)
+    ending = path.suffix.lower()
+    if ending and ending not in KNOWN_ENDINGS:
+        logging.warning("%s gets JSON. The known endings are %s.", path, ", ".join(KNOWN_ENDINGS))
+    replaceable = {".json": earlier_results.captions, ".html": earlier_results.gallery}
+    return flags.output(path, replaceable.get(ending))
 
 
-def _first_file(output: Path | None, arguments: list[str]) -> Path | None:
+def _first_file(delivery: Delivery, arguments: list[str]) -> Path | None:
     """The first that the run writes. A run that only prints keeps nothing."""
-    if output and (output.is_file() or not output.exists()):
+    if (output := delivery.output) and (output.is_file() or not output.exists()):
         return output
-    photos = (path for path, _ in outputs.named_photos(arguments) if os.path.isfile(path))
-    return next((path.with_suffix(".txt") for path in photos), None) if FLAGS.write_txt else None
+    if FLAGS.write_image_folder:
+        return Path(FLAGS.write_image_folder, "metadata.jsonl")
+    photos = (path for path, _ in named_photos(arguments) if os.path.isfile(path))
+    return next((p.with_suffix(w.extension) for w in delivery.sidecars for p in photos), None)
 
 
 def main() -> None:
-    names = ("model_dir", "output", "write_txt", "overwrite", "annotations", "image_dir", "rerank")
+    names = """model_dir output write_txt write_sidecars write_xmp write_image_folder overwrite
+        min_fit show_fit work_dir annotations image_dir rerank precision""".split()
     groups = (DecodeSettings, EncoderSettings, ReadSettings)
-    command.run(work, __doc__, (*names, "precision"), groups, positional=True)
+    command.run(work, __doc__, names, groups, positional=True)
 
 
 if __name__ == "__main__":

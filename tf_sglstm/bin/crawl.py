@@ -1,8 +1,9 @@
 """Downloads the photos and descriptions that a Flickr search finds, for sglstm-prepare to read.
 
-Usage: FLICKR_API_KEY=... sglstm-crawl --query="new york city" --output=DIR [--licenses=4,5,9,10]
+Usage: FLICKR_API_KEY=... sglstm-crawl --query="new york" --output=DIR [--licenses=4,5,9,10,11,12]
 
-The same command resumes, and tries failed downloads again.
+The same command resumes, and tries failed downloads again. Flickr gives new API keys only to paid
+accounts.
 """
 
 import json

@@ -13,7 +13,7 @@ from typing import Any
 
 from absl import logging
 
-from tf_sglstm.bin import command, flags
+from tf_sglstm.bin import command, earlier_results, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.corpus.photo import reference_texts
 from tf_sglstm.corpus.settings import ReadSettings
@@ -66,7 +66,7 @@ def work() -> None:
 def _from_files() -> tuple[Rows, list[list[str]], str]:
     rows = results.read_results(flags.path("candidates"))
     index = read_references(flags.path("references"), flags.read(ReadSettings))
-    references = [index.require(row, "reference") for row in rows]
+    references = index.require_each(rows, "reference")
     if len(index) > len(rows):
         logging.info(
             "Scoring the %d captioned photos of the %d with references.", len(rows), len(index)
@@ -82,7 +82,7 @@ def _held_out(default: str) -> tuple[DataFolder, list[Any]]:
 
 def _from_model() -> tuple[Rows, list[list[str]], str]:
     data, photos = _held_out("test")
-    output = FLAGS.output and flags.output(FLAGS.output, '"score": ')
+    output = FLAGS.output and flags.output(FLAGS.output, earlier_results.captions)
     if not output and not any(photo.descriptions for photo in photos):
         raise InputError(f"That split of {data.path} has no references. --output saves captions.")
 

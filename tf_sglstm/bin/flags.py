@@ -7,7 +7,7 @@ import dataclasses
 import itertools
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,6 +25,7 @@ from tf_sglstm.flickr.settings import CrawlSettings
 from tf_sglstm.guidance.settings import GuideSettings
 from tf_sglstm.models.settings import SIZES, ModelSettings
 from tf_sglstm.options import Settings
+from tf_sglstm.review.settings import ReviewSettings
 from tf_sglstm.storage import atomic
 from tf_sglstm.text.settings import TextSettings
 from tf_sglstm.training.settings import TrainSettings
@@ -32,6 +33,7 @@ from tf_sglstm.training.settings import TrainSettings
 FLAGS: Any = flags.FLAGS
 Group = TypeVar("Group", bound=Settings)
 GROUPS = (
+    ReviewSettings,  # First, so that other groups' help for a shared flag wins.
     *(ReadSettings, SourceSettings, TextSettings, EncoderSettings, ModelSettings, PairSettings),
     *(TrainSettings, GuideSettings, DecodeSettings, ConceptSettings, AuditSettings),
     *(ExperimentSettings, CrawlSettings),
@@ -63,6 +65,17 @@ COMMAND_FLAGS: dict[str, tuple[Any, str]] = {
     "eval_stat": ("", "With --watch: 'FIRST STRIDE LAST', the steps to score."),
     "watch_secs": (0.0, "With --watch: give up after this long with nothing new. 0: never."),
     "write_txt": (False, "Write each caption to a .txt file beside its photo."),
+    "write_sidecars": ("", "The same under another ending, such as .caption."),
+    "write_xmp": (
+        False,
+        "Write each caption to XMP sidecars, as the description and the alt text.",
+    ),
+    "write_image_folder": (
+        "",
+        "Copy the photos and captions there, as a Hugging Face image folder.",
+    ),
+    "port": (0, "The port to listen on. 0: any that is free."),
+    "refresh_only": (False, "Bring the captions up to date and exit, without serving."),
     "overwrite": (False, "Replace files that are already there, whatever they hold."),
     "rerank": (True, "Apply the model's saved reranker, if it has one."),
     "concepts": ("", "Each photo's concepts, from sglstm-concepts or any detector."),
@@ -183,16 +196,15 @@ def path(name: str) -> Path:
     return Path(FLAGS[name].value)
 
 
-def output(name: str | Path, mark: str | None) -> Path:
-    """A file to write after long work. An earlier result, known by `mark`, may be replaced."""
+def output(name: str | Path, is_earlier_result: Callable[[Path], bool] | None) -> Path:
+    """A file to write after long work. Only an earlier result may be replaced."""
     target = Path(name)
     atomic.require_writable(target)
     if not target.is_file():
         return target
-    with target.open("rb") as file:
-        head = file.read(500_000)
-    if head.strip(b"[]\n") and not (FLAGS.overwrite or (mark and mark.encode() in head)):
-        what = ", and is no result of this command" if mark else ""
+    is_free = FLAGS.overwrite or not target.stat().st_size
+    if not is_free and not (is_earlier_result and is_earlier_result(target)):
+        what = ", and is no result of this command" if is_earlier_result else ""
         raise InputError(f"{target} is already there{what}. Name another, or pass --overwrite.")
     return target.resolve() if target.is_symlink() else target  # such as /dev/stdout
 

@@ -3,7 +3,7 @@
 Usage: sglstm-report --work_dir=DIR [--output=FILE.html]
 """
 
-from tf_sglstm.bin import command, flags
+from tf_sglstm.bin import command, earlier_results, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.experiments.settings import ExperimentSettings
 
@@ -11,16 +11,25 @@ from tf_sglstm.experiments.settings import ExperimentSettings
 def work() -> None:
     from tf_sglstm.experiments.layout import WorkFolder
     from tf_sglstm.experiments.report import write_report
-    from tf_sglstm.storage import pages
 
     folder = WorkFolder(flags.path("work_dir"))
-    path = flags.output(FLAGS.output, pages.MARK) if FLAGS.output else folder.report
-    write_report(folder, path, flags.read(ExperimentSettings).gallery_size, FLAGS.image_dir)
+    path = flags.output(FLAGS.output, earlier_results.page) if FLAGS.output else folder.report
+    write_report(
+        folder,
+        path,
+        flags.read(ExperimentSettings).gallery_size,
+        FLAGS.image_dir,
+        FLAGS.show_outside_photos,
+    )
     print(f"Wrote {path}, and its tables into {path.parent / 'tables'}.")
 
 
 def main() -> None:
-    command.run(work, __doc__, ("work_dir", "output", "overwrite", "gallery_size", "image_dir"))
+    command.run(
+        work,
+        __doc__,
+        ("work_dir", "output", "overwrite", "gallery_size", "image_dir", "show_outside_photos"),
+    )
 
 
 if __name__ == "__main__":

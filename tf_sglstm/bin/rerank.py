@@ -15,7 +15,7 @@ from typing import Any
 
 from absl import logging
 
-from tf_sglstm.bin import command, flags
+from tf_sglstm.bin import command, earlier_results, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.concepts.matching import Matches, as_log_scores
 from tf_sglstm.concepts.settings import ConceptSettings
@@ -35,7 +35,7 @@ def work() -> None:
     if FLAGS.model_dir:
         return _attach()
     rows, matches = _read(flags.path("candidates"), flags.path("concepts"))
-    output = FLAGS.output and flags.output(FLAGS.output, '"sentence_score": ')
+    output = FLAGS.output and flags.output(FLAGS.output, earlier_results.reranked)
     tuning = _tuning(max(len(each.candidates) for each in matches))
     logging.info("Reranking with %s.", tuning)
     reranked = []
@@ -81,7 +81,7 @@ def _tuning(longest: int) -> Tuning:
         raise InputError("Pass --theta, or --val_candidates and --references to tune it.")
     rows, matches = _read(Path(FLAGS.val_candidates), Path(FLAGS.val_concepts or FLAGS.concepts))
     index = read_references(flags.path("references"), flags.read(ReadSettings))
-    return tune(matches, [index.require(row, "reference") for row in rows], _metric())
+    return tune(matches, index.require_each(rows, "reference"), _metric())
 
 
 def _attach() -> None:

@@ -67,14 +67,9 @@ class Captioner:
             model, network, SiglipMatcher(str(encoder_weights)) if model.calibration else None
         )
 
-    def _check_min_fit(self, min_fit: float) -> None:
-        if not 0 <= min_fit <= 1:
-            raise InputError(f"--min_fit must be from 0 to 1, but is {min_fit}.")
-        if min_fit and not self._matcher:
-            raise InputError(
-                "--min_fit needs a model that was trained on English text with --encoder=siglip. "
-                "This one gives no fit."
-            )
+    @property
+    def gives_fit(self) -> bool:
+        return self._matcher is not None
 
     def caption(self, photos: Photos, **decoding: Any) -> list[str]:
         """One caption a photo. Raises `InputError` at a photo that cannot be read."""
@@ -94,7 +89,7 @@ class Captioner:
     ) -> Iterator[tuple[PhotoSource, Caption | InputError]]:
         """Yields each photo with its result or its error, in order and in flat memory."""
         settings = dataclasses.replace(self._model.decoding, **decoding)
-        self._check_min_fit(min_fit)
+        check_min_fit(min_fit, self.gives_fit)
         watched, emptied = Counter[str](), 0
         for batch in batched(prefetch(self._load, enumerate(_each(photos))), BATCH_SIZE):
             good = [loaded for _, loaded in batch if not isinstance(loaded, InputError)]
@@ -127,6 +122,16 @@ class Captioner:
     ) -> list[Caption]:
         pixels, keys = zip(*loaded, strict=True)
         return self._model.caption(self._encoder(np.stack(pixels)), settings, keys, self._matcher)
+
+
+def check_min_fit(min_fit: float, gives_fit: bool) -> None:
+    if not 0 <= min_fit <= 1:
+        raise InputError(f"--min_fit must be from 0 to 1, but is {min_fit}.")
+    if min_fit and not gives_fit:
+        raise InputError(
+            "--min_fit needs a model that was trained on English text with --encoder=siglip. "
+            "This one gives no fit."
+        )
 
 
 def _each(photos: Photos) -> Iterator[PhotoSource]:

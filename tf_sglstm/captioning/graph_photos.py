@@ -2,8 +2,9 @@
 
 import tensorflow as tf
 
-EXIF_START = b"Exif\0\0"
-ORIENTATION = 0x0112
+ORIENTATION, LONG, TIFF_NUMBER = 0x0112, 4, 42  # EXIF's tag, its 32-bit type, and its signature
+XMP_MARKS = (b'tiff:Orientation="', b"tiff:Orientation>")
+LONGEST_HEADER = 2**20
 
 
 def load_photo(content: tf.Tensor, size: int) -> tf.Tensor:
@@ -31,17 +32,17 @@ def _png(content: tf.Tensor) -> tf.Tensor:
     return tf.cast(tf.round(255 + (colour - 255) * alpha / 255), tf.uint8)
 
 
+def _after(content: tf.Tensor, mark: tf.Tensor | bytes, length: int) -> tf.Tensor:
+    """The bytes that follow the first `mark`, filled up with zeros."""
+    rest = tf.concat([tf.strings.split(content, mark, maxsplit=1), [b""]], 0)[1]
+    return tf.cast(tf.io.decode_raw(rest, tf.uint8, fixed_length=length), tf.int32)
+
+
 def _orientation(content: tf.Tensor) -> tf.Tensor:
-    """EXIF's number from 1 to 8, out of the first directory. It is 1 where there is none."""
-    head = tf.cast(tf.io.decode_raw(content, tf.uint8, fixed_length=2**17), tf.int32)
-
-    def after(mark: bytes) -> tf.Tensor:
-        windows = tf.signal.frame(head[: 2**16], len(mark), 1)
-        places = tf.where(tf.reduce_all(windows == list(mark), 1))[:, 0]
-        return tf.cast(places, tf.int32) + len(mark)
-
-    starts = tf.concat([after(EXIF_START), after(b"eXIf")], 0)
-    tiff = head[tf.concat([starts, [0]], 0)[0] :]
+    """From 1 to 8, as Pillow finds it: in EXIF's first directory, or else in XMP."""
+    is_jpeg = tf.io.is_jpeg(content)
+    header = tf.where(is_jpeg, tf.strings.substr(content, 0, LONGEST_HEADER), content)
+    tiff = _after(header, tf.where(is_jpeg, b"Exif\0\0", b"eXIf"), 2**16)
     little = tiff[0] == ord("I")
 
     def short(places: tf.Tensor) -> tf.Tensor:
@@ -50,9 +51,11 @@ def _orientation(content: tf.Tensor) -> tf.Tensor:
 
     directory = short(tf.where(little, 4, 6))
     entries = directory + 2 + 12 * tf.range(short(directory))
-    values = short(entries + 8)
-    valid = (short(entries) == ORIENTATION) & (values <= 8) & (tf.size(starts) > 0)
-    return tf.reduce_max(tf.concat([tf.where(valid, values, 1), [1]], 0))
+    values = short(entries + tf.where((short(entries + 2) == LONG) & ~little, 10, 8))
+    in_exif = values[(short(entries) == ORIENTATION) & (short(2) == TIFF_NUMBER)]
+    digits = tf.concat([_after(header, mark, 1) for mark in XMP_MARKS], 0) - ord("0")
+    found = tf.concat([in_exif, digits[digits >= 0], [1]], 0)[0]
+    return tf.where((found >= 1) & (found <= 8), found, 1)
 
 
 def _upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:

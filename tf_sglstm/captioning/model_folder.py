@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from tf_sglstm.captioning.manifest import BUILT_IN as BUILT_IN  # Release 0.1 had it here.
 from tf_sglstm.captioning.manifest import (
     GUIDE,
     MANIFEST,
@@ -61,6 +62,7 @@ def load_model(folder: Path, precision: str = "float32", reranker: bool = True) 
     if tokenizer.digest() != manifest.vocabulary_digest:
         raise InputError(f"{folder / tokenizer.FILE} is not the one this model was trained with.")
     _require_finite(arrays, folder / WEIGHTS)
+    _require_same_widths(manifest, arrays, folder)
     settings = dataclasses.replace(manifest.model, precision=precision)
     guide = _load_guide(folder, manifest, tokenizer, precision)
     members = []
@@ -105,6 +107,21 @@ def _load_guide(
     return Guide(model, Vectorizer(vectors, weights))
 
 
+def _require_same_widths(
+    manifest: ModelManifest, arrays: dict[str, np.ndarray], folder: Path
+) -> None:
+    """Before the model is built, because an edited width could ask for any amount of memory."""
+    widths = {"encoder.width": manifest.encoder.width, "model.emb_size": manifest.model.emb_size}
+    if "0/rnn_0/kernel" in arrays:
+        widths["model.rnn_size"] = manifest.model.rnn_size
+    sizes = {size for array in arrays.values() for size in array.shape}
+    for name, width in widths.items():
+        if width not in sizes:
+            raise InputError(
+                f"{folder / MANIFEST} has {name} {width}, which {WEIGHTS} does not fit."
+            )
+
+
 def _require_finite(arrays: dict[str, np.ndarray], path: Path) -> None:
     for name, array in arrays.items():
         if array.dtype.kind != "f" or not np.isfinite(array).all():
@@ -117,3 +134,6 @@ def model_digest(folder: Path) -> str:
     for _, array in sorted(parsing.read_arrays(folder / WEIGHTS).items()):
         hashed.update(array.tobytes())
     return hashed.hexdigest()[:32]
+
+
+Manifest = ModelManifest  # its name in release 0.1

@@ -1,19 +1,20 @@
-"""Which photos sglstm-caption reads, and the files that it writes."""
+"""Writes captions as a table, a list, a gallery or a training set."""
 
+import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from absl import logging
-
-from tf_sglstm.corpus.locate import Locator, find_photos
 from tf_sglstm.corpus.photo import coco_id
-from tf_sglstm.corpus.readers import read_annotations
-from tf_sglstm.corpus.settings import ReadSettings
+from tf_sglstm.encoders.photos import thumbnail
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import Caption
+from tf_sglstm.parallel import batched
 from tf_sglstm.storage import atomic
+from tf_sglstm.storage.pages import write_page
 from tf_sglstm.storage.spreadsheet import csv_lines
 
 
@@ -24,90 +25,90 @@ class Result:
     caption: Caption | InputError
 
 
-def named_photos(arguments: Sequence[str]) -> Iterator[tuple[Path, str]]:
-    for given in map(Path, arguments):
-        if given.is_dir():
-            yield from ((path, path.relative_to(given).as_posix()) for path in find_photos(given))
-        else:
-            yield given, given.name
-
-
-def original_texts(
-    annotations: Sequence[str], settings: ReadSettings, roots: Sequence[Path]
-) -> dict[str, list[str]]:
-    """From each photo's absolute path to the texts that the annotations give it."""
-    locators, texts, unmatched = list(map(Locator, roots)), dict[str, list[str]](), set()
-    for row in (row for path in annotations for row in read_annotations(Path(path), settings)):
-        for locator in locators if row.image and row.text else []:
-            try:
-                path = os.path.abspath(locator.root / locator.find(row.image))
-            except InputError:
-                continue
-            texts.setdefault(path, []).append(row.text)
-            break
-        else:
-            unmatched |= {row.image} if row.text else set()
-    if unmatched:
-        logging.warning(
-            "%d annotated photos were not found, such as %r.", len(unmatched), min(unmatched)
-        )
-    return texts
+KNOWN_ENDINGS = (".json", ".jsonl", ".csv", ".html", ".htm", ".parquet")
+ROWS_AT_ONCE = 4096
+Originals = dict[str, list[str]] | None  # from each photo's absolute path to its own texts
 
 
 def write_results(
-    path: Path, results: Iterable[Result], n_best: bool, originals: dict[str, list[str]] | None
+    path: Path,
+    results: Iterable[Result],
+    n_best: bool,
+    originals: Originals,
+    with_fit: bool = False,
 ) -> None:
-    """Streams to CSV, JSON Lines or a COCO results list, by the name's ending."""
-
-    def original(result: Result) -> dict[str, str]:
-        if originals is None:
-            return {}
-        return {"original_text": "\n".join(originals.get(os.path.abspath(result.path), []))}
-
-    def cells(result: Result) -> list[object]:
-        found = result.caption
-        values = (
-            ["", "", str(found)]
-            if isinstance(found, InputError)
-            else [found.caption, round(found.score, 4), ""]
+    """Streams them in the format that the name's ending asks for, or else as COCO results."""
+    ending = path.suffix.lower()
+    columns = ["file_name", "original_text", "caption", "score", "fit", "error"]
+    absent = {"original_text": originals is None, "fit": not with_fit}
+    columns = [name for name in columns if not absent.get(name)]
+    rows = ({name: row[name] for name in columns} for row in (_row(r, originals) for r in results))
+    if ending == ".csv":
+        atomic.write_lines(path, csv_lines(columns, (list(row.values()) for row in rows)))
+    elif ending == ".parquet":
+        _write_parquet(path, columns, rows)
+    elif ending in (".html", ".htm"):
+        good = (result for result in results if isinstance(result.caption, Caption))
+        cards = (_row(r, originals) | {"source": thumbnail(r.path, 512)} for r in good)
+        write_page(path, "gallery.html", cards=cards)
+    else:
+        objects = (
+            r.caption.to_json(coco_id(r.name), r.name, n_best)
+            | ({} if originals is None else {"original_text": _row(r, originals)["original_text"]})
+            for r in results
+            if isinstance(r.caption, Caption)
         )
-        return [result.name, *original(result).values(), *values]
-
-    if path.suffix.lower() == ".csv":
-        header = ["file_name", *(["original_text"] if originals is not None else [])]
-        atomic.write_lines(
-            path, csv_lines([*header, "caption", "score", "error"], map(cells, results))
-        )
-        return
-    rows = (
-        result.caption.to_json(coco_id(result.name), result.name, n_best) | original(result)
-        for result in results
-        if isinstance(result.caption, Caption)
-    )
-    atomic.write_json_list(path, rows)
+        atomic.write_json_list(path, objects)
 
 
-class TextFiles:
-    """Writes a caption beside its photo, and counts the files that it leaves alone."""
-
-    def __init__(self, overwrite: bool) -> None:
-        self.overwrite = overwrite
-        self.kept = 0
-        self._folder, self._written = Path(), set[Path]()
-
-    def write(self, photo: Path, caption: str) -> None:
-        if photo.parent != self._folder:
-            self._folder, self._written = photo.parent, set()
-        path = photo.with_suffix(".txt")
-        if path in self._written:  # a.jpg and a.png
-            path = Path(f"{photo}.txt")
-        self._written.add(path)
-        text = caption + "\n"
-        if self.overwrite or not os.path.lexists(path):
-            atomic.write_text(path, text)
-        else:  # One that a killed run wrote already is no loss.
-            self.kept += not _holds(path, text)
+def _row(result: Result, originals: Originals) -> dict[str, Any]:
+    texts, found = (originals or {}).get(os.path.abspath(result.path), []), result.caption
+    row = {"file_name": result.name, "original_text": "\n".join(texts)}
+    if isinstance(found, InputError):
+        return row | {"caption": "", "score": None, "fit": None, "error": str(found)}
+    fit = None if found.fit is None else round(found.fit, 4)
+    return row | {"caption": found.caption, "score": round(found.score, 4), "fit": fit, "error": ""}
 
 
-def _holds(path: Path, text: str) -> bool:
-    return path.is_file() and os.access(path, os.R_OK) and path.read_bytes() == text.encode()
+def _write_parquet(path: Path, columns: list[str], rows: Iterable[dict[str, Any]]) -> None:
+    import pyarrow
+    from pyarrow import parquet
+
+    schema = pyarrow.schema((n, "float64" if n in ("score", "fit") else "string") for n in columns)
+    with (
+        atomic.replacing(path) as temporary,
+        temporary.open("wb") as file,
+        parquet.ParquetWriter(file, schema) as writer,
+    ):
+        for batch in batched(rows, ROWS_AT_ONCE):
+            for row in batch:  # A file's name need not be UTF-8.
+                row |= {
+                    k: row[k].encode(errors="backslashreplace").decode()
+                    for k in ("file_name", "error")
+                }
+            writer.write_table(pyarrow.Table.from_pylist(batch, schema))
+
+
+class ImageFolder:
+    """A Hugging Face image folder: copies of the photos, and metadata.jsonl."""
+
+    MARK = ".sglstm-image-folder"
+
+    def __init__(self, folder: Path) -> None:
+        if folder.exists() and not (folder / self.MARK).exists() and any(folder.iterdir()):
+            raise InputError(f"{folder} holds other files. Name a new or empty folder.")
+        self._folder, self._rows = folder, dict[str, str]()
+        atomic.write_text(folder / self.MARK, "")
+
+    def write(self, result: Result, caption: str) -> None:
+        # One flat folder, because Hugging Face would take a folder named "test" for a split.
+        first = Path("_".join(part for part in Path(result.name).parts if part.strip("./")))
+        numbered = (first.with_stem(f"{first.stem}-{n}") for n in itertools.count(2))
+        name = next(str(n) for n in itertools.chain([first], numbered) if str(n) not in self._rows)
+        with atomic.replacing(self._folder / name) as temporary:
+            shutil.copyfile(result.path, temporary)
+        self._rows[name] = caption
+
+    def finish(self) -> None:
+        rows = ({"file_name": name, "text": text} for name, text in self._rows.items())
+        atomic.write_json_lines(self._folder / "metadata.jsonl", rows)

@@ -2,20 +2,30 @@
 
 import dataclasses
 import functools
+import os
+import posixpath
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from absl import logging
 
-from tf_sglstm.corpus.annotation import Annotation, TextOptional
-from tf_sglstm.corpus.locate import Locator
+from tf_sglstm.corpus.annotation import (
+    BAD_SIDECAR,
+    TOO_LONG,
+    Annotation,
+    TextOptional,
+    is_photo_name,
+)
+from tf_sglstm.corpus.joining import Joined, Naming, join
+from tf_sglstm.corpus.locate import MISSING, Locator, NotFound, is_outside
 from tf_sglstm.corpus.photo import Description, Photo
-from tf_sglstm.corpus.readers import read_annotations
+from tf_sglstm.corpus.readers import read_source, require_flags_used
+from tf_sglstm.corpus.readers.source import Source, Usage
 from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
-from tf_sglstm.errors import InputError
+from tf_sglstm.errors import InputError, shown
+from tf_sglstm.progress import counted
 from tf_sglstm.text import cleaning, tokens
 from tf_sglstm.text.settings import TextSettings
 
@@ -30,10 +40,24 @@ class Collection:
     rows: int = 0
     dropped: Counter[str] = field(default_factory=Counter)  # rows, by cause
     skipped: list[dict[str, str]] = field(default_factory=list)
+    usages: list[Usage] = field(default_factory=list)
 
     def drop(self, image: str, place: str, cause: str, detail: str = "", rows: int = 1) -> None:
         self.dropped[cause] += rows
-        self.skipped.append({"image": image, "place": place, "cause": cause, "detail": detail})
+        self.skipped.append(
+            {
+                "image": shown(image, 400),
+                "place": place,
+                "cause": cause,
+                "detail": shown(detail, 600),
+            }
+        )
+
+    def drop_faulty(self, row: Annotation, cause: str, detail: str) -> None:
+        if self.strict:
+            place = "" if detail.startswith(row.place) else f"{row.place}: "
+            raise InputError(f"{place}{detail.rstrip('.')}. Without --strict it is skipped.")
+        self.drop(row.image, row.place, cause, detail)
 
     def add_corrections(self, captions: Mapping[str, str]) -> None:
         for name, caption in captions.items():
@@ -71,30 +95,35 @@ def describe(original: str, clean: bool) -> Description | None:
 
 
 def read_collection(
-    source: SourceSettings, reading: ReadSettings, text: TextSettings, need_photos: bool = True
+    source: SourceSettings,
+    reading: ReadSettings,
+    text: TextSettings,
+    need_photos: bool = True,
+    unpack_dir: Path | None = None,
 ) -> Collection:
+    """Photos that are inside the annotation files are written into `unpack_dir`."""
     collection = Collection(photo_root(source), source.strict)
-    rows = list(_rows(source, reading))
-    collection.rows = len(rows)
-    names = _locate(rows, source, collection.root, need_photos)
+    rows = list(_rows(source, reading, unpack_dir, collection.usages))
+    require_flags_used(reading, collection.usages)
+    collection.rows, joined = len(rows), _locate(rows, source, collection, need_photos, unpack_dir)
     described = functools.lru_cache(maxsize=10_000)(describe)  # Albums repeat their text.
-    for row, split in rows:
-        name = names.get(row.image)
-        if not name:
+    for row in counted(rows, "Cleaning", len(rows), "rows"):
+        name = joined.get(Naming.of(row))
+        if row.dropped == BAD_SIDECAR:
+            collection.drop_faulty(row, BAD_SIDECAR, row.detail)
+        elif row.dropped and not isinstance(name, str):
+            collection.drop(row.image, row.place, row.dropped)
+        elif not name:
             collection.drop("", row.place, "no photo named")
-        elif isinstance(name, InputError):
-            cause, _, detail = str(name).partition(": ")
-            if source.strict:
-                raise InputError(f"{row.place}: {detail}. Without --strict it is skipped.")
-            collection.drop(row.image, row.place, cause.replace("missing", "missing photo"), detail)
+        elif isinstance(name, NotFound):
+            collection.drop_faulty(row, name.cause, name.detail)
         else:
-            photo = collection.photos.setdefault(name, Photo(name))
-            _merge(photo, row, split)
-            if row.rejected:
-                collection.drop(name, row.place, "keep is false", row.text[:200])
+            _merge(photo := collection.photos.setdefault(name, Photo(name)), row)
+            if row.dropped:
+                collection.drop(name, row.place, row.dropped, row.text[:200])
             elif len(row.text) > cleaning.MAX_CHARACTERS:
                 detail = f"more than {cleaning.MAX_CHARACTERS:,} characters"
-                collection.drop(name, row.place, "text too long", detail)
+                collection.drop_faulty(row, TOO_LONG, detail)
             elif description := described(row.text, text.clean):
                 photo.descriptions.append(description)
             else:
@@ -103,52 +132,115 @@ def read_collection(
     # Test photos may lack references: they are still to be captioned.
     photos = collection.photos.items()
     collection.photos = {n: p for n, p in photos if p.descriptions or p.split == "test"}
+    if (
+        text.split_by_owner
+        and collection.photos
+        and not any(p.owner for p in collection.photos.values())
+    ):
+        raise InputError(
+            f"--split_by_owner has nothing to act on: {source.annotations[0]} names no owners. "
+            "If a column has them, name it with --owner_column. Otherwise remove the flag."
+        )
     return collection
 
 
-def _rows(source: SourceSettings, reading: ReadSettings) -> Iterator[tuple[Annotation, str]]:
-    for path, split in sources(source):
+def _rows(
+    source: SourceSettings, reading: ReadSettings, unpack_dir: Path | None, usages: list[Usage]
+) -> Iterator[Annotation]:
+    image_dir = Path(source.image_dir) if source.image_dir else None
+    for number, (path, split) in enumerate(sources(source)):
         settings = TextOptional(**vars(reading)) if split == "test" else reading
-        for row in read_annotations(path, settings):
-            yield row, split or row.split
+        usages.append(Usage(str(path)))
+        folder = str(number) if number else ""  # Two archives may name their photos alike.
+        own = Source(path, settings, usages[-1], image_dir, unpack_dir and unpack_dir / folder)
+        for row in read_source(own):
+            if row.unpacked and row.image:
+                row = dataclasses.replace(row, image=posixpath.join(folder, row.image))
+            yield dataclasses.replace(row, split=split) if split else row
 
 
 def _locate(
-    rows: Iterable[tuple[Annotation, str]], source: SourceSettings, root: Path, need_photos: bool
-) -> dict[str, Any]:
-    """From each name in the annotations to its file, or to the reason that there is none."""
-    locator = Locator(root, feature_files=bool(source.vf_dir))
-    names: dict[str, Any] = dict.fromkeys(row.image for row, _ in rows if row.image)
-    for name in names:
-        try:
-            names[name] = locator.find(name)
-        except InputError as error:
-            names[name] = error.with_traceback(None)
-    missing = [name for name, found in names.items() if isinstance(found, InputError)]
-    if 2 * len(missing) > len(names):
+    rows: list[Annotation],
+    source: SourceSettings,
+    collection: Collection,
+    need_photos: bool,
+    unpack_dir: Path | None,
+) -> Joined:
+    as_named: Joined = {Naming.of(row): row.image for row in rows if row.image}
+    if any(row.unpacked for row in rows):
+        if source.image_dir or source.vf_dir or any(row.image and not row.unpacked for row in rows):
+            raise InputError(
+                f"{next(row.place for row in rows if row.unpacked)} holds its own photo, so it "
+                "cannot be joined with --image_dir, --vf_dir or photos in folders."
+            )
+        collection.root = unpack_dir or collection.root
+        return as_named
+    locator = Locator(collection.root, feature_files=bool(source.vf_dir))
+    joined = join(rows, locator)
+    missing = [n.image for n, found in joined.items() if getattr(found, "cause", "") == MISSING]
+    if 2 * len(missing) > len(joined):
         message = (
-            f"{len(missing):,} of the {len(names):,} photos were not found. For {missing[0]!r} "
-            f"the path tried was {root / locator.tried(missing[0])}. "
-            f"Check --{'vf_dir' if source.vf_dir else 'image_dir'}."
+            f"{len(missing):,} of the {len(joined):,} photos were not found. For "
+            f"{shown(missing[0])!r} the path tried was "
+            f"{shown(collection.root / locator.tried(missing[0]), 400)}. "
+            + _advice(missing[0], source)
         )
-        if len(missing) < len(names):
+        if len(missing) < len(joined):
             logging.warning(message)
         elif need_photos or source.image_dir or source.vf_dir:
             raise InputError(message)
         else:
             logging.warning("No --image_dir, so only the text is looked at.")
-            return {name: name for name in names}
-    return names
+            return as_named
+    _check_outside(rows, joined, collection)
+    return joined
 
 
-def _merge(photo: Photo, row: Annotation, split: str) -> None:
+def _advice(name: str, source: SourceSettings) -> str:
+    if "://" in name:
+        return "Fetch the photos first, and name their folder with --image_dir."
+    flag = "--vf_dir" if source.vf_dir else "--image_dir"
+    return (
+        f"Check {flag}."
+        if is_photo_name(name)
+        else f"Check {flag}, and that these are the photos' names."
+    )
+
+
+def _check_outside(rows: list[Annotation], joined: Joined, collection: Collection) -> None:
+    """A file of someone else's could name any photo on this machine."""
+    outside = {
+        n: found for n, found in joined.items() if isinstance(found, str) and is_outside(found)
+    }
+    if not outside:
+        return
+    row = next(row for row in rows if Naming.of(row) in outside)
+    folders = sorted(
+        {os.path.dirname(os.path.abspath(collection.root / n)) for n in outside.values()}
+    )
+    if collection.strict:
+        where = os.path.abspath(collection.root / outside[Naming.of(row)])
+        raise InputError(
+            f"{row.place}: {where} is outside the photo folder, {collection.root}. Name a folder "
+            "that holds it with --image_dir, or leave out --strict."
+        )
+    logging.warning(
+        "%d photos are outside the photo folder %s, in %s (first at %s). They are trained on, but "
+        "pages show them only with --show_outside_photos.",
+        *(len(set(outside.values())), collection.root, shown(", ".join(folders), 600), row.place),
+    )
+
+
+def _merge(photo: Photo, row: Annotation) -> None:
+    split = row.split
     if split and photo.split not in ("", split):
         raise InputError(
             f"{row.place}: {row.image} is in the {split} split here and in the {photo.split} "
             "split earlier. A photo can be in only one."
         )
     photo.split = photo.split or split
-    photo.tags = tuple(dict.fromkeys(photo.tags + row.tags))
+    if row.tags:
+        photo.tags = tuple(dict.fromkeys(photo.tags + row.tags))
     photo.owner = photo.owner or row.owner
     photo.license = photo.license or row.license
     photo.url = photo.url or row.url

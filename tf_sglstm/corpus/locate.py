@@ -2,12 +2,18 @@
 
 import functools
 import os
+import posixpath
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from tf_sglstm.corpus.annotation import PHOTO_SUFFIXES
-from tf_sglstm.errors import InputError
+from tf_sglstm.errors import InputError, shown
+
+MISSING, AMBIGUOUS = "missing photo", "ambiguous name"
+LONGEST_NAME = 4096
+Value = TypeVar("Value")
 
 
 def name_key(name: str, suffixes: tuple[str, ...] = PHOTO_SUFFIXES) -> str:
@@ -30,6 +36,51 @@ def find_photos(folder: Path, suffixes: tuple[str, ...] = PHOTO_SUFFIXES) -> Ite
                 yield Path(root, name)
 
 
+def path_parts(name: str, suffixes: tuple[str, ...] = PHOTO_SUFFIXES) -> tuple[str, ...]:
+    """A name's folders and stem, as they are compared. Spreadsheets drop leading zeros."""
+    *folders, stem = name_key(posixpath.normpath(name.replace("\\", "/")), suffixes).split("/")
+    return (*folders, stem.lstrip("0") if stem.isdecimal() else stem)
+
+
+class PathIndex(Generic[Value]):
+    """Finds values by a path, of which either side may have left out the first folders."""
+
+    def __init__(self) -> None:
+        self._by_ending: dict[tuple[str, ...], list[Value]] = {}
+        self._by_whole: dict[tuple[str, ...], list[Value]] = {}
+
+    def add(self, parts: tuple[str, ...], value: Value) -> None:
+        self._by_whole.setdefault(parts, []).append(value)
+        for start in range(len(parts)):
+            self._by_ending.setdefault(parts[start:], []).append(value)
+
+    def find(self, parts: tuple[str, ...]) -> list[Value]:
+        """The best matches: the same path, else longer ones, else the longest shorter one."""
+        shorter = (self._by_whole.get(parts[start:]) for start in range(1, len(parts)))
+        return (
+            self._by_whole.get(parts)
+            or self._by_ending.get(parts)
+            or next(filter(None, shorter), [])
+        )
+
+    def named(self, parts: tuple[str, ...]) -> list[Value]:
+        """All that have this stem, in any folder."""
+        return self._by_ending.get(parts[-1:], [])
+
+
+def closest(name: str, paths: list[str]) -> list[str]:
+    """Among paths with the same parts, those that also agree in zeros and in their extension."""
+    stem, suffix = name_key(name).rpartition("/")[2], os.path.splitext(name)[1].lower()
+    paths = [path for path in paths if name_key(path).rpartition("/")[2] == stem] or paths
+    return [path for path in paths if path.lower().endswith(suffix)] or paths
+
+
+class NotFound(InputError):
+    def __init__(self, cause: str, detail: str) -> None:
+        super().__init__(f"{cause}: {detail}")
+        self.cause, self.detail = cause, detail
+
+
 class Locator:
     """Tries the name as given, then the one file below `root` whose path ends the same way."""
 
@@ -44,34 +95,36 @@ class Locator:
             name += ".txt"
         return os.path.normpath(name)
 
-    def find(self, name: str) -> str:
+    def find(self, name: str, exact: bool = False) -> str:
         """The file's path from the root."""
+        if len(name) > LONGEST_NAME:
+            raise NotFound(MISSING, f"its name has more than {LONGEST_NAME:,} characters")
         tried = self.tried(name)
-        if os.path.isfile(os.path.join(self.root, tried)):
-            inside = os.path.isabs(tried) and Path(tried).is_relative_to(self.root.absolute())
-            return os.path.relpath(tried, self.root) if inside else tried
-        parts = name_key(os.path.normpath(name.replace("\\", "/"))).split("/")
-        matches = [
-            (path, key)
-            for path, key in self._by_stem.get(parts[-1].lstrip("0"), [])
-            if key[-len(parts) : -1] == parts[-len(key) : -1]
-            and (key[-1] == parts[-1] or key[-1].isdecimal())  # Spreadsheets drop leading zeros.
-        ]
-        suffix = os.path.splitext(tried)[1].lower()
-        for better in (lambda m: m[1] == parts, lambda m: m[0].lower().endswith(suffix)):
-            matches = list(filter(better, matches)) or matches
+        path = os.path.abspath(os.path.join(self.root, tried))
+        if os.path.isfile(path):
+            inside = Path(path).is_relative_to(os.path.abspath(self.root))
+            return os.path.relpath(path, os.path.abspath(self.root)) if inside else tried
+        matches = [] if exact else closest(name, self._index.find(path_parts(name)))
         if len(matches) > 1:
-            raise InputError(f"ambiguous name: {matches[0][0]} or {matches[1][0]}")
+            raise NotFound(AMBIGUOUS, f"{matches[0]} or {matches[1]}")
         if not matches:
-            raise InputError(f"missing: no file {self.root / tried}")
-        return matches[0][0]
+            raise NotFound(MISSING, f"no file {shown(self.root / tried, 400)}")
+        return matches[0]
+
+    def same_named(self, name: str) -> list[str]:
+        """The files of this name and extension, in any folder."""
+        return closest(name, self._index.named(path_parts(name)))
 
     @functools.cached_property
-    def _by_stem(self) -> dict[str, list[tuple[str, list[str]]]]:
+    def _index(self) -> PathIndex[str]:
         suffixes = (".txt",) if self.feature_files else PHOTO_SUFFIXES
-        index: dict[str, list[tuple[str, list[str]]]] = {}
+        index = PathIndex[str]()
         for file in find_photos(self.root, suffixes):
             path = file.relative_to(self.root).as_posix()
-            key = name_key(path, suffixes).split("/")
-            index.setdefault(key[-1].lstrip("0"), []).append((path, key))
+            index.add(path_parts(path, suffixes), path)
         return index
+
+
+def is_outside(name: str) -> bool:
+    """Whether a path from the photo folder leaves it."""
+    return os.path.isabs(name) or name.startswith("../")

@@ -2,19 +2,21 @@
 
 from dataclasses import dataclass
 
+from tf_sglstm.corpus.formats import FORMATS
 from tf_sglstm.options import Settings, option
-
-FORMATS = tuple("auto coco karpathy token csv tsv xlsx json jsonl folder tf_mrnn".split())
 
 
 @dataclass(frozen=True)
 class ReadSettings(Settings):
     """Reading annotation files"""
 
-    format: str = option("auto", "The files' format.", choices=FORMATS)
+    format: str = option("auto", "The files' format.", choices=("auto", *FORMATS))
     encoding: str = option("utf-8", "The files' text encoding, such as cp1252 or utf-16.")
-    image_column: str = option("", "The column that names the photo, if its name is unusual.")
+    image_column: str = option("", "The photo's column: a name, a.nested.name, or 1, 2...")
     text_column: tuple[str, ...] = option((), "A column of text. Repeat for several.")
+    owner_column: str = option("", "The column that names the photo's owner.")
+    caption_per_line: bool = option(False, "Each line of a text file or a cell is its own caption.")
+    text_extension: str = option("", "The ending of the text file beside each photo, such as .txt.")
     allow_pickle: bool = option(False, "Read TF-mRNN's .npy lists. A pickle can run code.")
 
 
@@ -29,4 +31,4 @@ class SourceSettings(Settings):
     vf_dir: str = option("", "TF-mRNN's text feature files, used instead of an encoder.")
     vocab_path: str = option("", "A vocabulary file to use instead of building one.")
     features_from: str = option("", "Another data folder, whose features need no encoding again.")
-    strict: bool = option(False, "Stop at a missing or broken photo instead of skipping it.")
+    strict: bool = option(False, "Stop at a bad photo, sidecar or row instead of skipping it.")

@@ -45,13 +45,19 @@ def assign_splits(
         asked = settings.val_size if split == "val" else settings.test_size
         share = min(0.1, (1000 if split == "val" else 2000) / len(free))
         count = sum(len(groups[name]) for name in groups if chosen[name] == split)
-        # Validation takes the lowest draws and test the highest. Each leaves the others a group.
+        # Validation takes the lowest draws and test the highest.
         open_groups = [name for name in groups if name not in fixed and chosen[name] == "train"]
         open_groups.sort(key=draws.__getitem__, reverse=split == "test")
-        spare = (not has_training) + (split != wanted[-1] and len(open_groups) > 2)
-        for name in open_groups[: len(open_groups) - spare]:
-            inside = (draws[name] if split == "val" else 1 - draws[name]) < share
-            if count >= asked if asked else count and not inside:
+        if not has_training:  # Leave a group for training.
+            open_groups = open_groups[:-1]
+        if split != wanted[-1] and len(open_groups) > (
+            2 if has_training else 1
+        ):  # And one for test.
+            open_groups = open_groups[:-1]
+        for name in open_groups:
+            in_share = (draws[name] if split == "val" else 1 - draws[name]) < share
+            is_full = count >= asked if asked else count > 0 and not in_share
+            if is_full:
                 break
             chosen[name] = split
             count += len(groups[name])

@@ -4,13 +4,24 @@ import bisect
 from collections import Counter
 from typing import Any
 
+from tf_sglstm.corpus.annotation import BAD_SIDECAR, TOO_LONG
 from tf_sglstm.corpus.collection import Collection
+from tf_sglstm.corpus.locate import AMBIGUOUS, MISSING
 from tf_sglstm.text.settings import TextSettings
 from tf_sglstm.text.tokens import count_words
 from tf_sglstm.text.vocabulary import Vocabulary
 
 LENGTHS = {"1-5": 5, "6-10": 10, "11-15": 15, "16-25": 25, "26 or more": float("inf")}
 LISTED = 10
+FAULTS = (
+    MISSING,
+    AMBIGUOUS,
+    BAD_SIDECAR,
+    TOO_LONG,
+    "broken photo",
+    "placeholder photo",
+    "no photo named",
+)
 
 
 def summarize(
@@ -35,7 +46,11 @@ def summarize(
         "photos": len(collection.photos),
         "descriptions": repeats.total(),
         "dropped": dict(collection.dropped.most_common()),
-        "skipped": [item for item in collection.skipped if "photo" in item["cause"]][:100],
+        "skipped": [item for item in collection.skipped if item["cause"] in FAULTS][:100],
+        "sources": [
+            {name: getattr(usage, name) for name in ("path", "format", "used", "unused")}
+            for usage in collection.usages
+        ],
         "splits": {k: {n: v[n] for n in ("photos", "short", "long")} for k, v in splits.items()},
         "lengths": lengths,
         "vocabulary": {
@@ -57,9 +72,14 @@ def format_summary(summary: dict[str, Any]) -> str:
     lines += [f"  dropped {count:,}: {cause}" for cause, count in summary["dropped"].items()]
     skipped = {item["image"] or item["place"]: item for item in summary["skipped"]}
     for name, item in list(skipped.items())[:LISTED]:
+        name = item["place"] if item["cause"] == TOO_LONG else name
         lines.append(f"    {name}: {item['cause']} ({item['detail']})".removesuffix(" ()"))
     if len(skipped) > LISTED:
-        lines.append("    ...and more. The data folder's skipped.jsonl lists them all.")
+        lines.append("    ...and more. A prepared data folder's skipped.jsonl lists them all.")
+    for source in summary.get("sources", []):
+        lines.append(f"{source['path']}, read as {source['format']}")
+        for label, notes in (("used", source["used"]), ("not used", source["unused"])):
+            lines += [f"  {label}: {'; '.join(notes)}"] if notes else []
     if "encoded" in summary:
         lines.append(f"Encoded {summary['encoded']:,} new photos.")
     lines += ["", f"{'Split':<8}{'photos':>10}{'short':>10}{'long':>10}"]
@@ -76,4 +96,4 @@ def format_summary(summary: dict[str, Any]) -> str:
     if summary["most_repeated"]:
         lines.append("Most repeated:")
         lines += [f"{r['count']:>7,}  {r['text'][:90]}" for r in summary["most_repeated"]]
-    return "\n".join(lines)
+    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)

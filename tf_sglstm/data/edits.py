@@ -1,12 +1,14 @@
-"""What a person decided in sglstm-review. Nothing rebuilds or prunes this file."""
+"""What a person decided in sglstm-review. Nothing rebuilds or prunes these tables."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from tf_sglstm.storage import database
 
-FILE = "edits.sqlite"
+FILE = "review.sqlite"
+OWN_FOLDER = ".sglstm-review"  # holds it inside a photo folder that no experiment has met
 APPROVED, EDITED, REJECTED = "approved", "edited", "rejected"
 SCHEMA = """
 create table if not exists caption_edits (
@@ -49,3 +51,8 @@ class Edits:
     def corrections(self) -> dict[str, str]:
         """The captions that a person wrote or approved."""
         return {name: caption for name, caption in self.captions.items() if caption}
+
+    def by_path(self) -> dict[str, str]:
+        """The captions, by each photo's real path."""
+        root = Path(self.photo_folder)
+        return {os.path.realpath(root / name): caption for name, caption in self.captions.items()}

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tf_sglstm.corpus.collection import Collection
+from tf_sglstm.corpus.locate import is_outside
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.data import photo_tables
 from tf_sglstm.encoders.identity import EncoderIdentity, Features, rows_of
@@ -71,6 +72,10 @@ class DataFolder:
     def photos(self, split: str = "") -> Iterator[Photo]:
         """Streams the photos of one split, or of all."""
         return photo_tables.read_photos(self._photos, split)
+
+    def path_to_show(self, photo: Photo, outside_too: bool = False) -> Path | None:
+        """None for a photo outside the photo folder, which a page shows only if asked."""
+        return self.image_dir / photo.name if outside_too or not is_outside(photo.name) else None
 
     @functools.cached_property
     def is_english(self) -> bool:

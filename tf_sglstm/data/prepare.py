@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from tf_sglstm.data.extraction import Extractor
 
 
+UNPACKED = "photos"  # for those that come out of Parquet files and WebDataset shards
 MOST_UNKNOWN = 0.25  # the share of words outside WordNet that English text may have
 
 
@@ -45,7 +46,7 @@ class Preparation:
 
 def dry_run(job: Preparation, data_dir: Path | None) -> dict[str, Any]:
     """The summary, without opening a photo or writing a file."""
-    collection = _read(job, PreviousRun.find(data_dir, job.text).splits, need_photos=False)
+    collection = _read(job, PreviousRun.find(data_dir, job.text).splits, None)
     return _vocabulary_and_summary(job, collection)[1]
 
 
@@ -53,8 +54,9 @@ def prepare(
     job: Preparation, data_dir: Path, num_shards: int = 1, shard_index: int = 0
 ) -> dict[str, Any] | None:
     """Returns the summary, or None while other extraction shards have photos left to encode."""
-    collection = _read(job, PreviousRun.find(data_dir, job.text).splits, need_photos=True)
     with _claim(data_dir, num_shards, shard_index):
+        collection = _read(job, PreviousRun.find(data_dir, job.text).splits, data_dir / UNPACKED)
+
         from tf_sglstm.data.extraction import extract
         from tf_sglstm.data.store import FeatureStore
 
@@ -100,16 +102,22 @@ def _claim(data_dir: Path, num_shards: int, index: int) -> Iterator[None]:
         yield
 
 
-def _read(job: Preparation, splits: dict[str, str], need_photos: bool) -> Collection:
+def _read(job: Preparation, splits: dict[str, str], unpack_dir: Path | None) -> Collection:
+    """With no `unpack_dir` it is a dry run."""
     if job.source.vocab_path:
         Vocabulary.load(Path(job.source.vocab_path))
-    collection = read_collection(job.source, job.reading, job.text, need_photos)
+    collection = read_collection(job.source, job.reading, job.text, bool(unpack_dir), unpack_dir)
     collection.add_corrections(job.corrections)
     _require_text(job, collection)
     _warn_if_not_english(job, collection)  # This also finds a missing WordNet before encoding.
     given = any(photo.split for photo in collection.photos.values())
     if (drawn := assign_splits(list(collection.photos.values()), job.text, splits)) and given:
         logging.info("No %s photos are given, so some are drawn.", " or ".join(drawn))
+    for split in ("val", "test"):
+        if getattr(job.text, f"{split}_size") and split not in drawn:
+            raise InputError(
+                f"--{split}_size has nothing to act on: the splits are given. Remove it."
+            )
     return collection
 
 
@@ -140,7 +148,12 @@ def _require_text(job: Preparation, collection: Collection) -> None:
         example = collection.skipped[-1]
         raise InputError(
             f"{job.source.annotations[0]}: no photo with usable text is left ({causes}). "
-            f"For one, {example['place']}: {example['detail'] or example['cause']}."
+            f"For one, {example['place']}: {(example['detail'] or example['cause']).rstrip('.')}."
+            + (
+                f" Not used: {'; '.join(unused)}."
+                if (unused := collection.usages[0].unused)
+                else ""
+            )
         )
 
 

@@ -1,58 +1,124 @@
 """Joins files that name the same photos in different ways."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from tf_sglstm.corpus.annotation import scalar
-from tf_sglstm.corpus.locate import name_key
+from absl import logging
+
+from tf_sglstm.corpus.annotation import is_photo_name
+from tf_sglstm.corpus.cells import image_id_in
+from tf_sglstm.corpus.locate import PathIndex, closest, path_parts
 from tf_sglstm.corpus.photo import coco_id
-from tf_sglstm.corpus.readers import read_annotations
+from tf_sglstm.corpus.readers import read_source, require_flags_used
+from tf_sglstm.corpus.readers.source import Source, Usage
 from tf_sglstm.corpus.settings import ReadSettings
-from tf_sglstm.errors import InputError
+from tf_sglstm.errors import InputError, shown
+from tf_sglstm.text.cleaning import MAX_CHARACTERS
+
+
+class Entry(NamedTuple):
+    name: str
+    image_id: str
+    value: Any
 
 
 class PhotoIndex:
-    """Finds what is known of a photo by its path, file name or id, as a number or as text."""
+    """Finds what is known of a photo by its name or, failing that, by its id."""
 
     def __init__(self, source: object) -> None:
         self.source = source
-        self._names: dict[str, list[int]] = {}
-        self._values: list[Any] = []
+        self._by_name, self._by_id, self._count = PathIndex[Entry](), dict[str, list[Entry]](), 0
+        self._by_number_in_name: dict[str, list[Entry]] = {}
 
     def add(self, name: str, image_id: object, value: Any) -> None:
-        for alias in _aliases(name, image_id):
-            self._names.setdefault(alias, []).append(len(self._values))
-        self._values.append(value)
+        entry = Entry(name, _id_text(image_id), value)
+        self._count += 1
+        if entry.image_id:
+            self._by_id.setdefault(entry.image_id, []).append(entry)
+        if own := name or entry.image_id:  # An id may be a file's name.
+            self._by_name.add(path_parts(own), entry)
+            self._by_number_in_name.setdefault(str(coco_id(own)), []).append(entry)
 
     def __len__(self) -> int:
-        return len(self._values)
+        return self._count
+
+    def _named(self, name: str) -> list[Entry]:
+        entries = self._by_name.find(path_parts(name)) if name else []
+        best = closest(name, [entry.name for entry in entries])
+        return [entry for entry in entries if entry.name in best]
+
+    def _entry(self, name: str, image_id: object) -> Entry | None:
+        """Tools number their results as they like, so a name counts for more than an id."""
+        key, found = _id_text(image_id), self._named(name)
+        if len(found) > 1:
+            found = [entry for entry in found if entry.image_id == key] or found
+        if not found:
+            number = coco_id(name)
+            keys = [str(number)] if isinstance(number, int) else []
+            options = (
+                self._by_id.get(k) or self._by_number_in_name.get(k) or self._named(k)
+                for k in [*keys, key]
+            )
+            found = next(filter(None, options), [])
+            for entry in found[:1]:
+                if (
+                    is_photo_name(name)
+                    and is_photo_name(entry.name)
+                    and not (keys and coco_id(entry.name) == number)
+                ):
+                    raise InputError(
+                        f"{self.source} has no photo {shown(name)}, and its id {key} is that of "
+                        f"{shown(entry.name)}."
+                    )
+        if len(found) > 1:
+            raise InputError(f"{self.source}: several photos go by the name {shown(name or key)}.")
+        return found[0] if found else None
 
     def get(self, name: str, image_id: object = None) -> Any:
-        found = [self._names[a] for a in _aliases(name, image_id) if a in self._names]
-        if found and all(len(places) > 1 for places in found):
-            raise InputError(f"{self.source}: several photos go by the name {name or image_id}.")
-        return next((self._values[places[0]] for places in found if len(places) == 1), None)
+        entry = self._entry(name, image_id)
+        return entry.value if entry else None
 
     def require(self, row: Mapping[str, Any], what: str) -> Any:
-        value = self.get(str(row.get("file_name") or ""), row["image_id"])
-        if value is None:
-            raise InputError(f"{self.source} has no {what} for the photo {row['image_id']}.")
-        return value
+        return self.require_each([row], what)[0]
+
+    def require_each(self, rows: Sequence[Mapping[str, Any]], what: str) -> list[Any]:
+        """No two rows may be taken for one photo."""
+        taken: dict[int, str] = {}
+        values = []
+        for row in rows:
+            name = str(row.get("file_name") or "")
+            label = shown(name or row["image_id"])
+            if not (entry := self._entry(name, row["image_id"])):
+                raise InputError(f"{self.source} has no {what} for the photo {label}.")
+            if id(entry) in taken:
+                raise InputError(
+                    f"{self.source} has one {what} for both {taken[id(entry)]} and {label}."
+                )
+            taken[id(entry)] = label
+            values.append(entry.value)
+        return values
 
 
-def _aliases(name: str, image_id: object) -> list[str]:
-    name = name.replace("\\", "/")
-    known = [name, scalar(image_id, name, "image_id"), str(coco_id(name))]
-    return list(dict.fromkeys(filter(None, [*known, *map(name_key, known)])))
+def _id_text(image_id: object) -> str:
+    return str(image_id_in(image_id, "a result")) if image_id is not None else ""
 
 
 def read_references(path: Path, settings: ReadSettings) -> PhotoIndex:
     """Each photo's texts, from a file in any annotation format."""
-    texts: dict[tuple[str, int | None], list[str]] = {}
-    for row in read_annotations(path, settings):
-        if row.text:
+    texts: dict[tuple[str, int | str | None], list[str]] = {}
+    rows = read_source(source := Source(path, settings, Usage(str(path))))
+    require_flags_used(settings, [source.usage])
+    for row in rows:
+        if len(row.text) > MAX_CHARACTERS:
+            raise InputError(
+                f"{row.place}: a reference has more than {MAX_CHARACTERS:,} characters."
+            )
+        if row.text and not row.dropped:
             texts.setdefault((row.image, row.image_id), []).append(row.text)
+    for cause, count in Counter(row.dropped for row in rows if row.dropped).items():
+        logging.info("%s: left out %d references (%s).", path, count, cause)
     index = PhotoIndex(path)
     for (name, image_id), references in texts.items():
         index.add(name, image_id, references)

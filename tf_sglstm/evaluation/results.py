@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tf_sglstm.corpus.annotation import scalar
+from tf_sglstm.corpus.cells import scalar
 from tf_sglstm.corpus.photo import coco_id
-from tf_sglstm.errors import InputError
+from tf_sglstm.errors import InputError, shown
 from tf_sglstm.storage import parsing
+
+LONGEST_CAPTION = 5000  # characters
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class Caption:
     candidates: tuple[Candidate, ...] = ()
     guiding_text: str | None = None
     fit: float | None = None  # from 0 to 1, where SigLIP can judge it
+
+    def replaced_by(self, text: str) -> "Caption":
+        """With a person's text. The model's fit is no measure of that."""
+        return dataclasses.replace(self, caption=text, fit=None)
 
     def emptied_below(self, min_fit: float) -> "Caption":
         """With no text if its fit is too low. The candidates keep theirs."""
@@ -84,7 +90,7 @@ def read_results(path: Path, field: str = "caption") -> list[dict[str, Any]]:
             scalar(row.get("file_name"), place, "file_name"),
         )
         if name in seen:
-            raise InputError(f"{place}: the photo {name[0]} is listed twice.")
+            raise InputError(f"{place}: the photo {shown(name[0])} is listed twice.")
         seen.add(name)
     return rows
 
@@ -92,8 +98,20 @@ def read_results(path: Path, field: str = "caption") -> list[dict[str, Any]]:
 def caption_of(row: Mapping[str, Any], path: Path) -> str:
     match row["caption"]:
         case str(caption) | [str(caption)]:
-            return caption
-    raise InputError(f"{path}: the photo {row['image_id']} needs exactly one caption, as text.")
+            return _within_limit(caption, row, path)
+    raise InputError(
+        f"{path}: the photo {shown(row['image_id'])} needs exactly one caption, as text."
+    )
+
+
+def _within_limit(text: str, row: Mapping[str, Any], path: Path) -> str:
+    """ROUGE and METEOR take time in proportion to a caption's length times its references'."""
+    if len(text) > LONGEST_CAPTION:
+        raise InputError(
+            f"{path}: the photo {shown(row['image_id'])} has a caption of {len(text):,} "
+            f"characters, and the limit is {LONGEST_CAPTION:,}."
+        )
+    return text
 
 
 def scored_texts(row: Mapping[str, Any], field: str, path: Path) -> list[tuple[str, float]]:
@@ -108,11 +126,11 @@ def scored_texts(row: Mapping[str, Any], field: str, path: Path) -> list[tuple[s
             item = (item.get(text_key), item.get(number_key, item.get("score")))
         match item:
             case (str(text), int(number) | float(number) | str(number)) if _is_finite(number):
-                pairs.append((text, float(number)))
+                pairs.append((_within_limit(text, row, path), float(number)))
             case _:
                 raise InputError(
-                    f"{path}, photo {row['image_id']}: each of its {field} needs a {text_key} and "
-                    f"a finite {number_key}, but one is {str(item)[:80]}."
+                    f"{path}, photo {shown(row['image_id'])}: each of its {field} needs a "
+                    f"{text_key} and a finite {number_key}, but one is {str(item)[:80]}."
                 )
     return pairs
 

@@ -30,13 +30,13 @@ def prepare_data(preparation: Preparation, work: WorkFolder) -> str:
     return hashing.digest([data.fingerprint, data.shards[0].parent.name])
 
 
-def audit_data(data: DataFolder, work: WorkFolder, keep_above: float) -> str:
+def audit_data(data: DataFolder, work: WorkFolder, keep_above: float, outside_too: bool) -> str:
     from tf_sglstm.audit import page
     from tf_sglstm.audit.verdicts import audit
 
     verdicts, html = audit(data, ("train", "val"), keep_above), work.audit.with_suffix(".html")
     atomic.write_json_lines(work.audit, (verdict.to_json() for verdict in verdicts))
-    page.write_audit_page(html, verdicts, data, keep_above, work.audit)
+    page.write_audit_page(html, verdicts, data, keep_above, work.audit, outside_too)
     logging.info("%s See %s.", page.summary(verdicts), html)
     return hashing.file_digest(work.audit)
 

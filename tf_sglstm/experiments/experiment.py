@@ -110,7 +110,9 @@ class Experiment:
         )
 
     def _audit(self) -> str:
-        return building.audit_data(self._open_data(), self.work, self.keep_above)
+        return building.audit_data(
+            self._open_data(), self.work, self.keep_above, self.settings.show_outside_photos
+        )
 
     def _score_stage(self, name: str, run: Run | None, repeat: int) -> Stage:
         choice = self.settings.metric if run and run.is_candidate else ""
@@ -167,4 +169,9 @@ class Experiment:
         )
         atomic.write_json(self.work.results, results)
         atomic.write_json(self.work.record, dataclasses.asdict(record))
-        write_report(self.work, self.work.report, self.settings.gallery_size)
+        write_report(
+            self.work,
+            self.work.report,
+            self.settings.gallery_size,
+            outside_too=self.settings.show_outside_photos,
+        )

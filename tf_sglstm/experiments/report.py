@@ -20,7 +20,9 @@ from tf_sglstm.storage import parsing
 from tf_sglstm.storage.pages import write_page
 
 
-def write_report(work: WorkFolder, path: Path, gallery_size: int, image_dir: str = "") -> None:
+def write_report(
+    work: WorkFolder, path: Path, gallery_size: int, image_dir: str = "", outside_too: bool = False
+) -> None:
     """The tables are also exported, into `tables/` beside the page."""
     record, results = read_outcome(work)
     data = DataFolder(work.data, image_dir)
@@ -30,7 +32,7 @@ def write_report(work: WorkFolder, path: Path, gallery_size: int, image_dir: str
         details = {run: scores["details"] for run, scores in results.items()}
         plots = list(make_plots(details, data.summary["lengths"]))
     with parsing.fields_of(work.path):
-        cards = list(itertools.islice(gallery(work, data, runs), gallery_size))
+        cards = list(itertools.islice(gallery(work, data, runs, outside_too), gallery_size))
     for table in made:
         tables.export(table, path.parent / "tables")
     values = {"record": record, "summary": data.summary, "encoder": data.encoder, "runs": runs}
@@ -49,7 +51,9 @@ def write_report(work: WorkFolder, path: Path, gallery_size: int, image_dir: str
     write_page(path, "report.html", tables=made, plots=plots, cards=cards, **values)
 
 
-def gallery(work: WorkFolder, data: DataFolder, runs: Sequence[str]) -> Iterator[dict[str, Any]]:
+def gallery(
+    work: WorkFolder, data: DataFolder, runs: Sequence[str], outside_too: bool = False
+) -> Iterator[dict[str, Any]]:
     """The scored photos in their order, so that none is picked for looking good."""
     photos = {photo.name: photo for photo in data.photos() if photo.split != "train"}
     rows = [parsing.read_json(work.captions(run)) for run in runs]
@@ -74,7 +78,7 @@ def gallery(work: WorkFolder, data: DataFolder, runs: Sequence[str]) -> Iterator
         ]
         yield {
             "name": photo.name,
-            "source": thumbnail(data.image_dir / photo.name),
+            "source": thumbnail(data.path_to_show(photo, outside_too)),
             "texts": [
                 description.original or description.text for description in photo.descriptions
             ],

@@ -1,6 +1,7 @@
 """Flickr's search and photo servers, with the rate limit, retries and time limits."""
 
 import asyncio
+import itertools
 import json
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -14,7 +15,7 @@ from tf_sglstm.flickr.settings import CrawlSettings
 Result = TypeVar("Result")
 PER_PAGE = 500
 SIZES = ("url_z", "url_c", "url_l", "url_m", "url_n", "url_o")  # in order of preference
-PASSING_CODES = (10, 105, 201)
+PASSING_CODES = (0, 10, 105, 201)
 MAX_BYTES = 100_000_000
 LONGEST_WAIT = 3600
 
@@ -27,6 +28,14 @@ class Passing(Exception):
         self.wait = wait
 
 
+class Busy(Passing):
+    """HTTP 429."""
+
+
+class Forbidden(Exception):
+    """HTTP 403 from a photo server. Trying again at once does not help, but a later run may."""
+
+
 class Gone(Exception):
     """A reply that no other try will change."""
 
@@ -34,7 +43,7 @@ class Gone(Exception):
 class Flickr:
     def __init__(self, session: aiohttp.ClientSession, key: str, settings: CrawlSettings) -> None:
         self._session, self._key, self._settings = session, key, settings
-        self._next_call = 0.0
+        self._next_call = self._paused_until = 0.0
 
     async def search(self, first: int, last: int, page: int) -> tuple[int, list[dict[str, Any]]]:
         """The total, and one page, of the photos uploaded from `first` to `last` inclusive."""
@@ -55,7 +64,7 @@ class Flickr:
         } | ({"license": ",".join(settings.licenses)} if settings.licenses else {})
         try:
             return await self._retrying(lambda: self._call(query))
-        except (Passing, Gone) as error:
+        except (Passing, Forbidden, Gone) as error:
             cause = str(error).replace(self._key, "[key]")
             raise InputError(
                 f"Flickr's search failed: {cause}. The same command resumes."
@@ -77,7 +86,20 @@ class Flickr:
         raise (Passing if code in PASSING_CODES else Gone)(f"code {code}, {message}")
 
     async def download(self, url: str) -> bytes:
-        return await self._retrying(lambda: self._get(url, {}))
+        tries = itertools.count()
+
+        async def attempt() -> bytes:
+            while (pause := self._paused_until - time.monotonic()) > 0:
+                await asyncio.sleep(pause)
+            count = next(tries)
+            try:
+                return await self._get(url, {})
+            except Busy as error:  # The limit is on all our downloads, so all of them wait.
+                until = time.monotonic() + self._wait(error, count)
+                self._paused_until = max(self._paused_until, until)
+                raise
+
+        return await self._retrying(attempt)
 
     async def _get(self, url: str, query: Mapping[str, Any]) -> bytes:
         try:
@@ -88,9 +110,12 @@ class Flickr:
             ):
                 if reply.status in (408, 429) or reply.status >= 500:
                     wait = reply.headers.get("Retry-After", "")
-                    raise Passing(f"HTTP {reply.status}", int(wait) if wait.isdecimal() else 0)
+                    kind = Busy if reply.status == 429 else Passing
+                    raise kind(f"HTTP {reply.status}", int(wait) if wait.isdecimal() else 0)
                 if "photo_unavailable" in reply.url.path:
                     raise Gone("removed from Flickr")
+                if reply.status == 403:
+                    raise Forbidden("HTTP 403")
                 if reply.status != 200:
                     raise Gone(f"HTTP {reply.status}")
                 body = bytearray()
@@ -111,6 +136,8 @@ class Flickr:
             try:
                 return await attempt()
             except Passing as error:
-                wait = max(error.wait, self._settings.backoff * 2**count)
-                await asyncio.sleep(min(wait, LONGEST_WAIT))
+                await asyncio.sleep(self._wait(error, count))
         return await attempt()
+
+    def _wait(self, error: Passing, count: int) -> float:
+        return min(max(error.wait, self._settings.backoff * 2**count), LONGEST_WAIT)

@@ -20,12 +20,15 @@ from absl import logging
 from PIL import Image
 
 from tf_sglstm.errors import InputError
-from tf_sglstm.flickr.api import PER_PAGE, SIZES, Flickr, Gone, Passing
+from tf_sglstm.flickr.api import PER_PAGE, SIZES, Flickr, Forbidden, Gone, Passing
 from tf_sglstm.flickr.settings import CrawlSettings
 from tf_sglstm.storage import atomic, locks
 
 LISTING, STATE = "descriptions.jsonl", "crawl.sqlite"
 RESULT_CAP = 4000  # Past it, pages silently repeat.
+NEARLY_CAPPED = 3600  # Capped pages come back a little short.
+SMALLEST_PAGE = 250
+SHORTEST_WINDOW = 300  # seconds. The search is fuzzy below that.
 FAILED = "download failed, to be tried again"
 SEARCH = ("query", "licenses", "min_upload_date", "max_upload_date")
 SCHEMA = """
@@ -108,30 +111,46 @@ class Crawler:
                     return
 
     async def _pages(self, first: int, last: int) -> AsyncIterator[list[dict[str, Any]]]:
+        """`total` is often too low, so the pages are read until one brings nothing new."""
+        can_halve = last - first >= 2 * SHORTEST_WINDOW
         total, photos = await self._search(first, last, 1)
-        if total > RESULT_CAP and first < last:
-            middle = (first + last) // 2
-            for window in ((first, middle), (middle + 1, last)):
-                async for page in self._pages(*window):
-                    yield page
+        seen, page_size = set[str](), PER_PAGE
+        for number in range(1, RESULT_CAP // SMALLEST_PAGE + 1):
+            if total > RESULT_CAP and can_halve:
+                break
+            if number > 1:
+                photos = (await self._search(first, last, number))[1]
+            ids = {photo["id"] for photo in photos}
+            more_promised = not ids and number * page_size < total
+            if ids <= seen and not more_promised:
+                break
+            page_size = min(page_size, max(len(ids), SMALLEST_PAGE)) if ids else page_size
+            seen |= ids
+            yield photos
+        if total <= RESULT_CAP and len(seen) < NEARLY_CAPPED:
             return
-        if total > RESULT_CAP:
+        if not can_halve:
             logging.warning(
-                "%d photos share one upload second. Flickr gives %d.", total, RESULT_CAP
+                "Flickr gives at most %d photos that were uploaded within ten minutes, and those "
+                "from %s may be more. A narrower --query gets the rest.",
+                *(RESULT_CAP, datetime.fromtimestamp(first, UTC).isoformat()),
             )
-        yield photos
-        for number in range(2, -(-min(total, RESULT_CAP) // max(len(photos), PER_PAGE // 2)) + 1):
-            if not (page := (await self._search(first, last, number))[1]):
-                return
-            yield page
+            return
+        middle = (first + last) // 2
+        for window in ((first, middle), (middle + 1, last)):
+            async for page in self._pages(*window):
+                yield page
 
     async def _search(self, *place: int) -> tuple[int, list[dict[str, Any]]]:
+        """An empty page may be a slip, so it is asked for twice, and again by a later run."""
         query = "select total, photos from pages where (first, last, page) = (?, ?, ?)"
-        if known := self._state.execute(query, place).fetchone():
+        if (known := self._state.execute(query, place).fetchone()) and known[1] != "[]":
             return known[0], json.loads(known[1])
         total, photos = await self._flickr.search(*place)
+        if not photos:
+            total, photos = await self._flickr.search(*place)
         row = (*place, total, json.dumps(photos))
-        self._state.execute("insert into pages values (?, ?, ?, ?, ?)", row)
+        self._state.execute("replace into pages values (?, ?, ?, ?, ?)", row)
         return total, photos
 
     async def _fetch(self, photo: dict[str, Any]) -> tuple[str, str, str]:
@@ -146,6 +165,8 @@ class Crawler:
                 return "", "", cause
         query = "select file, digest, dropped from downloads where id = ?"
         known = self._state.execute(query, [photo["id"]]).fetchone()
+        if known and known[2] == "HTTP 403":  # Release 0.1 took it for final.
+            known = None
         if known and (known[2] or known[1] in self._digests or (self._folder / known[0]).exists()):
             return known
         try:
@@ -155,7 +176,7 @@ class Crawler:
             with atomic.replacing(self._folder / name) as temporary:
                 temporary.write_bytes(content)
             outcome = (name, hashlib.sha256(content).hexdigest(), "")
-        except Passing:
+        except (Passing, Forbidden):
             return "", "", FAILED
         except Gone as error:
             outcome = ("", "", str(error))

@@ -2,6 +2,7 @@
 
 import gzip
 import itertools
+import re
 import zlib
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -37,7 +38,7 @@ def _entries(path: Path, keep: Callable[[str], bool]) -> Iterator[tuple[str, np.
     if not path.is_file():
         raise InputError(f"--word_vectors={path}: no such file.")
     try:
-        if path.name.endswith((".bin", ".bin.gz")):
+        if _is_binary(path):
             from gensim.models import KeyedVectors
 
             table = KeyedVectors.load_word2vec_format(str(path.absolute()), binary=True)
@@ -54,6 +55,16 @@ def _entries(path: Path, keep: Callable[[str], bool]) -> Iterator[tuple[str, np.
             f"{path} is not GloVe or word2vec text in UTF-8, nor a word2vec .bin "
             f"({first_line(error)})."
         ) from error
+
+
+def _is_binary(path: Path) -> bool:
+    """gensim's downloads are binary but named only .gz, so control bytes give them away."""
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+        header, _, body = file.read(4096).partition(b"\n")
+    has_header = re.fullmatch(rb"\d+ \d+\s*", header)
+    return path.name.endswith((".bin", ".bin.gz")) or bool(
+        has_header and re.search(rb"[\0-\x08\x0e-\x1f]", body)
+    )
 
 
 def _text_entries(

@@ -34,7 +34,7 @@ class Calibration:
 
 
 # SigLIP's logits on 200 COCO validation photos, and how far another collection is expected to lie.
-EVERYDAY = Calibration(midpoint=-8.0, slope=0.6)
+EVERYDAY = Calibration(midpoint=-9.0, slope=0.65)
 MIDPOINT_DEVIATION, LOG_SLOPE_DEVIATION = 1.5, 0.2
 
 

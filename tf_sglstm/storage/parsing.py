@@ -3,7 +3,6 @@
 import contextlib
 import json
 import re
-import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -25,10 +24,10 @@ def read_text(path: Path, encoding: str = "utf-8", advice: str = "Save it as UTF
     return text.removeprefix("\ufeff")
 
 
-def parse_json(text: str, path: Path, first: int = 1) -> Any:
+def parse_json(text: str, path: Path, first: int = 1, **options: Any) -> Any:
     """Parses text that starts at line `first` of `path`."""
     try:
-        return json.loads(text, strict=False)
+        return json.loads(text, strict=False, **options)
     except json.JSONDecodeError as error:
         place = f"line {first + error.lineno - 1}, column {error.colno}"
         raise InputError(f"{path}, {place}: not valid JSON ({error.msg}).") from error
@@ -55,11 +54,12 @@ def read_json(path: Path) -> Any:
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
     """Loads an .npz without pickle. The zip's checksums catch damage."""
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-            return dict(arrays)
-    except (zipfile.BadZipFile, ValueError, EOFError, TypeError) as error:
-        raise InputError(f"{path} is damaged: not a whole archive of plain arrays.") from error
+    with path.open("rb") as file:
+        try:
+            with np.load(file, allow_pickle=False) as arrays:
+                return {name: np.asarray(arrays[name]) for name in arrays}
+        except Exception as error:  # One changed byte can make zipfile or NumPy raise anything.
+            raise InputError(f"{path} is damaged: not a whole archive of plain arrays.") from error
 
 
 def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -198,6 +198,10 @@ def clean(text: str) -> str:
     return " ".join(filter(None, map(_clean_sentence, parts)))
 
 
+def is_written_by_camera(text: str) -> bool:
+    return len(text) < 100 and bool(_SELF_WRITTEN.fullmatch(text.strip(" <>.")))
+
+
 def repaired(text: str) -> str:
     """Undoes UTF-8 that was read as another encoding, as in "cafÃ©"."""
     import ftfy
@@ -239,7 +243,7 @@ def _anchor_text(match: re.Match[str]) -> str:
 
 
 def _clean_sentence(sentence: str) -> str:
-    if _SELF_WRITTEN.fullmatch(sentence.strip(" <>.")):
+    if is_written_by_camera(sentence):
         return ""
     original = sentence
     if tail := _TAILS.search(sentence):

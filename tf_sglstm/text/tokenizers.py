@@ -13,7 +13,7 @@ import numpy as np
 from tf_sglstm.errors import InputError, first_line
 from tf_sglstm.storage import atomic, hashing
 from tf_sglstm.text import vocabulary
-from tf_sglstm.text.tokens import SENTENCE_ENDS, tidy_spaces, tokenize
+from tf_sglstm.text.tokens import cut, tidy_spaces, tokenize
 from tf_sglstm.text.vocabulary import Vocabulary
 
 BYTES = 256
@@ -64,11 +64,7 @@ class Tokenizer(abc.ABC):
         return np.array([word[:1].isalnum() for word in self.words])
 
     def cut(self, ids: list[int], limit: int) -> list[int]:
-        """At most `limit` tokens, up to the end of a sentence where there is one."""
-        if len(ids) <= limit:
-            return ids
-        ends = (end for end in range(limit, 1, -1) if self.words[ids[end - 1]] in SENTENCE_ENDS)
-        return ids[: next(ends, limit)]
+        return ids[: len(cut([self.words[index] for index in ids], limit))]
 
 
 class WordTokenizer(Tokenizer):

@@ -65,6 +65,14 @@ def is_unspaced(token: str) -> bool:
     return bool(re.match(f"[{UNSPACED}]", token))
 
 
+def cut(tokens: Sequence[str], limit: int) -> Sequence[str]:
+    """At most `limit` tokens, up to the end of a sentence where there is one."""
+    if len(tokens) <= limit:
+        return tokens
+    ends = (end for end in range(limit, 1, -1) if tokens[end - 1] in SENTENCE_ENDS)
+    return tokens[: next(ends, limit)]
+
+
 def words_of(text: str) -> list[str]:
     return list(filter(is_word, tokenize(text)))
 

@@ -39,17 +39,22 @@ def load() -> Any:
             return bool(wordnet.morphy("dogs"))
         return False
 
+    said = io.StringIO()
     if not present():
         previous = socket.getdefaulttimeout()
         socket.setdefaulttimeout(20)
-        with contextlib.redirect_stderr(io.StringIO()):
-            nltk.download("wordnet", quiet=True)
-        socket.setdefaulttimeout(previous)
+        try:
+            nltk.download("wordnet", quiet=True, print_error_to=said)
+        except (OSError, ValueError) as error:
+            said.write(str(error))
+        finally:
+            socket.setdefaulttimeout(previous)
     if not present():
+        message = " ".join(said.getvalue().replace("[nltk_data]", "").split()).rstrip(".")
         raise InputError(
-            "NLTK's WordNet is not installed and could not be downloaded. Set NLTK_DATA to a "
-            "folder that holds corpora/wordnet.zip. Preparing data can do without it: "
-            "pass --nowordnet_filter."
+            f"NLTK's WordNet is not installed and could not be downloaded. NLTK says: {message}. "
+            "Or set NLTK_DATA to a folder that holds corpora/wordnet.zip. Preparing data can do "
+            "without it: pass --nowordnet_filter."
         )
     return wordnet
 

@@ -9,6 +9,7 @@ import numpy as np
 from absl import logging
 
 from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.training.optimizer import learning_rate
 from tf_sglstm.training.step import Totals, Trainer
 from tf_sglstm.training.summaries import Summaries
@@ -56,15 +57,12 @@ class Monitor:
         }
 
     def show_epoch(
-        self, entry: dict[str, Any], image_dir: Path, photos: list[Photo], captions: list[str]
+        self, entry: dict[str, Any], data: DataFolder, photos: list[Photo], captions: list[str]
     ) -> None:
         """`entry` is the epoch's in the history."""
         assert self._board
         self._board.scalars("validation", entry["validation"], entry["step"])
-        paths = [image_dir / photo.name for photo in photos]
-        self._board.samples(
-            paths, captions, [p.descriptions[0].text for p in photos], entry["step"]
-        )
+        self._board.samples(data, photos, captions, entry["step"])
         logging.info(
             "Epoch %d: %s words/s, validation %s%s",
             entry["epoch"],

@@ -11,6 +11,8 @@ import numpy as np
 import tensorflow as tf
 from PIL import Image, ImageDraw
 
+from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.encoders.photos import load_photo
 from tf_sglstm.errors import InputError, first_line
 
@@ -48,12 +50,13 @@ class Summaries:
             hparams.hparams({k: v if np.isscalar(v) else str(v) for k, v in flags.items()})
 
     def samples(
-        self, paths: Sequence[Path], captions: Sequence[str], texts: Sequence[str], step: int
+        self, data: DataFolder, photos: Sequence[Photo], captions: Sequence[str], step: int
     ) -> None:
         """Photos with their captions written under them, and the same as a table of text."""
-        rows = zip(paths, captions, texts, strict=False)
-        table = [[_literal(cell) for cell in (p.name, caption, text)] for p, caption, text in rows]
-        tiles = [_tile(path, caption) for path, caption in zip(paths, captions, strict=False)]
+        pairs = list(zip(photos, captions, strict=False))
+        rows = ((photo.name, caption, photo.descriptions[0].text) for photo, caption in pairs)
+        table = [list(map(_literal, row)) for row in rows]
+        tiles = [_tile(data.path_to_show(photo), caption) for photo, caption in pairs]
         with self._at(step):
             tf.summary.text("samples/captions", [["photo", "caption", "reference"], *table])
             tf.summary.image("samples/photos", np.hstack(tiles)[None])
@@ -64,12 +67,12 @@ def _literal(text: str) -> str:
     return re.sub(r"[^\w ,]|_", lambda match: f"&#{ord(match[0])};", text)
 
 
-def _tile(path: Path, caption: str) -> np.ndarray:
+def _tile(path: Path | None, caption: str) -> np.ndarray:
     tile = Image.new("RGB", (TILE + 8, TILE + 64), "white")
     draw = ImageDraw.Draw(tile)
     try:
-        tile.paste(Image.fromarray(load_photo(path, TILE)), (4, 0))
+        tile.paste(Image.fromarray(load_photo(path or b"", TILE)), (4, 0))
     except InputError:  # Training needs only the features, and the photos may be elsewhere.
-        draw.text((4, TILE // 2), "photo not found: see --image_dir", "gray", font_size=13)
+        draw.text((4, TILE // 2), "photo not shown: see --image_dir", "gray", font_size=13)
     draw.text((4, TILE + 2), textwrap.fill(caption, 35), "black", font_size=13)
     return np.asarray(tile)

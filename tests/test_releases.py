@@ -1,0 +1,54 @@
+"""What earlier releases wrote, and programs written against them, keep working."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from conftest import finish, spawn
+
+from tf_sglstm.captioning.model_folder import model_digest
+from tf_sglstm.data.folder import DataFolder
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_folders_open_whole(tmp_path, run, version):
+    folder = shutil.copytree(FIXTURES / version, tmp_path / version)
+    flags = (f"--model_dir={folder}/model", f"--data_dir={folder}/data")
+    run("evaluate", *flags, f"--output={tmp_path}/now.json")
+    now, then = (
+        json.loads(p.read_text()) for p in (tmp_path / "now.json", folder / "captions.json")
+    )
+    assert now == [{**row, "score": pytest.approx(row["score"], abs=1e-3)} for row in then]
+    more = [f"--flagfile={folder}/train.flags", "--num_epoch=41"]
+    more += [f"--guide_dir={folder}/model/guide"] if version == "v1" else []
+    assert "Resuming" in run("train", *flags, *more).err
+
+
+def test_a_version_1_work_folder_migrates_and_trains_nothing(tmp_path, monkeypatch, run):
+    """Its files have moved since it was made, so its data is read again."""
+    monkeypatch.chdir(shutil.copytree(FIXTURES / "v1_work", tmp_path / "v1"))
+    old = DataFolder(Path("work/data"))
+    photos, weights = list(old.photos()), model_digest(Path("work/models/robust"))
+
+    def built(*more):
+        done = run("experiment", "--flagfile=experiment.flags", *more)
+        return re.findall(r"\[\d+/\d+\] ([\w-]+)$", done.err, re.M)
+
+    assert built() == ["data"] and built() == []
+    new = DataFolder(Path("work/data"))
+    assert (
+        Path("work/data/collection.sqlite").exists() and not Path("work/data/photos.jsonl").exists()
+    )
+    assert list(new.photos()) == photos and new.fingerprint == old.fingerprint
+    assert built("--length_penalty=0") == ["score-robust", "report"]
+    assert model_digest(Path("work/models/robust")) == weights
+
+
+def test_a_program_for_release_0_1_runs_unchanged(tmp_path, listing, encoder, needs_wordnet):
+    done = finish(spawn([FIXTURES / "v1_program.py"], listing, encoder.partition("=")[2], tmp_path))
+    assert done.code == 0, done.err
+    assert done.out.endswith("All as documented.\n")

@@ -1,0 +1,64 @@
+"""Starts a local web app for reviewing, correcting and exporting captions, and prints its address.
+
+Usage: sglstm-review --work_dir=DIR
+       sglstm-review PHOTO_FOLDER [--model_dir=DIR] [--work_dir=WHERE_TO_KEEP_EDITS]
+"""
+
+from pathlib import Path
+
+from tf_sglstm.bin import command, flags
+from tf_sglstm.bin.flags import FLAGS
+from tf_sglstm.errors import InputError
+from tf_sglstm.review.project import Project
+from tf_sglstm.review.settings import ReviewSettings
+
+
+def work(arguments: list[str]) -> None:
+    if len(arguments) > 1 or not (arguments or FLAGS.work_dir):
+        raise InputError("Name one photo folder, or an experiment with --work_dir. See --help.")
+    if not 0 <= FLAGS.port <= 65535:
+        raise InputError(f"--port must be from 0 to 65535, but is {FLAGS.port}.")
+    settings = flags.read(ReviewSettings)
+    if arguments:
+        work_dir = Path(FLAGS.work_dir) if FLAGS.work_dir else None
+        project = Project.of_photos(Path(arguments[0]), work_dir, settings)
+    else:
+        project = Project.of_experiment(Path(FLAGS.work_dir), settings)
+    if FLAGS.refresh_only:
+        from tf_sglstm.review.refresh import refresh
+
+        refresh(project)
+    else:
+        _serve(project)
+
+
+def _serve(project: Project) -> None:
+    import waitress
+
+    from tf_sglstm.review import tables
+    from tf_sglstm.review.app import make_app
+    from tf_sglstm.review.jobs import Jobs
+
+    tables.create(project.database, project.photo_folder)
+    app = make_app(project, jobs := Jobs())
+    try:
+        server = waitress.create_server(app, host="127.0.0.1", port=FLAGS.port, threads=8)
+    except OSError as error:
+        raise InputError(f"--port={FLAGS.port} cannot be used: {error.strerror}.") from error
+    print(
+        f"Open http://127.0.0.1:{server.effective_port}/ in a browser. Ctrl-C stops it.", flush=True
+    )
+    try:
+        jobs.start("Captioning", [project.refresh_command()])
+        server.run()
+    finally:
+        jobs.cancel()
+
+
+def main() -> None:
+    names = ("work_dir", "port", "refresh_only")
+    command.run(work, __doc__, names, (ReviewSettings,), positional=True)
+
+
+if __name__ == "__main__":
+    main()

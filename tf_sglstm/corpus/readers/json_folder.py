@@ -1,0 +1,59 @@
+"""A folder of JSON files that do not stand beside their photos."""
+
+import contextlib
+from collections.abc import Iterator
+
+from tf_sglstm.corpus.annotation import BAD_SIDECAR, PHOTO_SUFFIXES, Annotation, is_photo_name
+from tf_sglstm.corpus.columns import Columns, with_nested
+from tf_sglstm.corpus.readers import coco, json_rows, sidecars
+from tf_sglstm.corpus.readers.beside import Sidecars
+from tf_sglstm.corpus.readers.source import Source
+from tf_sglstm.errors import InputError
+
+
+def recognises(source: Source) -> bool:
+    listings = source.files_ending(".json", ".jsonl") if source.path.is_dir() else []
+    if not listings or not (photos := source.files_ending(*PHOTO_SUFFIXES)):
+        return bool(listings)
+    beside, endings = (
+        Sidecars(source),
+        [*sidecars.text_endings(source.settings, sidecars.TEXT_ENDINGS), ".json", ".xmp"],
+    )
+    return not any(beside.find(photo, endings) for photo in photos) and any(
+        _names_photos(source.below(path)) for path in listings[:20]
+    )
+
+
+def _names_photos(listing: Source) -> bool:
+    """Unlike a stray file of settings in a folder whose text is inside the photos."""
+    with contextlib.suppress(InputError):
+        return any(row.text for row in _read_file(listing))
+    return False
+
+
+def read(source: Source) -> Iterator[Annotation]:
+    source.require(source.path.is_dir(), "a folder")
+    for path in source.files_ending(".json", ".jsonl"):
+        try:
+            yield from _read_file(source.below(path))
+        except InputError as error:
+            yield Annotation("", "", str(path), dropped=BAD_SIDECAR, detail=str(error))
+
+
+def _read_file(listing: Source) -> list[Annotation]:
+    """One object with text and no photo is about the photo that has the file's name."""
+    settings = listing.settings
+    if isinstance(value := listing.json, dict):
+        columns = Columns.find(with_nested(value), settings)
+        if columns.texts and not columns.names["image"]:
+            return list(
+                sidecars.annotations(listing, listing.path.stem, str(listing.path), None, value)
+            )
+    if coco.recognises(listing):
+        return coco.read(listing)
+    rows = list(json_rows.read(listing))
+    is_table = isinstance(value, list) or Columns.find(with_nested(value), settings).usable
+    if not is_table and not any(is_photo_name(row.image) for row in rows):
+        listing.leave(listing.path.name)
+        return []
+    return rows

@@ -1,0 +1,138 @@
+"""An annotation file or folder as a reader meets it, and the account of what was used."""
+
+import functools
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tf_sglstm.corpus.columns import Columns
+from tf_sglstm.corpus.locate import find_photos
+from tf_sglstm.corpus.settings import ReadSettings
+from tf_sglstm.errors import InputError, shown
+from tf_sglstm.storage import atomic, parsing
+
+MOST_LISTED = 20
+
+
+@dataclass
+class Usage:
+    """What was and was not used of one annotation file or folder."""
+
+    path: str
+    format: str = ""
+    used: list[str] = field(default_factory=list)
+    unused: list[str] = field(default_factory=list)
+    flags: list[str] = field(default_factory=list)  # the settings that had something to act on
+
+
+@dataclass
+class Source:
+    path: Path
+    settings: ReadSettings
+    usage: Usage
+    photo_root: Path | None = None  # --image_dir
+    unpack_dir: Path | None = None  # for photos that are inside the file. None: they stay there.
+
+    def below(self, path: Path) -> "Source":
+        """One of a folder's files."""
+        return Source(path, self.settings, self.usage, self.photo_root, self.unpack_dir)
+
+    @functools.cached_property
+    def files(self) -> list[Path]:
+        """All that are below a folder."""
+        return list(find_photos(self.path, ("",))) if self.path.is_dir() else []
+
+    def files_ending(self, *suffixes: str) -> list[Path]:
+        """Of a folder. A file stands for itself."""
+        paths = self.files if self.path.is_dir() else [self.path]
+        return [path for path in paths if path.name.lower().endswith(suffixes)]
+
+    def read_text(self, path: Path) -> str:
+        advice = (
+            "Name its encoding with --encoding, such as --encoding=cp1252 or --encoding=utf-16."
+        )
+        return parsing.read_text(path, self.settings.encoding, advice)
+
+    @functools.cached_property
+    def text(self) -> str:
+        return self.read_text(self.path)
+
+    @functools.cached_property
+    def is_json_lines(self) -> bool:
+        if self.settings.format == "jsonl" or parsing.looks_like_json_lines(self.text):
+            return True
+        return self.path.suffix.lower() in (".jsonl", ".ndjson") and self.text.count("\n{") > 0
+
+    @functools.cached_property
+    def is_json(self) -> bool:
+        """Whether it is a file of JSON or of JSON Lines."""
+        if self.path.is_dir() or not self.text.strip():
+            return False
+        opens = re.match(r'\s*(\{\s*["}]|\[\s*[\[{\]"])', self.text)
+        return bool(opens) or self.path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+
+    @functools.cached_property
+    def json(self) -> Any:
+        """JSON Lines gives a list."""
+        if self.is_json_lines:
+            return [row for _, row in self.json_lines]
+        return parsing.parse_json(self.text, self.path, object_pairs_hook=_keeping_repeats)
+
+    @functools.cached_property
+    def json_lines(self) -> list[tuple[str, Any]]:
+        return parsing.parse_json_rows(self.text, self.path)
+
+    def use(self, what: str, flag: str = "") -> None:
+        _note(self.usage.used, what)
+        _note(self.usage.flags, flag)
+
+    def leave(self, what: str) -> None:
+        _note(self.usage.unused, what)
+
+    def use_columns(self, columns: Columns, header: Iterable[str]) -> None:
+        roles = columns.roles
+        for name in filter(None, header):
+            if name in roles:
+                self.use(f"column {name} as {roles[name]}")
+            elif not any(
+                used.startswith(f"{name}.") or name.startswith(f"{used}.") for used in roles
+            ):
+                self.leave(f"column {name}")
+        found = {"image_column": columns.names["image"], "owner_column": columns.names["owner"]}
+        found |= {"text_column": columns.texts, "caption_per_line": columns.texts}
+        for flag in filter(found.__getitem__, found):
+            self.use("", flag)
+
+    def unpack(self, name: str, content: bytes) -> str:
+        """Writes a photo out of this file. Returns its name, which cannot leave the folder."""
+        parts = [part.lstrip(".")[-120:] for part in re.split(r"[/\\\0]", name) if part.strip(".")]
+        safe = "/".join(parts)
+        if self.unpack_dir:
+            path = self.unpack_dir / safe
+            if not path.is_file() or path.read_bytes() != content:
+                with atomic.replacing(path) as temporary:
+                    temporary.write_bytes(content)
+        return safe
+
+    def require(self, holds: bool, what: str) -> None:
+        """For a format that --format has named."""
+        if not holds:
+            raise InputError(f"{self.path}: --format={self.settings.format} needs {what}.")
+
+
+def _note(notes: list[str], note: str) -> None:
+    if note and len(notes) < MOST_LISTED and shown(note) not in notes:
+        notes.append(shown(note))
+
+
+def _keeping_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A photo that an object names twice has two texts, where `json` would keep the last."""
+    joined = dict(pairs)
+    if len(joined) < len(pairs):
+        values: dict[str, list[Any]] = {}
+        for key, value in pairs:
+            values.setdefault(key, []).append(value)
+        joined |= {key: each for key, each in values.items() if each.count(each[0]) < len(each)}
+    return joined

@@ -1,0 +1,1 @@
+"""The local web app for reviewing and correcting captions."""

@@ -1,0 +1,17 @@
+"""Settings of the review app."""
+
+from dataclasses import dataclass
+
+from tf_sglstm.options import Settings, option
+
+
+@dataclass(frozen=True)
+class ReviewSettings(Settings):
+    """The review"""
+
+    model_dir: str = option("", "The model. Default: the experiment's, or the built-in one.")
+    image_dir: str = option("", "Where the experiment's photos are, if they have moved.")
+    encoder: str = option("", "The model's encoder, if that is a SavedModel.")
+    encoder_weights: str = option("", "The encoder's weights on disk.")
+    fit: bool = option(True, "With another encoder, run SigLIP too, for fit and for search.")
+    show_outside_photos: bool = option(False, "Show photos outside the photo folder.")
