@@ -42,8 +42,8 @@ def make_data_folder(folder: Path, count: int, source: Path) -> None:
     from tf_sglstm.corpus.collection import Collection
     from tf_sglstm.corpus.photo import Description, Photo
     from tf_sglstm.data.folder import write_data_folder
-    from tf_sglstm.data.store import SHARD_SIZE, FeatureStore
-    from tf_sglstm.encoders.encoder import Encoded
+    from tf_sglstm.data.records import SHARD_SIZE
+    from tf_sglstm.data.store import FeatureStore
     from tf_sglstm.encoders.identity import FEATURE_FILES, EncoderIdentity
     from tf_sglstm.parallel import batched
     from tf_sglstm.text.settings import TextSettings
@@ -61,7 +61,7 @@ def make_data_folder(folder: Path, count: int, source: Path) -> None:
     store, rng = FeatureStore(folder, identity), np.random.default_rng(0)
     for keys in batched((photo.key for photo in collection.photos.values()), SHARD_SIZE):
         values = rng.random((len(keys), WIDTH), np.float32)
-        store.add(keys, Encoded(values, values[:, :0].astype(np.int32), values[:, :0]))
+        store.add(keys, {"pooled": values})
     shards = list(store.shards())
     write_data_folder(folder, collection, Vocabulary(words), TextSettings(), identity, shards, {})
 

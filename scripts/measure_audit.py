@@ -14,15 +14,16 @@ import numpy as np
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from tf_sglstm.audit.evidence import compact_features, gather_evidence
-from tf_sglstm.audit.verdicts import audit
+from tf_sglstm.audit.evidence import Sentences
+from tf_sglstm.audit.verdicts import audit, evidence_in
 from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.text.tokens import worded_sentences
 
 
 def against_noise(data: DataFolder, noise: Path) -> None:
     rows = map(json.loads, noise.read_text().splitlines())
     labels = {row["image"]: row.get("true") for row in rows}
-    verdicts = audit(data)
+    verdicts = audit(data, ("train", "val"))
     true = np.array([labels[verdict.photo.name] for verdict in verdicts], bool)
     keep = np.array([verdict.keep for verdict in verdicts])
     print(f"{true.mean():.1%} are true, and it keeps {keep[true].mean():.1%} of them.")
@@ -42,12 +43,17 @@ def against_experts(data: DataFolder, flickr8k: Path) -> None:
     captions = dict(line.split("\t") for line in lines)
     rated = [line.split() for line in (flickr8k / "ExpertAnnotations.txt").read_text().splitlines()]
     keys = {photo.name: photo.key for photo in data.photos()}
-    known = [(p.key, d.text) for p in data.photos("train") for d in p.descriptions]
+    known = [
+        (p.key, s)
+        for p in data.photos("train")
+        for d in p.descriptions
+        for s in worded_sentences(d.text)
+    ]
     pairs = known + [(keys[row[0]], captions[row[1]]) for row in rated]
     distinct, photo = np.unique([key for key, _ in pairs], return_inverse=True)
-    teaches = np.arange(len(pairs)) < len(known)
-    features = compact_features(data, distinct)
-    fit = gather_evidence([text for _, text in pairs], photo, features, teaches).fit[~teaches]
+    is_training = np.arange(len(pairs)) < len(known)
+    sentences = Sentences([text for _, text in pairs], photo, is_training)
+    fit = evidence_in(data, sentences, distinct).fit[~is_training]
     ratings = np.array([row[2:] for row in rated], float).mean(1)
     print(f"{len(rated):,} rated pairs: Spearman {stats.spearmanr(fit, ratings).statistic:.3f}")
     print(f"AUC for a mean rating of 3 or more: {roc_auc_score(ratings >= 3, fit):.3f}")

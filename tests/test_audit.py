@@ -108,7 +108,7 @@ def test_look_alike_photos_do_not_vouch_for_their_blurb():
 def test_siglip_judges_a_small_collection_whose_true_text_is_shared(
     tmp_path, run, siglip, photos, enough
 ):
-    rows = read_lines(listing := make_collection(tmp_path / "photos", 200, 0))[::2]
+    rows = read_lines(listing := make_collection(tmp_path / "photos", 260, 0))[::2]
     rows = [row for row in rows if len(set(row["tags"])) == 1][:photos]
     other = {"red": "green", "green": "blue", "blue": "red"}
     for row in rows[::4]:

@@ -114,7 +114,8 @@ def test_the_largest_photos_are_decoded_one_at_a_time(tmp_path):
     program = """
 from concurrent.futures import ThreadPoolExecutor
 from tf_sglstm.encoders.photos import load_photo
-print([photo[3, 3].tolist() for photo in ThreadPoolExecutor(3).map(load_photo, sys.argv[1:] * 3, [8] * 3)])
+photos = ThreadPoolExecutor(3).map(load_photo, sys.argv[1:] * 3, [8] * 3)
+print([photo[3, 3].tolist() for photo in photos])
 """
     assert capped(program, tmp_path / "a.png").json() == [[255, 127, 127]] * 3
 

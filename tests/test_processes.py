@@ -19,7 +19,7 @@ LONG = (
     "--log_every=2",
 )
 COMMANDS = [p for p in sorted(ROOT.glob("tf_sglstm/bin/*.py")) if "__main__" in p.read_text()]
-NO_DROPOUT = tuple(f"--keep_prob_{part}=1" for part in ("emb", "rnn", "mm"))
+NO_DROPOUT = tuple(f"--keep_prob_{part}=1" for part in ("emb", "rnn", "mm", "blocks"))
 
 
 def wait_for_step(process, model_dir, step):
@@ -48,7 +48,8 @@ def test_after_signals_and_kills_it_ends_as_an_unbroken_run(tmp_path, data_dir):
     assert same_weights(tmp_path / "whole", tmp_path / "broken")
 
 
-def test_two_replicas_give_the_update_of_one(tmp_path, data_dir):
+@pytest.mark.parametrize("model", ["mlstm", "transformer"])
+def test_two_replicas_give_the_update_of_one(tmp_path, data_dir, model):
     program = """
 import sys, tf_sglstm, tensorflow as tf
 tf.config.set_logical_device_configuration(
@@ -59,6 +60,8 @@ run.find_cluster = lambda: distribution.Cluster(tf.distribute.MirroredStrategy([
 train.main()
 """
     more = ("--max_steps=5", "--batch_size=7", "--optimizer=ori", "--learning_rate=1", *NO_DROPOUT)
+    if model == "transformer":
+        more += ("--model=transformer", "--num_blocks=1", "--learning_rate=0.1")
     subprocess.run(
         [sys.executable, "-c", program, *training(data_dir, tmp_path / "two", *more)],
         check=True,

@@ -16,7 +16,7 @@ LABELS = {
     "ours": "tf_sglstm",
     "plain": "keras.layers.RNN",
     "peer": "PyTorch",
-    "limit": "products alone",
+    "limit": "matrix products",
 }
 
 

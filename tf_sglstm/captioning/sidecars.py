@@ -57,7 +57,9 @@ class XmpFiles:
         if photo.parent != self._folder:
             self._folder, self._written = photo.parent, set()
         # a.xmp goes to the first of a.jpg and a.png.
-        for path in sorted({Path(f"{photo}.xmp"), photo.with_suffix(".xmp")} - self._written):
+        for path in sorted(
+            {Path(f"{photo}.xmp"), photo.with_suffix(".xmp")} - self._written, reverse=True
+        ):
             self._written.add(path)
             if not path.exists() and path.with_suffix(".XMP").exists():
                 path = path.with_suffix(".XMP")

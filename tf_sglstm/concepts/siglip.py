@@ -57,7 +57,7 @@ class SiglipConcepts(Detector):
         if not listed:  # Words that the collection uses often are the likelier.
             counts = Counter(tag for photo in photos for tag in set(map(lemmas, photo.tags)))
             biases += PRIOR_WEIGHT * np.log([counts[name] for name in names])
-        return cls(np.array(names), texts / deviation[:, None], np.float32(biases))
+        return cls(np.array(names), texts / deviation[:, None], biases.astype(np.float32))
 
     def __call__(
         self, features: Features, keys: Sequence[str] | None, limit: int

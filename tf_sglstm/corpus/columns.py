@@ -77,7 +77,10 @@ class Columns:
     def roles(self) -> dict[str, str]:
         """From each column that is used to its field."""
         others = {
-            name: f for f, found in reversed(self.names.items()) if f != "text" for name in found
+            name: f
+            for f, found in reversed(list(self.names.items()))
+            if f != "text"
+            for name in found
         }
         return others | dict.fromkeys(self.texts, "text")
 

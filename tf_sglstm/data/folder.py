@@ -108,7 +108,9 @@ class DataFolder:
         for shard, positions in zip(shards, np.split(order, starts[1:]), strict=False):
             yield positions, rows_of(self.read(shard), row_of[positions])
 
-    def chunks(self, keys: Sequence[str]) -> Callable[[], Iterator[tuple[np.ndarray, np.ndarray]]]:
+    def chunks(
+        self, keys: Sequence[str] | np.ndarray
+    ) -> Callable[[], Iterator[tuple[np.ndarray, np.ndarray]]]:
         """Each call streams positions in `keys`, with their pooled features, from the start."""
         return lambda: ((positions, stored["pooled"]) for positions, stored in self.stream(keys))
 

@@ -61,7 +61,7 @@ def gallery(
         corpus_score("CIDEr", parsing.read_arrays(work.counts(run))["all/CIDEr"]) for run in runs
     ]
     paths = map(work.attention, runs)
-    looks = [parsing.read_json(path) if path.exists() else [] for path in paths]
+    looks: list[Any] = [parsing.read_json(path) if path.exists() else [] for path in paths]
     for index, own in enumerate(zip(*rows, strict=True)):
         if (photo := photos.get(own[0]["file_name"])) is None:
             continue  # The data folder has been prepared again since.

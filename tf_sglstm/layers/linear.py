@@ -48,7 +48,7 @@ class ProductLayer(keras.layers.Layer):
 class Linear(ProductLayer):
     """W x + b."""
 
-    def build(self, input_shape: tuple[int, ...]) -> None:
+    def build(self, input_shape: Any) -> None:
         self.kernel = self.uniform("kernel", input_shape[-1], self.units)
         self.bias = self.add_weight(shape=(self.units,), initializer="zeros", name="bias")
 

@@ -20,7 +20,7 @@ class TiedSoftmax(ProductLayer):
         self.emb_size = emb_size
         self.tied = tied
 
-    def build(self, input_shape: tuple[int, ...]) -> None:
+    def build(self, input_shape: Any) -> None:
         if self.tied and input_shape[-1] != self.emb_size:
             raise ValueError(
                 f"A tied softmax needs inputs as wide as `emb_size`={self.emb_size}. "

@@ -5,7 +5,6 @@ even odds. Some own texts are noise, so their share is fitted too. Where there a
 the answer stays near that for everyday photos.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,7 +43,7 @@ def calibrate(own: np.ndarray, others: np.ndarray) -> Calibration:
 
     own, others = own.astype(float), others.astype(float)  # The optimizer takes tiny steps.
 
-    def unpack(shifts: Sequence[float]) -> Calibration:
+    def unpack(shifts: np.ndarray) -> Calibration:
         midpoint = EVERYDAY.midpoint + MIDPOINT_DEVIATION * shifts[0]
         return Calibration(
             float(midpoint), EVERYDAY.slope * float(np.exp(LOG_SLOPE_DEVIATION * shifts[1]))

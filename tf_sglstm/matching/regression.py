@@ -61,7 +61,7 @@ class RegressionMatcher(Matcher):
     ) -> None:
         """Learns from pairs: each row of `photos` with its text and its weight."""
         self._words, targets = words, words(texts)
-        weighted = photos * np.float32(weights)[:, None]
+        weighted = photos * weights.astype(np.float32)[:, None]
         self._mean = np.float32(weights @ targets / weights.sum())
         moments = (targets.T @ weighted).T - weighted.sum(0)[:, None] * self._mean
         scatter = photos.T @ weighted + PENALTY * np.eye(photos.shape[1], dtype=np.float32)

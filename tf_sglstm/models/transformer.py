@@ -55,7 +55,7 @@ class Attention(keras.layers.Layer):
             linear(settings, settings.emb_size, part) for part in ("query", "key", "value", "join")
         )
 
-    def build(self, input_shape: tuple[int | None, ...]) -> None:
+    def build(self, input_shape: Any) -> None:
         for layer in (self.query, self.key, self.value, self.join):
             layer.build(input_shape)
 
@@ -86,7 +86,7 @@ class Block(keras.layers.Layer):
         self.widen = linear(settings, 4 * settings.emb_size, "widen")
         self.narrow = linear(settings, settings.emb_size, "narrow")
 
-    def build(self, input_shape: tuple[int | None, ...]) -> None:
+    def build(self, input_shape: Any) -> None:
         for layer in (*self.norms, self.self_attention, self.cross_attention, self.widen):
             layer.build(input_shape)
         self.narrow.build((None, self.widen.units))
@@ -118,7 +118,7 @@ class PhotoInput(keras.layers.Layer):
         super().__init__(name=name)
         self.projection = linear(settings, settings.emb_size, "projection")
 
-    def build(self, input_shape: tuple[int | None, ...]) -> None:
+    def build(self, input_shape: Any) -> None:
         self.mean, self.scale = (
             self.add_weight(shape=input_shape[-1:], initializer=start, name=name, trainable=False)
             for name, start in (("mean", "zeros"), ("scale", "ones"))

@@ -27,9 +27,9 @@ ALTERNATIVES = 3
 BATCH_SIZE = 32
 SAVE_CAPTION = """
 insert into model_captions values (?, ?, ?, ?, ?, ?, null, ?) on conflict (photo_id) do update set
-    previous = iif(caption in (excluded.caption, ''), null, caption), made_from = excluded.made_from,
-    caption = excluded.caption, score = excluded.score, fit = excluded.fit,
-    alternatives_json = excluded.alternatives_json, error = excluded.error
+    previous = iif(caption in (excluded.caption, ''), null, caption),
+    made_from = excluded.made_from, caption = excluded.caption, score = excluded.score,
+    fit = excluded.fit, alternatives_json = excluded.alternatives_json, error = excluded.error
 """
 
 
@@ -47,7 +47,7 @@ class Refresher:
     def __init__(self, project: Project) -> None:
         self._project, self._folder = project, project.model_dir()
         self._manifest = ModelManifest.load(self._folder)
-        self._stamp = hashing.digest(
+        self.stamp = hashing.digest(
             [hashing.file_digest(self._folder / n) for n in (MANIFEST, WEIGHTS)]
         )
         self._is_siglip = self._manifest.encoder.name == SIGLIP
@@ -61,7 +61,7 @@ class Refresher:
     def caption(self, photos: Sequence[Photo]) -> None:
         with database.connect(self._project.database) as own:
             made_from = dict(own.execute("select photo_id, made_from from model_captions"))
-        if stale := [p for p in photos if made_from.get(p.id) != f"{self._stamp} {p.key}"]:
+        if stale := [p for p in photos if made_from.get(p.id) != f"{self.stamp} {p.key}"]:
             self._caption(stale)
         if not self._is_siglip and self._project.settings.fit:
             self._add_fit(photos)
@@ -92,7 +92,7 @@ class Refresher:
         for photo, own, listed in zip(photos, found, lists, strict=True):
             others = [c.caption for c in listed.candidates if c.caption != own.caption]
             values = (own.caption, own.score, own.fit, json.dumps(others[:ALTERNATIVES]), None)
-            rows.append((photo.id, f"{self._stamp} {photo.key}", *values))
+            rows.append((photo.id, f"{self.stamp} {photo.key}", *values))
         with tables.writing(self._project.database) as own_tables:
             own_tables.executemany(SAVE_CAPTION, rows)
             if self._is_siglip:
@@ -122,7 +122,8 @@ class Refresher:
         with database.connect(self._project.database) as own:
             captions = dict(
                 own.execute(
-                    "select photo_id, caption from model_captions where fit is null and error is null"
+                    "select photo_id, caption from model_captions "
+                    "where fit is null and caption != ''"
                 )
             )
         if not captions or not mostly_latin(captions.values()):

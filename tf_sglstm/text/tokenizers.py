@@ -128,7 +128,8 @@ class SubwordTokenizer(Tokenizer):
             byte_fallback=True,
             normalization_rule_name="identity",
             max_sentence_length=1_000_000,
-            pad_id=3,
+            pad_id=2,
+            eos_id=3,
             num_threads=1,
             minloglevel=2,
         )

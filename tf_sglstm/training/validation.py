@@ -58,7 +58,7 @@ class Validator:
         """The scores, and the captions. Selecting by perplexity needs only a few captions."""
         nats = 0.0
         for indices in map(np.array, batched(range(len(self.pairs)), BATCH_SIZE)):
-            rows = np.int32(self._rows[indices])
+            rows = self._rows[indices].astype(np.int32)
             tokens, weights = self.pairs.padded(indices), np.ones(len(rows), np.float32)
             nats += float(self._losses(Batch(tokens, rows_of(self.inputs, rows), weights, rows)))
         scores = {"perplexity": math.exp(min(nats / self.pairs.lengths.sum(), 100))}

@@ -1,0 +1,122 @@
+"""Times sglstm-review, over HTTP, on a made-up collection.
+
+    python scripts/measure_review.py NEW_FOLDER [--photos=100000]
+
+The photos are links to one file, and their captions, fits and embeddings are random.
+"""
+
+import argparse
+import json
+import random
+import statistics
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from tf_sglstm.review import listing, tables
+from tf_sglstm.review.project import Project
+from tf_sglstm.review.refresh import SAVE_CAPTION, Refresher
+from tf_sglstm.review.settings import ReviewSettings
+
+WORDS = "a a a the on in dog man beach runs red small two water street tree".split()
+WORDS += [f"word{number}" for number in range(30)]
+REPEATS = 9
+
+
+def make(folder: Path, count: int) -> None:
+    rng, vectors = random.Random(0), np.random.default_rng(0)
+    folder.mkdir()
+    Image.effect_noise((1600, 1200), 20).save(folder / ".photo.jpg")
+    for number in range(count):
+        (path := folder / f"{number // 1000}/IMG_{number}.jpg").parent.mkdir(exist_ok=True)
+        path.symlink_to(folder.absolute() / ".photo.jpg")
+        text = "Our trip." if number % 100 == 0 else " ".join(rng.choices(WORDS, k=12))
+        path.with_suffix(".txt").write_text(text)
+    project = Project.of_photos(folder, None, ReviewSettings())
+    tables.create(project.database, project.photo_folder)
+    listing.update_listing(project, photos := listing.all_photos(project), {})
+    stamp = Refresher(project).stamp
+    with tables.writing(project.database) as own:
+        for photo in photos:
+            caption, *others = (" ".join(rng.choices(WORDS, k=9)) for _ in range(4))
+            values = (caption, -5, rng.random(), json.dumps(others), None)
+            own.execute(SAVE_CAPTION, (photo.id, f"{stamp} {photo.key}", *values))
+            embedding = vectors.standard_normal(768).astype(np.float16).tobytes()
+            own.execute("insert into siglip values (?, ?)", (photo.id, embedding))
+        tables.lay_over(own, [photo.id for photo in photos])
+
+
+def measure(address: str, began: float) -> None:
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def ask(path: str, body: Any = None) -> Any:
+        content = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(
+            address + path, content, {"Content-Type": "application/json"}
+        )
+        with opener.open(request) as reply:
+            return json.load(reply) if path.startswith("api") else reply.read()
+
+    def show(name: str, call: Callable[[int], object], repeats: int = REPEATS) -> None:
+        times = []
+        for turn in range(repeats):
+            start = time.perf_counter()
+            call(turn)
+            times.append(1000 * (time.perf_counter() - start))
+        print(f"{name}: median {statistics.median(times):,.0f} ms, slowest {max(times):,.0f}")
+
+    ask("")
+    first = ask("api/photos")
+    print(f"Command to first page of {first['count']:,}: {time.perf_counter() - began:.2f} s")
+    while ask("api/status")["job"]["state"] == "running":  # It looks for new photos.
+        time.sleep(0.5)
+    photos, last = first["photos"], first["count"] // first["page_size"]
+    for query in (
+        "page=0",
+        f"page={last}",
+        "state=unreviewed",
+        "state=edited",
+        "query=dog",
+        "query=a",
+        "mode=name&query=G_777",
+    ):
+        show(query, lambda _, query=query: ask(f"api/photos?{query}"))  # type: ignore[misc]
+    show("a photo", lambda n: ask(f"photo/{photos[n]['id']}"))
+    show(
+        "approve",
+        lambda n: ask(
+            "api/change", {"action": "approve", "seen": {photos[n]["id"]: photos[n]["caption"]}}
+        ),
+    )
+    show("undo", lambda _: ask("api/change", {"action": "undo"}))
+    show("the first search by content", lambda _: ask("api/photos?mode=content&query=sea"), 1)
+    show("a later one", lambda n: ask(f"api/photos?mode=content&query=dog+{n}"))
+    show("approve all", lambda _: ask("api/change", {"action": "approve", "view": {}}), 1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--photos", type=int, default=100_000)
+    options = parser.parse_args()
+    if not options.folder.exists():
+        make(options.folder, options.photos)
+    command = [sys.executable, "-m", "tf_sglstm.bin.review", str(options.folder)]
+    began = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            measure(server.stdout.readline().split()[1], began)
+        finally:
+            server.terminate()
+
+
+if __name__ == "__main__":
+    main()
