@@ -50,6 +50,7 @@ def lookalike_albums(
     """Each album is a photo and its nearest neighbours. Every second one numbers its blurbs."""
     data = DataFolder(data_dir)
     photos = {photo.name: photo for photo in data.photos()}
+    names = [name for name in names if name in photos]
     features = data.features([photos[name] for name in names])
     pool = [text for text in map(clean, pool) if 30 < len(text) < 200]
     free, blurbs = list(range(len(names))), {}

@@ -82,6 +82,7 @@ def test_no_change_of_flags_destroys_a_model(tmp_path, small, run, refuse):
     def versions():
         return {model_digest(path) for path in work.glob("models/mlstm-short*")}
 
+    run("experiment", *flags)
     decoded = run("experiment", *flags, "--length_penalty=1", "--opening=here")
     assert built(decoded) == ["score-mlstm-short", "report"] and "\there " in decoded.out
     assert json.loads((model / "model.json").read_text())["decoding"]["opening"] == "here"

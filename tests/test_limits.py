@@ -110,14 +110,14 @@ def test_photos_of_one_name_are_found_in_linear_time(tmp_path):
 
 
 def test_the_largest_photos_are_decoded_one_at_a_time(tmp_path):
-    Image.new("RGBA", (12_000, 12_000), (255, 0, 0, 128)).save(tmp_path / "a.png", compress_level=1)
+    Image.new("RGBA", (12_000, 12_000), (255, 0, 255, 0)).save(tmp_path / "a.png", compress_level=1)
     program = """
 from concurrent.futures import ThreadPoolExecutor
 from tf_sglstm.encoders.photos import load_photo
 photos = ThreadPoolExecutor(3).map(load_photo, sys.argv[1:] * 3, [8] * 3)
 print([photo[3, 3].tolist() for photo in photos])
 """
-    assert capped(program, tmp_path / "a.png").json() == [[255, 127, 127]] * 3
+    assert capped(program, tmp_path / "a.png").json() == [[255] * 3] * 3
 
 
 def test_a_large_photo_shrinks_to_what_a_small_one_would(monkeypatch):

@@ -90,10 +90,10 @@ def test_correct_restart_retrain_and_export(tmp_path, work, siglip, browser, run
         find(page, "TRIP", 6)
         assert page.locator(".sentences").first.get_by_text("<img src=x").count() == 1
         # Two rounds of overrules: the blurb across its album, and then one sentence of it.
-        press(page, "lb", "Dropped 12 sentences")
+        press(page, "lb", "Kept 12 sentences")
         page.reload()
         find(page, "0000-", 1, "name")
-        press(page, "lls", "Kept 1 sentence")
+        press(page, "lls", "Dropped 1 sentence")
         page.keyboard.press("e")
         page.keyboard.type(MINE)
         press(page, ["Enter"], "Edited 1 caption")
@@ -125,8 +125,8 @@ def test_correct_restart_retrain_and_export(tmp_path, work, siglip, browser, run
     assert len(list(work.glob("models/robust.*"))) == 1
     verdicts = (str(work / "audit.jsonl"), str(work / "cache/sentence_edits.jsonl"))
     photos = list(training_photos(DataFolder(work / "data"), PairSettings(verdicts=verdicts)))
-    assert [d.text for d in photos[0].descriptions][1:] == ["More soon.", MINE, MINE, MINE]
-    assert not any("trip" in d.text for photo in photos for d in photo.descriptions)
+    assert [d.text for d in photos[0].descriptions][-4:] == [BLURB[:-11], MINE, MINE, MINE]
+    assert sum(d.text == "More soon." for photo in photos for d in photo.descriptions) == 5
     first = DataFolder(work / "data").image_dir / photos[0].name
     assert run("caption", f"--model_dir={work}/models/robust", siglip[1], first).out.endswith(
         f"\t{MINE}\n"
@@ -153,14 +153,14 @@ def test_selections_search_a_second_tab_and_a_phone(tmp_path, work, siglip, brow
         stale.goto(address)
         stale.locator("article").first.wait_for()
         page.click("summary:text('Replace')")
-        page.fill("[name=find]", "SKY")
-        page.fill("#replace [name=text]", "heaven \\1")
+        page.fill("[name=find]", "A")
+        page.fill("#replace [name=text]", "one \\1")
         page.click("#replace button")
         expect(page.locator("#message")).to_contain_text("Replaced it in 47 captions")
         stale.locator("article[data-state=unreviewed] .approve").first.dispatch_event("click")
         expect(stale.locator("#message")).to_contain_text("was changed elsewhere")
     captions = Edits.load(work).captions.values()
-    assert sorted("heaven \\1" in caption for caption in captions) == [False] * 2 + [True] * 47
+    assert sorted("one \\1" in caption for caption in captions) == [False] * 2 + [True] * 47
 
 
 def test_a_plain_folder_and_what_the_server_refuses(tmp_path, mlstm, encoder, run):

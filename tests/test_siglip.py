@@ -156,6 +156,7 @@ GOOD = Findings(
             "without --model_dir",
         ),
         ({"fitting": 0.1, "kept": 0.02}, "joined rightly"),
+        ({"repeating": 0.5}, "repeat their own words"),
         ({"photos": 5}, "--test_size"),
     ],
 )

@@ -228,7 +228,11 @@ def test_tf_mrnn_configurations_and_validator(tmp_path, run, data_dir, preset):
     run("train", f"--preset={preset}", *named, *sizes)
     flags = json.loads((tmp_path / "m/training/run.json").read_text())["flags"]
     assert (flags["optimizer"], flags["learning_rate"], flags["rnn_size"]) == ("ori", 1, 8)
-    assert command("evaluate", *named, "--watch") == (0, "")
+    assert (
+        "no checkpoint in the range"
+        in command("evaluate", *named, "--watch", "--eval_stat=900 999 5")[1]
+    )
+    assert command("evaluate", *named, "--watch", "--eval_stat=1 571 1") == (0, "")
     for entry in history(tmp_path / "m"):
         results = tmp_path / "m/decode_val_result"
         assert len(json.loads((results / f"generated_{entry['step']}.json").read_text())) == 18

@@ -106,18 +106,25 @@ def _from_model() -> tuple[Rows, list[list[str]], str]:
     return [row for row, _ in described], references, data.text.language
 
 
+def _steps(eval_stat: str) -> range:
+    """TF-mRNN's help gives one order and its code another. The larger number is the end."""
+    stat = eval_stat.split() or ["0", "1", str(sys.maxsize - 1)]
+    if len(stat) != 3 or not all(map(str.isdecimal, stat)) or 0 in map(int, stat[1:]):
+        raise InputError(
+            f"--eval_stat must be 'START STOP STEP' or 'FIRST STRIDE LAST', but is {eval_stat!r}."
+        )
+    first, second, third = map(int, stat)
+    return range(first, second, third) if second > third else range(first, third + 1, second)
+
+
 def _watch() -> None:
-    stat = FLAGS.eval_stat.split() or ["0", "1", str(sys.maxsize - 1)]
-    if len(stat) != 3 or not all(map(str.isdecimal, stat)) or not int(stat[1]):
-        raise InputError(f"--eval_stat must be 'FIRST STRIDE LAST', but is {FLAGS.eval_stat!r}.")
-    first, stride, last = map(int, stat)
+    steps = _steps(FLAGS.eval_stat)
     (data, photos), model_dir = _held_out("val"), flags.path("model_dir")
     if not (photos := [photo for photo in photos if photo.descriptions]):
         raise InputError(f"That split of {data.path} has no references.")
 
     from tf_sglstm.training.watch import watch
 
-    steps = range(first, last + 1, stride)
     watch(model_dir, data, photos, flags.given(DecodeSettings), steps, FLAGS.watch_secs)
 
 

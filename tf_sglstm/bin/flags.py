@@ -62,7 +62,10 @@ COMMAND_FLAGS: dict[str, tuple[Any, str]] = {
     "references": ("", "The true captions, in any annotation format."),
     "compare": ("", "Other captions of the same photos, for a paired test."),
     "watch": (False, "Score each new checkpoint, as TF-mRNN's validator does."),
-    "eval_stat": ("", "With --watch: 'FIRST STRIDE LAST', the steps to score."),
+    "eval_stat": (
+        "",
+        "With --watch, the steps to score: 'START STOP STEP' or 'FIRST STRIDE LAST'.",
+    ),
     "watch_secs": (0.0, "With --watch: give up after this long with nothing new. 0: never."),
     "write_txt": (False, "Write each caption to a .txt file beside its photo."),
     "write_sidecars": ("", "The same under another ending, such as .caption."),

@@ -5,8 +5,9 @@ from collections.abc import Container, Sequence
 
 from absl import logging
 
-from tf_sglstm.text.tokens import is_word, tokenize
+from tf_sglstm.text.tokens import is_word, tokenize, words_of
 from tf_sglstm.text.vocabulary import SPECIALS, Vocabulary
+from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
 
 def wording(text: str) -> str:
@@ -25,6 +26,12 @@ def diversity(
         "copied": sum(text in training for text in wordings) / len(captions),
         "vocabulary_used": len(used) / max(1, len(vocabulary) - len(SPECIALS)),
     }
+
+
+def share_repeating(texts: Sequence[str]) -> float:
+    """The share that say a word twice, as in "a view of the view". It marks word salad."""
+    lists = ([word for word in words_of(text) if word not in FUNCTION_WORDS] for text in texts)
+    return sum(len(set(words)) < len(words) for words in lists) / len(texts)
 
 
 def warn_if_collapsed(captions: Counter[str], name: object) -> None:

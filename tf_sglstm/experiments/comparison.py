@@ -12,6 +12,7 @@ from tf_sglstm.corpus.photo import Photo, reference_texts
 from tf_sglstm.corpus.splits import draw
 from tf_sglstm.encoders.identity import FEATURE_FILES
 from tf_sglstm.errors import InputError
+from tf_sglstm.evaluation.diversity import share_repeating
 from tf_sglstm.evaluation.intervals import paired_test
 from tf_sglstm.experiments.baselines import BASELINES
 from tf_sglstm.experiments.record import Results, audit_counts
@@ -42,6 +43,9 @@ class Comparison:
             :MOST_PHOTOS
         ]
         self._scorer = scorer.scorer_for(reference_texts(self._sample))
+        self._repeating = share_repeating(
+            [t for each in reference_texts(scorer.photos) for t in each]
+        )
         self._built_in: list[str] | None = None
         if not scorer.settings.built_in:
             self._leave_out("--nobuilt_in was given")
@@ -101,6 +105,7 @@ class Comparison:
             else sum(self._data.summary["splits"]["train"][n] for n in ("short", "long")),
             kept=audit.kept / audit.total if audit else None,
             omissions=omissions,
+            repeating=share_repeating([row["caption"] for row in rows.values()]) - self._repeating,
         )
 
     def _built_in_fitting(self, run: str) -> float:

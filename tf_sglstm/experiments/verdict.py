@@ -8,6 +8,7 @@ from tf_sglstm.captioning.manifest import ModelVerdict
 FEWEST_PHOTOS = 15  # to judge on
 ENOUGH_DESCRIPTIONS = 2000
 LEAST_FITTING = 0.7  # the share of a usable model's captions whose fit is over a half
+MOST_REPEATING = 0.3  # by how much more often than people it may say a word twice
 LEAST_KEPT = 0.2  # the share of descriptions, under which the text itself is the trouble
 
 
@@ -32,6 +33,7 @@ class Findings:
     descriptions: int  # that it learned from
     kept: float | None  # the share of the descriptions that the audit kept
     omissions: list[str]  # what could not be measured, as sentences
+    repeating: float = 0.0  # the share of its captions that say a word twice, less the references'
 
 
 def judge(found: Findings) -> ModelVerdict:
@@ -52,6 +54,8 @@ def _fault(found: Findings) -> str:
         return "it does not clearly beat giving every photo the most frequent description"
     if found.fitting is not None and found.fitting < LEAST_FITTING:
         return "too many of its captions do not fit their photos"
+    if found.repeating > MOST_REPEATING:
+        return "too many of its captions repeat their own words"
     if found.nearest.high < 0 or (found.fitting is None and found.nearest.difference < 0):
         return "copying the text of the most similar training photo does better"
     if _built_in_is_better(found):

@@ -12,6 +12,7 @@ from tf_sglstm.captioning.model_folder import load_model
 from tf_sglstm.captioning.stored import caption_stored, coco_results
 from tf_sglstm.corpus.photo import Photo, reference_texts
 from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.metrics import Scorer
 from tf_sglstm.storage import atomic
 from tf_sglstm.training.checkpoints import checkpoint_weights, list_checkpoints
@@ -42,6 +43,11 @@ def watch(
         step = min((step for step in checkpoints if first <= step < steps.stop), default=None)
         if step is None:
             if finished or max([first, *checkpoints]) >= steps.stop:
+                if not any(steps.start <= step < steps.stop for step in done):
+                    raise InputError(
+                        f"{model_dir} has no checkpoint in the range of --eval_stat. It has those "
+                        f"of the steps {list(checkpoints)}. See --keep_checkpoints."
+                    )
                 return
             time.sleep(1)
             continue
