@@ -140,7 +140,7 @@ def test_selections_search_a_second_tab_and_a_phone(tmp_path, work, siglip, brow
         page.set_viewport_size({"width": 360, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         unlabelled = "all => all.filter(e => !e.labels.length && !e.ariaLabel).length"
-        assert page.locator("input, select").evaluate_all(unlabelled) == 0
+        assert page.locator("input, select, textarea").evaluate_all(unlabelled) == 0
         find(page, "green", 49, "content")
         assert (
             page.locator(".name")

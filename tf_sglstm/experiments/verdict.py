@@ -93,7 +93,7 @@ def _advice(found: Findings, failed: bool) -> str:
         return "Add photos, or raise --test_size."
     if found.kept is not None and found.kept < LEAST_KEPT:
         return (
-            f"The audit found only {found.kept:.0%} of the descriptions to be about their photos. "
+            f"The audit kept {found.kept:.0%} of the descriptions as being about their photos. "
             "Check that text and photos are joined rightly, or write captions in sglstm-review."
         )
     if _built_in_is_better(found) and (found.built_in_fitting or 1) >= LEAST_FITTING:

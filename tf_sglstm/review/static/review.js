@@ -73,7 +73,11 @@ function makeCard(photo, index) {
   $(".reject", card).onclick = () => inTurn(() => act("reject", index));
   $(".edit", card).onclick = () => $(".caption", card).focus();
   $(".select", card).onchange = () => toggleSelected(index);
-  $(".editor", card).onsubmit = (event) => event.preventDefault() || card.focus();
+  $(".caption", card).onkeydown = (event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    event.preventDefault();
+    card.focus();
+  };
   // Leaving the field saves it too, so that a click elsewhere loses nothing.
   $(".caption", card).onblur = ({ target: { value } }) =>
     inTurn(() => photos[index]?.id === photo.id && value !== photos[index].caption && act("edit", index, { text: value }));
@@ -226,7 +230,7 @@ document.addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (key === "Escape" && target.matches(".caption")) target.value = photos[current].caption;
   if (key === "Escape") return cards()[current]?.focus();
-  if (event.ctrlKey || event.metaKey || event.altKey || target.matches("input:not([type=checkbox]), select")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || target.matches("input:not([type=checkbox]), textarea, select")) return;
   // These two act at once, or the letters typed next would count as keys.
   if (key === "/") controls.query.focus();
   else if (key === "e" && photos.length) $(".caption", cards()[current]).select();
