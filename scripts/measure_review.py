@@ -6,6 +6,7 @@ The photos are links to one file, and their captions, fits and embeddings are ra
 """
 
 import argparse
+import functools
 import json
 import random
 import statistics
@@ -28,6 +29,7 @@ from tf_sglstm.review.settings import ReviewSettings
 WORDS = "a a a the on in dog man beach runs red small two water street tree".split()
 WORDS += [f"word{number}" for number in range(30)]
 REPEATS = 9
+WITHOUT_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def make(folder: Path, count: int) -> None:
@@ -53,16 +55,15 @@ def make(folder: Path, count: int) -> None:
         tables.lay_over(own, [photo.id for photo in photos])
 
 
-def measure(address: str, began: float) -> None:
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+def request(address: str, path: str, body: Any = None) -> Any:
+    content = None if body is None else json.dumps(body).encode()
+    asked = urllib.request.Request(address + path, content, {"Content-Type": "application/json"})
+    with WITHOUT_PROXY.open(asked) as reply:
+        return json.load(reply) if path.startswith("api") else reply.read()
 
-    def ask(path: str, body: Any = None) -> Any:
-        content = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(
-            address + path, content, {"Content-Type": "application/json"}
-        )
-        with opener.open(request) as reply:
-            return json.load(reply) if path.startswith("api") else reply.read()
+
+def measure(address: str, began: float) -> None:
+    ask = functools.partial(request, address)
 
     def show(name: str, call: Callable[[int], object], repeats: int = REPEATS) -> None:
         times = []

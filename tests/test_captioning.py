@@ -145,16 +145,18 @@ def test_a_strangers_folder_runs_no_code_and_damage_is_named(
     assert not (tmp_path / "ran").exists()
 
 
-def test_the_built_in_model_is_small():
-    folder = Path(tf_sglstm.__file__).parent / "pretrained"
-    assert 1e6 < sum(path.stat().st_size for path in folder.iterdir()) < 15e6
+@pytest.mark.parametrize(("name", "most"), [("builtin", 40e6), ("pretrained", 15e6)])
+def test_the_models_in_the_package_are_small(name, most):
+    folder = Path(tf_sglstm.__file__).parent / name
+    assert 1e6 < sum(path.stat().st_size for path in folder.iterdir()) < most
 
 
-def test_the_built_in_model_tells_dogs_from_people(shared):
+def test_naming_dinov2_gives_the_flickr8k_model_which_tells_dogs_from_people(shared):
     names = (shared / "flickr8k/Flickr_8k.testImages.txt").read_text().split()[:40]
     lines = (shared / "flickr8k/Flickr8k.token.txt").read_text().splitlines()
     dogs = np.array([sum(n in line and "dog" in line for line in lines) > 2 for n in names])
-    captions = Captioner.load().caption([shared / "flickr8k/images" / name for name in names])
+    captioner = Captioner.load(encoder="dinov2-small")
+    captions = captioner.caption([shared / "flickr8k/images" / name for name in names])
     said = np.array(["dog" in caption for caption in captions])
     assert said[dogs].mean() > 0.8 and said[~dogs].mean() < 0.1
 

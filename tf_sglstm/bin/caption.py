@@ -2,8 +2,10 @@
 
 Usage: sglstm-caption [--model_dir=DIR] [--output=FILE] PHOTO_OR_FOLDER...
 
---output takes .json, .jsonl, .csv, .parquet or .html. Without --model_dir it uses the small model
-that comes with the package. With --annotations the output also holds each photo's original text.
+--output takes .json, .jsonl, .csv, .parquet or .html. Without --model_dir it uses the built-in
+model. With --annotations the output also holds each photo's original text, and with --use_text the
+model reads that text and the tags. Photos in --data_dir, or in the model's own experiment, are not
+encoded again.
 Edits made in sglstm-review replace the model's captions.
 """
 
@@ -20,16 +22,23 @@ from absl import logging
 from tf_sglstm.bin import command, earlier_results, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.captioning.delivery import Delivery
-from tf_sglstm.captioning.manifest import BUILT_IN
+from tf_sglstm.captioning.manifest import default_model
 from tf_sglstm.captioning.outputs import KNOWN_ENDINGS, ImageFolder, Result
 from tf_sglstm.captioning.sidecars import TextFiles, XmpFiles
-from tf_sglstm.captioning.sources import named_photos, original_texts, reviewed_captions
+from tf_sglstm.captioning.sources import (
+    guiding_texts,
+    named_photos,
+    original_texts,
+    reviewed_captions,
+    rows_by_photo,
+)
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.data import edits
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import Caption
+from tf_sglstm.storage import hashing
 
 
 def work(arguments: list[str]) -> int:
@@ -39,10 +48,14 @@ def work(arguments: list[str]) -> int:
     if next(named_photos(arguments), None) is None:
         raise InputError(f"There are no photos in {', '.join(arguments)}.")
     folders = list(dict.fromkeys(p if p.is_dir() else p.parent for p in map(Path, arguments)))
-    model_dir, delivery, originals = Path(FLAGS.model_dir or BUILT_IN), _delivery(), None
+    model_dir = Path(FLAGS.model_dir or default_model(FLAGS.encoder, FLAGS.encoder_weights))
+    delivery, originals, guides = _delivery(), None, None
     if FLAGS.annotations:
         roots = [Path(FLAGS.image_dir)] if FLAGS.image_dir else folders
-        originals = original_texts(FLAGS.annotations, flags.read(ReadSettings), roots)
+        rows = rows_by_photo(FLAGS.annotations, flags.read(ReadSettings), roots)
+        originals, guides = original_texts(rows), guiding_texts(rows) if FLAGS.use_text else None
+    elif FLAGS.use_text:
+        raise InputError("--use_text needs --annotations, the file or folder that has the text.")
     reviewed = reviewed_captions(_review_folders(model_dir, folders))
 
     with _hidden("matplotlib", "pandas", "sklearn"):
@@ -51,28 +64,34 @@ def work(arguments: list[str]) -> int:
 
     decoding = flags.given(DecodeSettings)
     loading = {n: FLAGS[n].value for n in ("encoder", "encoder_weights", "precision", "rerank")}
-    captioner, counts = Captioner.load(model_dir, **loading), Counter[str]()
+    captioner = Captioner.load(model_dir, data_dir=FLAGS.data_dir, **loading)
+    counts = Counter[str]()
     check_min_fit(FLAGS.min_fit, captioner.gives_fit)
 
     def afresh(photos: Iterable[Path]) -> Iterator[journal.Found]:
-        return (found for _, found in captioner.stream(photos, **decoding))
+        texts = None
+        if guides is not None:
+            photos, paths = itertools.tee(photos)
+            texts = (guides.get(os.path.abspath(path)) for path in paths)
+        return (found for _, found in captioner.stream(photos, text=texts, **decoding))
 
     def results(stream: journal.Stream) -> Iterator[Result]:
         photos, paths = itertools.tee(named_photos(arguments))
         for found, (path, name) in zip(stream(path for path, _ in paths), photos, strict=True):
+            own = reviewed.get(os.path.realpath(path))
             if isinstance(found, InputError):
                 counts["failed"] += 1
                 print(f"Error: {found}", file=sys.stderr)
             else:
-                if (own := reviewed.get(os.path.realpath(path))) is not None:
+                if own is not None:
                     found = found.replaced_by(own)
                 found = found.emptied_below(FLAGS.min_fit)
                 counts["emptied"] += not found.caption and own is None
                 print(_line(path, found), flush=True)
-            yield Result(path, name, found)
+            yield Result(path, name, found, is_edited=own is not None)
 
     with (
-        journal.resuming(afresh, target, model_dir, [loading, decoding])
+        journal.resuming(afresh, target, model_dir, [loading, decoding, hashing.digest(guides)])
         if (target := _first_file(delivery, arguments))
         else contextlib.nullcontext(afresh)
     ) as stream:
@@ -131,8 +150,10 @@ def _hidden(*modules: str) -> Iterator[None]:
 
 def _output() -> Path | None:
     if not FLAGS.output:
-        if FLAGS.annotations:
-            raise InputError("--annotations adds the original text to a file: pass --output.")
+        if FLAGS.annotations and not FLAGS.use_text:
+            raise InputError(
+                "--annotations adds the original text to a file: pass --output, or --use_text."
+            )
         return None
     path = Path(FLAGS.output)
     if path.exists() and any(map(path.samefile, filter(Path.exists, map(Path, FLAGS.annotations)))):
@@ -156,7 +177,8 @@ def _first_file(delivery: Delivery, arguments: list[str]) -> Path | None:
 
 def main() -> None:
     names = """model_dir output write_txt write_sidecars write_xmp write_image_folder overwrite
-        min_fit show_fit work_dir annotations image_dir rerank precision""".split()
+        min_fit show_fit work_dir annotations use_text data_dir image_dir rerank
+        precision""".split()
     groups = (DecodeSettings, EncoderSettings, ReadSettings)
     command.run(work, __doc__, names, groups, positional=True)
 

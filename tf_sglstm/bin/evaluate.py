@@ -86,11 +86,11 @@ def _from_model() -> tuple[Rows, list[list[str]], str]:
     if not output and not any(photo.descriptions for photo in photos):
         raise InputError(f"That split of {data.path} has no references. --output saves captions.")
 
-    from tf_sglstm.captioning.manifest import BUILT_IN
+    from tf_sglstm.captioning.manifest import default_model
     from tf_sglstm.captioning.model_folder import load_model
     from tf_sglstm.captioning.stored import caption_stored, coco_results
 
-    folder = Path(FLAGS.model_dir or BUILT_IN)
+    folder = Path(FLAGS.model_dir or default_model(data.encoder.name))
     if not FLAGS.model_dir:
         logging.info("No --model_dir: scoring the model that comes with the package.")
     model = load_model(folder, FLAGS.precision, FLAGS.rerank)

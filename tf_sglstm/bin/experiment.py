@@ -37,7 +37,7 @@ def _kept_flags() -> list[str]:
 
 
 def work() -> None:
-    from tf_sglstm.experiments import format_1, model_versions
+    from tf_sglstm.experiments import format_1, model_versions, starting
     from tf_sglstm.experiments.experiment import Experiment
     from tf_sglstm.experiments.layout import WorkFolder
     from tf_sglstm.experiments.stages import list_stages, run_stages
@@ -49,15 +49,19 @@ def work() -> None:
     experiment = Experiment(
         FLAGS.preset, folder, prepare.preparation(), train.read_job(), *settings
     )
-    stages = experiment.stages()
     if FLAGS.dry_run:
-        for name, done in list_stages(stages, folder.path):
+        experiment = starting.with_start(experiment, flags.CHOSEN)
+        for name, done in list_stages(experiment.stages(), folder.path):
             print(f"{'done' if done else 'to do':<8}{name}")
         _print_not_run(experiment)
     else:
         with locks.claim(folder.path, "experiment"), command.logging_to(folder.log):
             format_1.keep_preset_flags(folder.path, FLAGS.preset)
-            run_stages(stages, folder.path)
+            stages = experiment.stages()  # The data decides which model can be continued.
+            prepared = [stage.name for stage in stages].index("data") + 1
+            run_stages(stages, folder.path, stop=prepared)
+            experiment = starting.with_start(experiment, flags.CHOSEN)
+            run_stages(experiment.stages(), folder.path, start=prepared)
             atomic.write_json(folder.command, {"folder": os.getcwd(), "flags": sys.argv[1:]})
             if FLAGS.prune:
                 model_versions.prune(folder.models)

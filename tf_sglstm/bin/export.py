@@ -23,13 +23,13 @@ def work() -> None:
         raise InputError(f"{output} is already there. Name a new or empty folder.")
 
     from tf_sglstm.captioning.export import export
-    from tf_sglstm.captioning.manifest import BUILT_IN
+    from tf_sglstm.captioning.manifest import default_model
     from tf_sglstm.captioning.model_folder import has_reranker, load_model
     from tf_sglstm.encoders.encoder import encoder_for
     from tf_sglstm.storage import atomic
 
     atomic.require_writable(output / "saved_model.pb")
-    folder = Path(FLAGS.model_dir or BUILT_IN)
+    folder = Path(FLAGS.model_dir or default_model(FLAGS.encoder, FLAGS.encoder_weights))
     if FLAGS.rerank and has_reranker(folder):
         raise InputError(
             f"{folder} has a reranker, which cannot go into a graph. --norerank leaves it out."

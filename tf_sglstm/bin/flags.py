@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from absl import flags
 
 from tf_sglstm.audit.settings import AuditSettings
+from tf_sglstm.captioning.manifest import BUILT_IN
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
 from tf_sglstm.data.settings import PairSettings
@@ -38,6 +39,7 @@ GROUPS = (
     *(TrainSettings, GuideSettings, DecodeSettings, ConceptSettings, AuditSettings),
     *(ExperimentSettings, CrawlSettings),
 )
+CHOSEN = set[str]()  # the settings that the user gave, as against those of a preset
 COMMA_SEPARATED = ("buckets", "banned_words", "runs", "licenses")
 
 # Flags that steer a command and are no setting of the library: the default and the help.
@@ -157,7 +159,9 @@ def typed(arguments: list[str]) -> list[str]:
 def parse(arguments: list[str], defaults: Sequence[str] = ()) -> list[str]:
     """Returns the positional arguments. They win over `defaults`, and those over the preset."""
     try:
-        arguments = _expand(arguments)
+        _parse(arguments := _expand(arguments))
+        CHOSEN.clear()
+        CHOSEN.update(name for name in _FIELDS if FLAGS[name].present)
         positional = _parse(
             [*(_preset(FLAGS.preset) if FLAGS.preset else []), *defaults, *arguments]
         )
@@ -167,6 +171,9 @@ def parse(arguments: list[str], defaults: Sequence[str] = ()) -> list[str]:
         FLAGS["annotations"].parse(FLAGS.anno_files_path.split(":"))
     if FLAGS.model_name and not FLAGS.model_dir:
         FLAGS.model_dir = str(Path(FLAGS.model_root, FLAGS.model_name))
+    for name in ("pre_trained_model_path", "guide_dir"):
+        if FLAGS[name].value == "builtin" and not Path("builtin").exists():
+            FLAGS[name].value = str(BUILT_IN)
     for name in ("data_dir", "model_dir", "work_dir", "guide_dir", "encoder"):
         require_utf8(name)
     return positional

@@ -27,20 +27,22 @@ GROUPS = (ModelSettings, PairSettings, TrainSettings, GuideSettings, DecodeSetti
 def read_job() -> "Job":
     from tf_sglstm.training.job import Job
 
-    return Job(*map(flags.read, GROUPS))  # type: ignore[arg-type]
+    job = Job(*map(flags.read, GROUPS))  # type: ignore[arg-type]
+    if source := job.train.pre_trained_model_path:  # Its settings stand where no flag is given.
+        from tf_sglstm.captioning.manifest import ModelManifest
+        from tf_sglstm.training.inheriting import continuing
+
+        model = dataclasses.replace(
+            ModelManifest.load(Path(source)).model, **flags.given(ModelSettings)
+        )
+        job = continuing(dataclasses.replace(job, model=model), Path(source), flags.CHOSEN)
+    return job
 
 
 def work() -> None:
     from tf_sglstm.data.folder import DataFolder
 
     job, model_dir = read_job(), flags.path("model_dir")
-    if source := job.train.pre_trained_model_path:  # Its settings stand where no flag is given.
-        from tf_sglstm.captioning.manifest import ModelManifest
-
-        model = dataclasses.replace(
-            ModelManifest.load(Path(source)).model, **flags.given(ModelSettings)
-        )
-        job = dataclasses.replace(job, model=model)
     job.check()
     if FLAGS.preset == "robust" and not job.pairs.verdicts:
         logging.warning(

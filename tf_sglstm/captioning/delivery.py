@@ -39,7 +39,8 @@ class Delivery:
             if isinstance(result.caption, Caption) and (text := result.caption.caption):
                 for writer in self.sidecars:
                     try:
-                        writer.write(result.path, text)
+                        is_for_people = isinstance(writer, XmpFiles)
+                        writer.write(result.path, result.sentence if is_for_people else text)
                     except InputError as error:
                         self.errors.append(f"{error} It is left as it is.")
                 if self.image_folder:

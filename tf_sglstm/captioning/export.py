@@ -33,7 +33,7 @@ class GraphFit:
 
     def __init__(self, tokenizer: Tokenizer, calibration: Calibration, weights: str) -> None:
         self._calibration, self._matcher = calibration, SiglipMatcher(weights)
-        tower, self._embed = text_tower(weights)
+        self._embed = tower = text_tower(weights)[0]
         self._ids = TokenMap(
             tokenizer, lambda piece: tower.tokenizer.encode(siglip.plain_text(piece)), siglip.EOS
         )

@@ -4,17 +4,21 @@ import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 
+from absl import logging
+
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.encoders.identity import EncoderIdentity
 from tf_sglstm.matching.fit import Calibration
 from tf_sglstm.models.settings import ModelSettings
-from tf_sglstm.storage import atomic
+from tf_sglstm.storage import atomic, parsing
 from tf_sglstm.storage.manifests import FORMAT_VERSION, read_as, read_manifest
 from tf_sglstm.text.tokenizers import TOKENIZERS, Tokenizer
 
 MANIFEST, WEIGHTS, VERDICT = "model.json", "weights.npz", "verdict.json"
 GUIDE, VECTORS, RERANKER = "guide", "word_vectors.npz", "reranker"
-BUILT_IN = Path(__file__).parent.parent / "pretrained"
+REHEARSAL, ADAPTATION = "rehearsal.npz", "adaptation.json"
+BUILT_IN = Path(__file__).parent.parent / "builtin"
+FLICKR8K_MODEL = BUILT_IN.with_name("pretrained")  # It reads DINOv2's features.
 
 
 @dataclass(frozen=True)
@@ -54,3 +58,30 @@ class ModelVerdict:
 
     def save(self, folder: Path) -> None:
         atomic.write_json(folder / VERDICT, dataclasses.asdict(self))
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """What came of continuing the built-in model."""
+
+    adapted: bool  # If not, the folder holds the starting model.
+    why: str
+
+    @classmethod
+    def load(cls, folder: Path) -> "Adaptation | None":
+        return read_as(folder / ADAPTATION, cls) if (folder / ADAPTATION).exists() else None
+
+    def save(self, folder: Path) -> None:
+        atomic.write_json(folder / ADAPTATION, dataclasses.asdict(self))
+
+
+def default_model(encoder: str = "", encoder_weights: str = "") -> Path:
+    """The built-in model, unless the encoder is DINOv2, which release 0.1's default read."""
+    config = Path(encoder_weights, "config.json")
+    weights_are_dinov2 = (
+        encoder_weights and config.is_file() and "dinov2" in parsing.read_text(config)
+    )
+    if encoder != "dinov2-small" and not weights_are_dinov2:
+        return BUILT_IN
+    logging.info("The encoder is DINOv2, so the model is %s, not the built-in one.", FLICKR8K_MODEL)
+    return FLICKR8K_MODEL

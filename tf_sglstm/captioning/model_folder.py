@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from tf_sglstm.captioning.manifest import BUILT_IN as BUILT_IN  # Release 0.1 had it here.
 from tf_sglstm.captioning.manifest import (
+    FLICKR8K_MODEL,
     GUIDE,
     MANIFEST,
+    REHEARSAL,
     RERANKER,
     VECTORS,
     WEIGHTS,
@@ -18,6 +19,7 @@ from tf_sglstm.captioning.manifest import (
 )
 from tf_sglstm.captioning.trained import Guide, TrainedModel, model_shapes
 from tf_sglstm.errors import InputError
+from tf_sglstm.guidance.own_text import OwnText
 from tf_sglstm.guidance.vectorizer import Vectorizer
 from tf_sglstm.models.base import build_model
 from tf_sglstm.models.registry import GUIDE_VECTOR, MODELS
@@ -32,6 +34,11 @@ def save_model(model: TrainedModel, folder: Path, dtype: str = "float32") -> Non
         save_model(model.guide.model, folder / GUIDE, dtype)
         if isinstance(model.guide.convert, Vectorizer):
             atomic.write_arrays(folder / VECTORS, dataclasses.asdict(model.guide.convert))
+    if model.own_text and model.own_text.vectorizer:
+        atomic.write_arrays(folder / VECTORS, dataclasses.asdict(model.own_text.vectorizer))
+    if model.rehearsal:
+        with atomic.replacing(folder / REHEARSAL) as temporary:
+            temporary.write_bytes(model.rehearsal.read_bytes())
     model.tokenizer.save(folder)
     save_weights(model, folder, dtype)
     manifest = ModelManifest(
@@ -64,11 +71,19 @@ def load_model(folder: Path, precision: str = "float32", reranker: bool = True) 
     _require_finite(arrays, folder / WEIGHTS)
     _require_same_widths(manifest, arrays, folder)
     settings = dataclasses.replace(manifest.model, precision=precision)
-    guide = _load_guide(folder, manifest, tokenizer, precision)
-    members = []
+    takes_vector = MODELS[settings.model].guide_input == GUIDE_VECTOR
+    guide = own_text = None
+    if settings.use_text:
+        own_text = OwnText(tokenizer, _load_vectorizer(folder, tokenizer) if takes_vector else None)
+    elif takes_vector:
+        writer = load_model(folder / GUIDE, precision, reranker=False)
+        guide = Guide(writer, _load_vectorizer(folder, writer.tokenizer))
+    elif manifest.guided:
+        guide = Guide.of_tokens(load_model(folder / GUIDE, precision, reranker=False), tokenizer)
+    members, shapes = [], model_shapes(tokenizer, manifest.encoder, guide, own_text)
     for index in range(max(1, manifest.members)):
         try:
-            members.append(build_model(settings, model_shapes(tokenizer, manifest.encoder, guide)))
+            members.append(build_model(settings, shapes))
         except tf.errors.ResourceExhaustedError as error:
             raise InputError(
                 f"{folder / MANIFEST} asks for a model too large for memory."
@@ -79,6 +94,8 @@ def load_model(folder: Path, precision: str = "float32", reranker: bool = True) 
     model = TrainedModel(
         members, tokenizer, manifest.encoder, manifest.decoding, guide, manifest.calibration
     )
+    model.own_text = own_text
+    model.rehearsal = folder / REHEARSAL if (folder / REHEARSAL).exists() else None
     if reranker and has_reranker(folder):
         from tf_sglstm.concepts.reranker import Reranker
 
@@ -90,21 +107,13 @@ def has_reranker(folder: Path) -> bool:
     return (folder / RERANKER / "reranker.json").exists()
 
 
-def _load_guide(
-    folder: Path, manifest: ModelManifest, tokenizer: Tokenizer, precision: str
-) -> Guide | None:
-    takes_vector = MODELS[manifest.model.model].guide_input == GUIDE_VECTOR
-    if not (manifest.guided or takes_vector):
-        return None
-    model = load_model(folder / GUIDE, precision, reranker=False)
-    if not takes_vector:
-        return Guide.of_tokens(model, tokenizer)
+def _load_vectorizer(folder: Path, tokenizer: Tokenizer) -> Vectorizer:
     _require_finite(arrays := parsing.read_arrays(folder / VECTORS), folder / VECTORS)
     with parsing.fields_of(folder / VECTORS):
         vectors, weights = (arrays[name].astype(np.float32) for name in ("vectors", "weights"))
-        if not vectors.shape[:-1] == weights.shape == (len(model.tokenizer),):
+        if not vectors.shape[:-1] == weights.shape == (len(tokenizer),):
             raise ValueError("it needs one row for each of the guide's words")
-    return Guide(model, Vectorizer(vectors, weights))
+    return Vectorizer(vectors, weights)
 
 
 def _require_same_widths(
@@ -136,4 +145,4 @@ def model_digest(folder: Path) -> str:
     return hashed.hexdigest()[:32]
 
 
-Manifest = ModelManifest  # its name in release 0.1
+Manifest, BUILT_IN = ModelManifest, FLICKR8K_MODEL  # their names in release 0.1

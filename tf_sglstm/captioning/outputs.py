@@ -16,6 +16,7 @@ from tf_sglstm.parallel import batched
 from tf_sglstm.storage import atomic
 from tf_sglstm.storage.pages import write_page
 from tf_sglstm.storage.spreadsheet import csv_lines
+from tf_sglstm.text.tokens import as_sentence
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,13 @@ class Result:
     path: Path
     name: str  # relative to the folder that was given
     caption: Caption | InputError
+    is_edited: bool = False  # whether a person wrote it
+
+    @property
+    def sentence(self) -> str:
+        """For people to read. A model of whole words writes no capitals."""
+        text = self.caption.caption if isinstance(self.caption, Caption) else ""
+        return text if self.is_edited else as_sentence(text)
 
 
 KNOWN_ENDINGS = (".json", ".jsonl", ".csv", ".html", ".htm", ".parquet")
@@ -49,7 +57,10 @@ def write_results(
         _write_parquet(path, columns, rows)
     elif ending in (".html", ".htm"):
         good = (result for result in results if isinstance(result.caption, Caption))
-        cards = (_row(r, originals) | {"source": thumbnail(r.path, 512)} for r in good)
+        cards = (
+            _row(r, originals) | {"source": thumbnail(r.path, 512), "caption": r.sentence}
+            for r in good
+        )
         write_page(path, "gallery.html", cards=cards)
     else:
         objects = (

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,6 +17,7 @@ from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.encoders.identity import EncoderIdentity, Features
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import Candidate, Caption
+from tf_sglstm.guidance.own_text import OwnText
 from tf_sglstm.guidance.token_map import TokenMap
 from tf_sglstm.guidance.vectorizer import Vectorizer
 from tf_sglstm.matching.base import Matcher
@@ -45,14 +47,20 @@ class Guide:
 
     def write(self, features: Inputs) -> tf.Tensor:
         """The guiding text of each photo, as padded ids."""
-        return self.model.decoder()(features).tokens[:, 0]
+        return self.model.decoder()(self.model.with_guidance(features)[0]).tokens[:, 0]
 
     def inputs(self, guiding: tf.Tensor) -> dict[str, tf.Tensor]:
         return {self.input_name: self.convert(guiding)}
 
 
-def model_shapes(tokenizer: Tokenizer, encoder: EncoderIdentity, guide: Guide | None) -> Shapes:
+def model_shapes(
+    tokenizer: Tokenizer,
+    encoder: EncoderIdentity,
+    guide: Guide | None,
+    own_text: OwnText | None = None,
+) -> Shapes:
     guided = {guide.input_name: guide.convert.spec} if guide else {}
+    guided |= own_text.specs if own_text else {}
     return Shapes(len(tokenizer), tokenizer.special, feature_specs(encoder) | guided)
 
 
@@ -65,6 +73,8 @@ class TrainedModel:
     guide: Guide | None = None
     calibration: Calibration | None = None  # of SigLIP's scores, which gives each caption's fit
     reranker: "Reranker | None" = None
+    own_text: OwnText | None = None  # in place of a guide
+    rehearsal: Path | None = None  # which the built-in model hands down to those continued from it
     _decoders: dict[DecodeSettings, Decoder] = field(default_factory=dict, init=False)
 
     def require_features(self, encoder: EncoderIdentity, name: object, source: object) -> None:
@@ -83,8 +93,24 @@ class TrainedModel:
             self._decoders[settings] = Decoder(self.members, self.tokenizer, settings)
         return self._decoders[settings]
 
-    def with_guidance(self, features: Inputs) -> tuple[Inputs, tf.Tensor | None]:
-        """All the model's inputs, and the guiding text. It also runs inside a graph."""
+    def require_own_text(self, name: object) -> OwnText:
+        if not self.own_text:
+            raise InputError(
+                f"{name} was not trained to read a photo's own text. The built-in model is, and so "
+                "are those continued from it or trained with --use_text."
+            )
+        return self.own_text
+
+    def with_guidance(
+        self, features: Inputs, texts: Sequence[str] | None = None
+    ) -> tuple[Inputs, tf.Tensor | None]:
+        """All the model's inputs, and what its guide wrote. It also runs inside a graph."""
+        if texts is not None:
+            own_text = self.require_own_text("The model")
+            return {**features, **own_text.inputs(own_text.encode(texts))}, None
+        if self.own_text:
+            blank = tf.fill([tf.shape(features["pooled"])[0], 1], self.tokenizer.special.pad)
+            return {**features, **self.own_text.inputs(blank)}, None
         if not self.guide:
             return features, None
         guiding = self.guide.write(features)
@@ -96,6 +122,7 @@ class TrainedModel:
         settings: DecodeSettings | None = None,
         keys: Sequence[str] | None = None,
         matcher: Matcher | None = None,
+        own_texts: Sequence[str] | None = None,
     ) -> list[Caption]:
         """`keys` keep a photo from voting for itself. `matcher` is for fit and reranking."""
         settings = settings or self.decoding
@@ -104,13 +131,13 @@ class TrainedModel:
             count = max(wanted, self.reranker.beam_size)
             penalty = max(settings.length_penalty, self.reranker.length_penalty)
             settings = dataclasses.replace(settings, n_best=count, length_penalty=penalty)
-        inputs, guiding = self.with_guidance(features)
+        inputs, guiding = self.with_guidance(features, own_texts)
         lists = self._candidates(
             self.decoder(settings)({k: np.asarray(v) for k, v in inputs.items()})
         )
         if self.reranker:
             lists = self.reranker(lists, features, keys, matcher)
-        texts: Sequence[str | None] = [None] * len(lists)
+        texts: Sequence[str | None] = own_texts or [None] * len(lists)
         fits: Sequence[float | None] = [None] * len(lists)
         if self.guide and guiding is not None:
             texts = list(map(self.guide.model.tokenizer.decode, guiding))

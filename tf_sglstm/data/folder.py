@@ -131,6 +131,11 @@ class DataFolder:
     def shard_size(self, shard: int) -> int:
         return len(self._shard_keys[shard])
 
+    def has(self, key: str) -> bool:
+        stored, wanted = self._index[0], key.encode()
+        place = min(int(np.searchsorted(stored, wanted)), len(stored) - 1)
+        return bool(stored[place] == wanted)
+
     def find(self, keys: Sequence[str] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The shard of each key, and its row there."""
         stored, shard_of, row_of = self._index

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.corpus.photo import Description, Photo
 from tf_sglstm.corpus.splits import draw
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.settings import PairSettings
@@ -52,10 +52,9 @@ class Pairs:
         for each in photos:
             pairs_before = len(photo)
             for description in each.descriptions:
-                whole = tokenizer.encode(description.text, description.tokens)
-                ids = tokenizer.cut(whole, limit - 1)
-                if tokenizer.is_word[ids].any():
-                    cuts += len(ids) < len(whole)
+                ids, is_cut = _usable_ids(description, tokenizer, limit)
+                if ids:
+                    cuts += is_cut
                     photo.append(len(keys))
                     starts.append(len(tokens))
                     lengths.append(len(ids) + 1)
@@ -71,6 +70,21 @@ class Pairs:
             pad=tokenizer.special.pad,
             cuts=cuts,
         )
+
+
+def _usable_ids(text: Description, tokenizer: Tokenizer, limit: int) -> tuple[list[int], bool]:
+    """No ids if no word is known, and whether the text was cut."""
+    whole = tokenizer.encode(text.text, text.tokens)
+    ids = tokenizer.cut(whole, limit - 1)
+    return ids if tokenizer.is_word[ids].any() else [], len(ids) < len(whole)
+
+
+def sources_of_pairs(
+    photos: Iterable[Photo], tokenizer: Tokenizer, limit: int
+) -> Iterator[tuple[Photo, Description]]:
+    """What each pair of `Pairs.encode` is made from, in its order."""
+    for photo in photos:
+        yield from ((photo, d) for d in photo.descriptions if _usable_ids(d, tokenizer, limit)[0])
 
 
 def _draw_range(data: DataFolder, settings: PairSettings) -> tuple[float, float]:
@@ -99,9 +113,17 @@ def training_photos(data: DataFolder, settings: PairSettings) -> Iterator[Photo]
             yield dataclasses.replace(photo, descriptions=texts)
 
 
-def training_pairs(data: DataFolder, settings: PairSettings, tokenizer: Tokenizer) -> Pairs:
+def training_pairs(
+    data: DataFolder,
+    settings: PairSettings,
+    tokenizer: Tokenizer,
+    photos: Iterable[Photo] | None = None,
+) -> Pairs:
+    """`photos` stand in for `training_photos`, where their texts are rewritten."""
     KeptSentences(settings.verdicts).require_match(data)
-    pairs = Pairs.encode(training_photos(data, settings), tokenizer, settings.max_num_steps)
+    pairs = Pairs.encode(
+        photos or training_photos(data, settings), tokenizer, settings.max_num_steps
+    )
     if len(pairs) < (FEWEST_PAIRS if settings.subset in ("short", "long") else 1):
         threshold = f"Prepare it again with another --short_below (now {data.text.short_below})."
         advice = {"short": threshold, "long": threshold, "rest": "Lower --small_set."}.get(

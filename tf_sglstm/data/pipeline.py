@@ -55,7 +55,7 @@ class Pipeline:
         buckets: Sequence[int],
         more_inputs: Callable[[tf.Tensor], Inputs] | None = None,
     ) -> None:
-        """`names` are the stored arrays to read. `more_inputs` takes indices into `pairs.keys`."""
+        """`names` are the stored arrays to read. `more_inputs` takes indices into `pairs`."""
         self.data, self.pairs, self._names, self._more_inputs = data, pairs, names, more_inputs
         self.batch_size, self.buckets = batch_size, sorted(buckets)
         self._shard, self._row = data.find(pairs.keys)
@@ -141,7 +141,7 @@ class Pipeline:
         found, inputs = parse_records(wanted, self.data.encoder, self._names)
         tf.debugging.assert_equal(found, tf.gather(keys, rows), "A shard holds other photos.")
         if self._more_inputs:
-            inputs |= self._more_inputs(rows)
+            inputs |= self._more_inputs(order.pairs[span])
         places = tf.ragged.range(starts, starts + tf.cast(lengths, tf.int64))
         texts = tf.gather(tokens, places).to_tensor(self.pairs.pad)
         return Batch(texts, inputs, order.weights[span], rows)

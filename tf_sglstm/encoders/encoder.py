@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 from absl import logging
 
+from tf_sglstm.encoders import xla
 from tf_sglstm.encoders.identity import (
     FEATURE_FILES,
     GRID_SIDE,
@@ -49,6 +50,8 @@ class Encoder:
         size = spec.image_size
         signature = [tf.TensorSpec([None, size, size, 3], tf.uint8)]
         self.graph = tf.function(self._encode, input_signature=signature, autograph=False)
+        with_xla = spec.xla_rows and not tf.config.get_visible_devices("GPU")
+        self._run = xla.compiled(self._encode, spec.xla_rows) if with_xla else self.graph
         try:
             self._network = spec.build(weights if name in ENCODERS else name)
             probe = self(_probe_picture(size))
@@ -81,13 +84,15 @@ class Encoder:
             best = tf.math.top_k(outputs["probabilities"][:count], TOP_LABELS)
             features |= {"labels": best.indices, "probabilities": best.values}
         if "patches" in outputs:
-            grid = tf.image.resize(outputs["patches"][:count], [GRID_SIDE, GRID_SIDE], "area")
+            patches = outputs["patches"][:count]
+            shares = _area_shares(patches.shape[1])
+            grid = tf.einsum("ay,bx,nyxw->nabw", shares, shares, patches)
             flat = tf.reshape(grid, [-1, GRID_SIDE**2, grid.shape[-1]])
             features["grid"] = tf.cast(flat, tf.float16)
         return features
 
     def __call__(self, pixels: np.ndarray) -> Features:
-        return {name: array.numpy() for name, array in self.graph(pixels).items()}
+        return {name: np.asarray(array) for name, array in self._run(pixels).items()}
 
 
 def encoder_for(identity: EncoderIdentity, settings: EncoderSettings, folder: Path) -> Encoder:
@@ -107,6 +112,12 @@ def encoder_for(identity: EncoderIdentity, settings: EncoderSettings, folder: Pa
     encoder = Encoder(EncoderSettings(name, weights, identity.image_size))
     identity.require(encoder.identity, folder, f"--encoder={name}")
     return encoder
+
+
+def _area_shares(side: int) -> np.ndarray:
+    """[GRID_SIDE, side]: each patch's share of each cell. XLA has no resize by area."""
+    slivers = np.eye(side, dtype=np.float32).repeat(GRID_SIDE, 0)
+    return slivers.reshape(GRID_SIDE, side, side).mean(1)
 
 
 def _probe_picture(size: int) -> np.ndarray:

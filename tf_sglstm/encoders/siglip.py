@@ -200,4 +200,4 @@ class TextTower(Pretrained):
         return tf.math.l2_normalize(self.head(self.norm(x)), -1)
 
 
-SPEC = EncoderSpec(PhotoTower, IMAGE_SIZE, f"hf://{REPOSITORY}", "RGB, -1 to 1")
+SPEC = EncoderSpec(PhotoTower, IMAGE_SIZE, f"hf://{REPOSITORY}", "RGB, -1 to 1", xla_rows=4)

@@ -20,3 +20,4 @@ class EncoderSpec:
     image_size: int
     weights: str
     preprocessing: str
+    xla_rows: int = 0  # On a CPU, XLA runs it on this many photos at a time. 0: XLA is no gain.

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -34,9 +35,9 @@ def intervals(tallies: Sequence[Tally]) -> dict[str, list[float]]:
     return {name: np.percentile(_resampled(tallies, name), [2.5, 97.5]).tolist() for name in names}
 
 
-def paired_test(first: Sequence[Tally], second: Sequence[Tally]) -> dict[str, dict[str, object]]:
+def paired_test(first: Sequence[Tally], second: Sequence[Tally]) -> dict[str, dict[str, Any]]:
     """First less second on the same photos: the difference, its 95% interval and a two-sided p."""
-    results: dict[str, dict[str, object]] = {}
+    results: dict[str, dict[str, Any]] = {}
     ours, theirs = mean_scores(first), mean_scores(second)
     for name in filter(theirs.__contains__, ours):
         gaps = _resampled(first, name) - _resampled(second, name)

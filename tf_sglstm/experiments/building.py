@@ -6,7 +6,7 @@ from pathlib import Path
 
 from absl import logging
 
-from tf_sglstm.captioning.manifest import ModelManifest
+from tf_sglstm.captioning.manifest import REHEARSAL, Adaptation, ModelManifest
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.corpus.summary import format_summary
@@ -46,6 +46,8 @@ def with_audit(job: Job, data: DataFolder, work: WorkFolder) -> Job:
     if not work.audit.stat().st_size:  # All the text is a person's.
         return job
     audited = job.with_settings(verdicts=(str(work.audit), *job.pairs.verdicts))
+    if (start := job.train.pre_trained_model_path) and Path(start, REHEARSAL).exists():
+        return audited  # With too little, adapting keeps the model that it starts from.
     kept = KeptSentences(audited.pairs.verdicts)
     train, val = (
         sum(len(kept.apply(photo).descriptions) for photo in data.photos(split))
@@ -74,6 +76,8 @@ def join_models(members: Sequence[Path], folder: Path) -> None:
     model.members += [other.members[0] for other in others]
     with locks.claim(folder, "model"):
         save_model(model, folder)
+        if outcomes := list(filter(None, map(Adaptation.load, members))):
+            max(outcomes, key=lambda outcome: outcome.adapted).save(folder)
 
 
 def set_decoding(folder: Path, decoding: DecodeSettings) -> None:

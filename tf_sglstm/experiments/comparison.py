@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from absl import logging
 
-from tf_sglstm.captioning.manifest import BUILT_IN, WEIGHTS, ModelManifest
+from tf_sglstm.captioning.manifest import BUILT_IN, WEIGHTS, Adaptation, ModelManifest
 from tf_sglstm.corpus.photo import Photo, reference_texts
 from tf_sglstm.corpus.splits import draw
 from tf_sglstm.encoders.identity import FEATURE_FILES
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.diversity import share_repeating
 from tf_sglstm.evaluation.intervals import paired_test
+from tf_sglstm.evaluation.results import Caption
 from tf_sglstm.experiments.baselines import BASELINES
 from tf_sglstm.experiments.record import Results, audit_counts
 from tf_sglstm.experiments.scoring import RunScorer
@@ -21,7 +22,7 @@ from tf_sglstm.experiments.verdict import Findings, Lead, judge
 from tf_sglstm.progress import counted
 from tf_sglstm.storage import atomic, hashing, parsing
 
-MOST_PHOTOS = 200  # that the built-in model captions, for it needs its own encoder
+MOST_PHOTOS = 200  # that the built-in model captions, for it may have to encode them
 BASELINE_VERDICT = {"use": False, "why": "This is a baseline, not a model."}
 
 
@@ -64,18 +65,23 @@ class Comparison:
         self._omissions.append(f"The built-in model was not compared: {cause}.")
 
     def _built_in_captions(self, photos: Sequence[Photo]) -> list[str]:
-        from tf_sglstm.captioning.captioner import Captioner
-
         name = hashing.digest([hashing.file_digest(BUILT_IN / WEIGHTS), [p.key for p in photos]])
         if not (path := self._work.cache / f"built-in-{name[:12]}.json").exists():
-            stream = Captioner.load().stream(self._data.image_dir / photo.name for photo in photos)
-            captions = []
-            for _, found in counted(stream, "Trying the built-in model", len(photos), "photos"):
-                if isinstance(found, InputError):
-                    raise found
-                captions.append(found.caption)
-            atomic.write_json(path, captions)
+            atomic.write_json(path, [found.caption for found in self._try_built_in(photos)])
         return parsing.read_json(path)
+
+    def _try_built_in(self, photos: Sequence[Photo]) -> list[Caption]:
+        from tf_sglstm.captioning.captioner import Captioner
+        from tf_sglstm.captioning.model_folder import load_model
+        from tf_sglstm.captioning.stored import caption_stored
+
+        if ModelManifest.load(BUILT_IN).encoder.matches(self._data.encoder):
+            model = load_model(BUILT_IN)
+            return caption_stored(model, BUILT_IN, self._data, photos, with_fit=False)
+        paths = (self._data.image_dir / photo.name for photo in photos)
+        return Captioner.load().describe(
+            counted(paths, "Trying the built-in model", len(photos), "photos")
+        )
 
     def findings(self, run: str, results: Results) -> Findings:
         details = results[run]["details"]
@@ -91,7 +97,7 @@ class Comparison:
             built_in = _lead(theirs.scores()["CIDEr"], paired_test([ours], [theirs])["CIDEr"])
         if not fits:
             omissions = [*omissions, "Fit was not measured: it needs English and --encoder=siglip."]
-        audit = audit_counts(self._work)
+        audit, adaptation = audit_counts(self._work), Adaptation.load(self._work.model(run))
         return Findings(
             photos=details["photos"],
             score=results[run]["CIDEr"],
@@ -106,6 +112,7 @@ class Comparison:
             kept=audit.kept / audit.total if audit else None,
             omissions=omissions,
             repeating=share_repeating([row["caption"] for row in rows.values()]) - self._repeating,
+            unchanged=adaptation.why if adaptation else "",
         )
 
     def _built_in_fitting(self, run: str) -> float:

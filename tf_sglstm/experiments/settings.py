@@ -15,6 +15,7 @@ class ExperimentSettings(Settings):
     test_subset: str = option("all", "References to score on.", choices=("all", "short", "long"))
     metric: str = option("METEOR", "Chooses a vectorizer, and tunes reranking.", choices=METRICS)
     spice: bool = option(False, "Also compute SPICE. See BUILD.md.")
+    from_scratch: bool = option(False, "Train robust afresh, not from the built-in model.")
     members: int = option(3, "Models in the ensemble of robust and best.", 1, 100)
     critical_epochs: int = option(0, "Self-critical epochs for each of those models.", 0)
     original_schedules: bool = option(False, "Train mRNN and NIC by SGD, as their sources do.")

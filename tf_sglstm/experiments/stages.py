@@ -107,12 +107,16 @@ def list_stages(stages: Sequence[Stage], work_dir: Path) -> Iterator[tuple[str, 
     return ((stage.name, ledger.is_done(stage)) for stage in stages)
 
 
-def run_stages(stages: Sequence[Stage], work_dir: Path) -> None:
+def run_stages(
+    stages: Sequence[Stage], work_dir: Path, start: int = 0, stop: int | None = None
+) -> None:
+    """The stages before `start` have just been run, and are not announced again."""
     ledger = Ledger(work_dir)
-    for number, stage in enumerate(stages, 1):
+    for number, stage in enumerate(stages[:stop], 1):
         done = ledger.is_done(stage)
-        note = ": skipped, unchanged" if done else ""
-        logging.info("[%d/%d] %s%s", number, len(stages), stage.name, note)
+        if number > start:
+            note = ": skipped, unchanged" if done else ""
+            logging.info("[%d/%d] %s%s", number, len(stages), stage.name, note)
         if not done:
             ledger.build(stage)
         stage.finish()

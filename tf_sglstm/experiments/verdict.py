@@ -34,6 +34,7 @@ class Findings:
     kept: float | None  # the share of the descriptions that the audit kept
     omissions: list[str]  # what could not be measured, as sentences
     repeating: float = 0.0  # the share of its captions that say a word twice, less the references'
+    unchanged: str = ""  # why the folder holds the model that training started from, if it does
 
 
 def judge(found: Findings) -> ModelVerdict:
@@ -43,11 +44,15 @@ def judge(found: Findings) -> ModelVerdict:
         if fault
         else "Use this model, and read its captions before you publish them."
     )
+    if found.unchanged:
+        opening = f"{opening} {found.unchanged}"
     sentences = [opening, *_figures(found), *found.omissions, _advice(found, bool(fault))]
     return ModelVerdict(use=not fault, why=" ".join(sentences))
 
 
 def _fault(found: Findings) -> str:
+    if found.unchanged:
+        return "it learned nothing from your text"
     if found.photos < FEWEST_PHOTOS:
         return f"{found.photos} held-out photos are too few to show that it works"
     if found.frequent.low <= 0:
@@ -76,7 +81,7 @@ def _figures(found: Findings) -> list[str]:
         f"{found.frequent.rival_score:.2f} for the most frequent description and "
         f"{found.nearest.rival_score:.2f} for the most similar photo's."
     ]
-    if found.built_in:
+    if found.built_in and found.built_in.difference:
         side = "behind" if found.built_in.difference > 0 else "ahead"
         sentences.append(f"The built-in model is {abs(found.built_in.difference):.2f} {side}.")
     if found.fitting is not None:
@@ -98,6 +103,8 @@ def _advice(found: Findings, failed: bool) -> str:
         )
     if _built_in_is_better(found) and (found.built_in_fitting or 1) >= LEAST_FITTING:
         return "Run sglstm-caption without --model_dir to use the built-in model."
+    if found.unchanged:
+        return "Write or approve captions in sglstm-review, and retrain there."
     if found.descriptions < ENOUGH_DESCRIPTIONS:
         return (
             f"It had {found.descriptions:,} usable descriptions, and varied photos need some "

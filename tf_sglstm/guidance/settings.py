@@ -15,7 +15,9 @@ VECTORIZERS = tuple(
 class GuideSettings(Settings):
     """Guidance"""
 
-    guide_dir: str = option("", "The trained model that writes the guiding text.", affects=FILE)
+    guide_dir: str = option(
+        "", "The model folder that writes the guiding text, or builtin.", affects=FILE
+    )
     vectorizer: str = option("glove-tfidf", "Word vectors and their fusion.", choices=VECTORIZERS)
     word_vectors: tuple[str, ...] = option(
         (), "A GloVe or word2vec file. table2 takes several.", affects=FILE

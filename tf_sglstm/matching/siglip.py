@@ -5,11 +5,10 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-import tensorflow as tf
 
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.text_embeddings import TextEmbeddings
-from tf_sglstm.encoders import siglip
+from tf_sglstm.encoders import siglip, xla
 from tf_sglstm.encoders.encoder import encoder_for
 from tf_sglstm.encoders.identity import SIGLIP
 from tf_sglstm.encoders.settings import EncoderSettings
@@ -18,7 +17,7 @@ from tf_sglstm.matching.base import Matcher
 from tf_sglstm.parallel import batched
 from tf_sglstm.progress import ProgressBar
 
-BATCH_SIZE = 32
+BATCH_SIZE, XLA_ROWS = 32, 8
 
 
 @contextlib.contextmanager
@@ -35,12 +34,11 @@ def _loading() -> Iterator[None]:
 
 
 @functools.lru_cache(maxsize=1)
-def text_tower(weights: str) -> tuple[siglip.TextTower, Callable[[np.ndarray], tf.Tensor]]:
+def text_tower(weights: str) -> tuple[siglip.TextTower, Callable[[np.ndarray], np.ndarray]]:
     """The tower, and its compiled graph."""
     with _loading():
         tower = siglip.TextTower(weights)
-    signature = [tf.TensorSpec([None, siglip.TEXT_LENGTH], tf.int32)]
-    return tower, tf.function(tower, input_signature=signature, autograph=False)
+    return tower, xla.compiled(tower, XLA_ROWS)
 
 
 class SiglipMatcher(Matcher):
@@ -63,7 +61,7 @@ class SiglipMatcher(Matcher):
             tower, embed = text_tower(self.weights)
             with ProgressBar("Reading text with SigLIP", len(new), "texts") as bar:
                 for batch in batched(new, BATCH_SIZE):
-                    made = dict(zip(batch, embed(tower.token_ids(batch)).numpy(), strict=True))
+                    made = dict(zip(batch, embed(tower.token_ids(batch)), strict=True))
                     known |= made
                     if self._cache:
                         self._cache.add(made)

@@ -22,6 +22,7 @@ class ModelSettings(Settings):
         "word", "Lower-case words, or subwords that keep case.", choices=tuple(TOKENIZERS)
     )
     num_subwords: int = option(4000, "Most subwords to learn.", 1, 1_000_000)
+    use_text: bool = option(False, "Guide the model by each photo's own title, tags or text.")
     emb_size: int = option(1024, "Width of the embedding, and of the Transformer.", 1, 16384)
     rnn_size: int = option(2048, "Width of the recurrent layer.", 1, 16384)
     mm_size: int = option(2048, "Width of the multimodal layer.", 1, 16384)

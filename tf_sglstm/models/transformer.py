@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sglstm.data.pipeline import Batch, Inputs
+from tf_sglstm.layers.copying import Copyable, CopyBonus, add_bonuses
 from tf_sglstm.layers.dropout import Dropout
 from tf_sglstm.layers.linear import Linear
 from tf_sglstm.layers.softmax import TiedSoftmax
@@ -33,6 +34,7 @@ class Memory(NamedTuple):
     pooled: tf.Tensor  # [photos, width], which is also added to every token
     blocks: list[KeysAndValues]
     mask: tf.Tensor  # [photos, 1, 1, items], 0 or MASKED
+    copyable: list[Copyable]  # the photo's own text, if the model reads that
 
 
 def linear(settings: ModelSettings, units: int, name: str) -> Linear:
@@ -152,12 +154,24 @@ class Transformer(CaptionModel):
             precision=settings.precision,
             name="softmax",
         )
+        if settings.use_text:
+            self.previous = linear(settings, self.width, "previous")
+            self.copying = CopyBonus(
+                self.width,
+                shapes.special.pad,
+                "copying",
+                init_scale=settings.init_scale,
+                precision=settings.precision,
+            )
 
     def build(self, input_shape: Any = None) -> None:
         for name, layer in self.photo_inputs.items():
             layer.build(tuple(self.shapes.inputs[name].shape))
         for layer in (self.memory_norm, *self.blocks, self.final_norm, self.softmax):
             layer.build((None, self.width))
+        if self.settings.use_text:
+            for layer in (self.previous, self.copying):
+                layer.build((None, self.width))
         self.patches = self.shapes.inputs["grid"].shape[1] if "grid" in self.photo_inputs else 0
         # One for the pooled feature, one for each patch, and one for all the guiding text.
         shape, start = (self.patches + 2, self.width), keras.initializers.RandomNormal(0, 0.1)
@@ -182,14 +196,21 @@ class Transformer(CaptionModel):
         if GUIDE_TOKENS in self.input_specs:
             guide = inputs[GUIDE_TOKENS]
             embedded = self._embed(guide, tf.range(tf.shape(guide)[1])) + places[-1]
+            if self.settings.use_text:  # "by" before a name means something else than "in".
+                before = tf.reshape(self.softmax.embed(self.shifted(guide)), [-1, self.width])
+                embedded += tf.reshape(self.previous(before * self.width**0.5), tf.shape(embedded))
             items = tf.concat([items, embedded], 1)
             mask = tf.concat([mask, tf.where(guide == self.shapes.special.pad, MASKED, 0.0)], 1)
         flat = self.memory_norm(tf.reshape(items, [-1, self.width]))
         projected = [block.cross_attention.project(flat, photos) for block in self.blocks]
+        copyable = []
+        if self.settings.use_text:
+            normed = tf.reshape(flat, [photos, -1, self.width])[:, self.patches + 1 :]
+            copyable.append(self.copying.read(inputs[GUIDE_TOKENS], normed))
         heads = self.settings.num_heads
         empty = tf.zeros([photos, heads, 0, self.width // heads])
         caches = [KeysAndValues(empty, empty) for _ in self.blocks]
-        return State(Memory(parts[0][:, 0], projected, mask[:, None, None]), caches)
+        return State(Memory(parts[0][:, 0], projected, mask[:, None, None], copyable), caches)
 
     def _run(
         self, x: tf.Tensor, state: State, causal_mask: Any, dropout: Dropout
@@ -212,10 +233,13 @@ class Transformer(CaptionModel):
         return self._run(x, self._start(inputs, dropout), causal_mask, dropout)
 
     def loss(self, batch: Batch, dropout: Dropout) -> tuple[tf.Tensor, tf.Tensor]:
-        x, _, _ = self._run_texts(batch.tokens, batch.inputs, dropout)
+        x, state, _ = self._run_texts(batch.tokens, batch.inputs, dropout)
         labels = tf.reshape(batch.tokens, [-1])
         real = tf.cast(tf.where(labels != self.shapes.special.pad)[:, 0], tf.int32)
         logits = self.softmax(tf.gather(x, real))
+        for text in state.shared.copyable:
+            copied = self.copying.bonuses(x, self.shifted(batch.tokens), text)
+            logits = add_bonuses(logits, *(tf.gather(part, real) for part in copied))
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(tf.gather(labels, real), logits)
         return losses, real // tf.shape(batch.tokens)[1]
 
@@ -224,7 +248,10 @@ class Transformer(CaptionModel):
 
     def step(self, tokens: tf.Tensor, state: State, position: tf.Tensor) -> tuple[tf.Tensor, State]:
         x, state, _ = self._run(self._embed(tokens, position), state, 0.0, Dropout())
-        return self.softmax(x), state
+        logits = self.softmax(x)
+        for text in state.shared.copyable:
+            logits = add_bonuses(logits, *self.copying.bonuses(x, tokens, text))
+        return logits, state
 
     def attention(self, tokens: tf.Tensor, inputs: Inputs) -> tf.Tensor | None:
         if not self.patches:

@@ -1,12 +1,11 @@
 """What is under review: an experiment's work folder, or a plain folder of photos."""
 
-import dataclasses
 import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from tf_sglstm.captioning.manifest import BUILT_IN, ModelManifest, ModelVerdict
+from tf_sglstm.captioning.manifest import Adaptation, ModelManifest, ModelVerdict, default_model
 from tf_sglstm.corpus.locate import find_photos, is_outside
 from tf_sglstm.data import edits
 from tf_sglstm.data.folder import DataManifest
@@ -19,6 +18,7 @@ from tf_sglstm.review.settings import ReviewSettings
 from tf_sglstm.storage import atomic, locks, parsing
 
 FEWEST_CORRECTIONS = 20  # to retrain on, where there is no other text
+ENOUGH_TO_HOLD_OUT = 150  # A tenth of fewer would judge nothing, and be missed in training.
 
 
 @dataclass(frozen=True)
@@ -72,15 +72,23 @@ class Project:
         return ModelVerdict.load(folder) if folder else None
 
     def model_dir(self) -> Path:
-        """With no experiment, a retrained model takes over only once its verdict is good."""
+        """With no experiment, a retrained model takes over only if it passed its checks."""
         trained, verdict = self.trained_model(), self.verdict()
         if self.is_experiment:
-            return Path(self.settings.model_dir or trained or BUILT_IN)
-        return trained if trained and verdict and verdict.use else self._first_model
+            return Path(self.settings.model_dir or trained or self._first_model)
+        if not trained:
+            return self._first_model
+        # Adapting makes its own check, which needs no test photos.
+        adaptation = Adaptation.load(trained)
+        passed = adaptation.adapted if adaptation else verdict and verdict.use
+        return trained if passed else self._first_model
 
     @property
     def _first_model(self) -> Path:
-        return Path(self.settings.model_dir or BUILT_IN).absolute()
+        given = self.settings
+        return Path(
+            given.model_dir or default_model(given.encoder, given.encoder_weights)
+        ).absolute()
 
     def refresh_command(self) -> Command:
         flags = [f"--{name}={value}" for name, value in self.settings.changed().items()]
@@ -115,12 +123,6 @@ class Project:
         atomic.write_json_lines(listing, ({"image": n, "text": t} for n, t in corrections.items()))
         encoder = manifest.encoder
         values = {
-            **dataclasses.asdict(manifest.model),
-            **{
-                k: v
-                for k, v in dataclasses.asdict(manifest.decoding).items()
-                if k != "banned_words"
-            },
             "annotations": listing,
             "image_dir": self.photo_folder,
             "work_dir": self.work.path,
@@ -130,6 +132,8 @@ class Project:
             "image_size": encoder.image_size,
             "keep_above": 1e-6,
         }
+        if len(corrections) < ENOUGH_TO_HOLD_OUT:
+            values |= {"val_size": 1, "test_size": 1}
         return ["--preset=robust", "--nowordnet_filter", *(f"--{k}={v}" for k, v in values.items())]
 
 

@@ -22,6 +22,7 @@ from tf_sglstm.review.features import encoded
 from tf_sglstm.review.project import Project
 from tf_sglstm.storage import database, hashing, locks
 from tf_sglstm.text.languages import mostly_latin
+from tf_sglstm.text.tokens import as_sentence
 
 ALTERNATIVES = 3
 BATCH_SIZE = 32
@@ -90,8 +91,14 @@ class Refresher:
     ) -> None:
         rows = []
         for photo, own, listed in zip(photos, found, lists, strict=True):
-            others = [c.caption for c in listed.candidates if c.caption != own.caption]
-            values = (own.caption, own.score, own.fit, json.dumps(others[:ALTERNATIVES]), None)
+            others = [as_sentence(c.caption) for c in listed.candidates if c.caption != own.caption]
+            values = (
+                as_sentence(own.caption),
+                own.score,
+                own.fit,
+                json.dumps(others[:ALTERNATIVES]),
+                None,
+            )
             rows.append((photo.id, f"{self.stamp} {photo.key}", *values))
         with tables.writing(self._project.database) as own_tables:
             own_tables.executemany(SAVE_CAPTION, rows)

@@ -63,6 +63,13 @@ class Tokenizer(abc.ABC):
         """[vocabulary]: whether a token is a word or part of one, rather than punctuation."""
         return np.array([word[:1].isalnum() for word in self.words])
 
+    def padded(self, texts: Sequence[Sequence[int]]) -> np.ndarray:
+        """[texts, steps], with at least one step."""
+        rows = np.full((len(texts), max([1, *map(len, texts)])), self.special.pad, np.int32)
+        for row, ids in zip(rows, texts, strict=True):
+            row[: len(ids)] = ids
+        return rows
+
     def cut(self, ids: list[int], limit: int) -> list[int]:
         return ids[: len(cut([self.words[index] for index in ids], limit))]
 

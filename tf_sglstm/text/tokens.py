@@ -87,3 +87,11 @@ def tidy_spaces(text: str) -> str:
 
 def detokenize(tokens: Sequence[str]) -> str:
     return tidy_spaces(" ".join(tokens))
+
+
+def as_sentence(text: str) -> str:
+    """With a capital and, after a Latin letter or a digit, a full stop. "iPhone" keeps its case."""
+    text = tidy_spaces(text)
+    if text.partition(" ")[0].islower():
+        text = text[0].upper() + text[1:]
+    return f"{text}." if re.search(r"[a-zA-Z0-9À-ɏ]$", text) else text

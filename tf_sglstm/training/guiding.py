@@ -12,6 +12,7 @@ from tf_sglstm.captioning.trained import Guide, TrainedModel
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pipeline import Inputs
 from tf_sglstm.errors import InputError
+from tf_sglstm.guidance.own_text import OwnText
 from tf_sglstm.guidance.settings import GuideSettings
 from tf_sglstm.guidance.vectorizer import Vectorizer
 from tf_sglstm.guidance.word_vectors import WordVectors, read_word_vectors, train_word_vectors
@@ -28,20 +29,41 @@ def make_guide(job: Job, data: DataFolder, reader: Tokenizer) -> Guide:
     if model.guide:
         raise InputError(f"--guide_dir={folder} has a guide itself. Name an mLSTM.")
     model.require_features(data.encoder, folder, data.path)
+    model.rehearsal = None  # A guide is never trained.
     if not job.takes_vector:
         return Guide.of_tokens(model, reader)
+    return Guide(model, _vectorizer(job, data, model.tokenizer, model))
+
+
+def make_own_text(job: Job, data: DataFolder, reader: Tokenizer, old: OwnText | None) -> OwnText:
+    """`old` is that of the model that the job continues. New words have no vector in it."""
+    if not job.takes_vector:
+        return OwnText(reader)
+    if not (old and old.vectorizer):
+        return OwnText(reader, _vectorizer(job, data, reader, None))
+    new = (0, len(reader) - len(old.tokenizer))
+    vectors, weights = old.vectorizer.vectors, old.vectorizer.weights
+    return OwnText(reader, Vectorizer(np.pad(vectors, [new, (0, 0)]), np.pad(weights, new)))
+
+
+def _vectorizer(
+    job: Job, data: DataFolder, tokenizer: Tokenizer, guide: TrainedModel | None
+) -> Vectorizer:
     source, fusion = job.guide.vectorizer.split("-")
     texts = (d.tokens for photo in data.photos("train") for d in photo.descriptions)
-    vectors = _word_vectors(source, job.guide, model, data)
-    return Guide(model, Vectorizer.fit(model.tokenizer.words, vectors, fusion, texts))
+    vectors = _word_vectors(source, job.guide, tokenizer.words, guide, data)
+    return Vectorizer.fit(tokenizer.words, vectors, fusion, texts)
 
 
 def _word_vectors(
-    source: str, settings: GuideSettings, model: TrainedModel, data: DataFolder
+    source: str,
+    settings: GuideSettings,
+    words: list[str],
+    guide: TrainedModel | None,
+    data: DataFolder,
 ) -> WordVectors:
-    words = model.tokenizer.words
-    if source == "embedding":
-        return dict(zip(words, model.members[0].arrays()["softmax/W_e"], strict=True))
+    if source == "embedding" and guide:
+        return dict(zip(words, guide.members[0].arrays()["softmax/W_e"], strict=True))
     if source == "corpus":
         logging.info("Training word2vec on the corpus.")
         texts = dict.fromkeys(d.spaced for p in data.photos("train") for d in p.descriptions)

@@ -34,9 +34,13 @@ class Job:
     def reads_word_vectors(self) -> bool:
         return (
             self.takes_vector
-            and bool(self.guide.guide_dir)
+            and (bool(self.guide.guide_dir) or self._learns_own_text)
             and self.guide.vectorizer.startswith("glove")
         )
+
+    @property
+    def _learns_own_text(self) -> bool:
+        return self.model.use_text and not self.train.pre_trained_model_path
 
     @property
     def takes_vector(self) -> bool:
@@ -76,13 +80,19 @@ class Job:
         start = self.train.pre_trained_model_path
         if self.train.self_critical and not start:
             raise InputError("--self_critical continues a model: pass --pre_trained_model_path.")
-        if self.guide.guide_dir and not MODELS[self.model.model].guide_input:
+        guides = [name for name in ("guide_dir", "use_text") if self.flags()[name]]
+        if guides and not MODELS[self.model.model].guide_input:
             guided = " or ".join(name for name, entry in MODELS.items() if entry.guide_input)
-            raise InputError(f"--guide_dir is only for --model={guided}.")
-        if self.takes_vector and not (self.guide.guide_dir or start):
+            raise InputError(f"--{guides[0]} is only for --model={guided}.")
+        if len(guides) > 1:
+            raise InputError("A model has one guiding text: give --guide_dir or --use_text.")
+        if self.takes_vector and not (guides or start):
             raise InputError(
-                f"--model={self.model.model} needs --guide_dir, the folder of a trained mLSTM."
+                f"--model={self.model.model} needs --guide_dir, the folder of a trained mLSTM, "
+                "or --guide_dir=builtin, or --use_text."
             )
+        if self.takes_vector and self._learns_own_text and "embedding" in self.guide.vectorizer:
+            raise InputError("--use_text has no guide's embedding. Pass --vectorizer=corpus-tfidf.")
         if self.reads_word_vectors and len(self.guide.word_vectors) != 1:
             raise InputError(
                 f"--vectorizer={self.guide.vectorizer} needs one --word_vectors file. "

@@ -20,6 +20,7 @@ from tf_sglstm.progress import ProgressBar
 from tf_sglstm.storage import atomic
 from tf_sglstm.training.checkpoints import Progress, save_checkpoint
 from tf_sglstm.training.monitor import Monitor
+from tf_sglstm.training.rehearsal import Rehearsal
 from tf_sglstm.training.self_critical import SelfCriticalSampler
 from tf_sglstm.training.signals import StopRequest
 from tf_sglstm.training.step import Trainer
@@ -33,7 +34,7 @@ class Loop:
     trainer: Trainer
     pipeline: Pipeline
     validator: Validator
-    sampler: SelfCriticalSampler | None
+    rewriter: SelfCriticalSampler | Rehearsal | None  # of each batch
     progress: Progress
     model_dir: Path
     flags: dict[str, Any]
@@ -85,8 +86,8 @@ class Loop:
             for batch in batches:
                 if 0 < self.settings.max_steps <= progress.step:
                     break
-                if self.sampler:
-                    batch = self.sampler.rewrite(batch, progress.step)
+                if self.rewriter:
+                    batch = self.rewriter.rewrite(batch, progress.step)
                 self.trainer.step(batch, np.int64(progress.step))
                 progress.step += 1
                 progress.batch += 1
@@ -128,7 +129,7 @@ class Loop:
                 scores, captions = self.validator()
                 measure = self.validator.measure(scores)
         self._require_finite(measure := self.cluster.from_chief(measure))
-        better = progress.best is None or measure > progress.best
+        better = progress.best is None or measure > progress.best or not self.validator.chooses
         # Caption scores can dip for several epochs while the model is still learning.
         earlier = (entry["validation"]["perplexity"] for entry in progress.history)
         learning = bool(scores) and scores["perplexity"] < min(earlier, default=math.inf)

@@ -16,7 +16,7 @@ from tf_sglstm.training.summaries import Summaries
 
 
 def perplexity(nats: float, words: float) -> float:
-    return math.exp(min(nats / words, 100))
+    return math.exp(min(nats / words, 80))  # TensorBoard holds a float32.
 
 
 class Monitor:

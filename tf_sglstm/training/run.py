@@ -2,18 +2,21 @@
 
 import contextlib
 import dataclasses
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 from absl import logging
 
 from tf_sglstm.captioning import model_folder
 from tf_sglstm.captioning.manifest import GUIDE, MANIFEST, ModelManifest
 from tf_sglstm.captioning.trained import Guide, TrainedModel, model_shapes
+from tf_sglstm.corpus.photo import Description, Photo
 from tf_sglstm.data.folder import DataFolder
-from tf_sglstm.data.pairs import Pairs, training_pairs
+from tf_sglstm.data.pairs import Pairs, sources_of_pairs, training_pairs, training_photos
 from tf_sglstm.data.pipeline import Pipeline
 from tf_sglstm.devices import device_name
 from tf_sglstm.errors import InputError
@@ -23,17 +26,18 @@ from tf_sglstm.matching.siglip import siglip_matcher
 from tf_sglstm.models.base import Shapes, build_model
 from tf_sglstm.storage import atomic, hashing, locks
 from tf_sglstm.text.tokenizers import Tokenizer
-from tf_sglstm.training import start
+from tf_sglstm.training import adapting, own_texts, start
 from tf_sglstm.training.checkpoints import Progress, list_checkpoints, restore_checkpoint
 from tf_sglstm.training.distribution import Cluster, find_cluster
-from tf_sglstm.training.guiding import GuidingText, make_guide
+from tf_sglstm.training.guiding import GuidingText, make_guide, make_own_text
 from tf_sglstm.training.job import RECORD, Job, make_record, require_same_run
 from tf_sglstm.training.loop import HISTORY, Loop
+from tf_sglstm.training.rehearsal import Rehearsal
 from tf_sglstm.training.self_critical import SelfCriticalSampler
 from tf_sglstm.training.step import Trainer
-from tf_sglstm.training.validation import Validator
+from tf_sglstm.training.validation import ENOUGH_PHOTOS, Validator, described_photos
 
-ENOUGH_DESCRIPTIONS, ENOUGH_VALIDATION_PHOTOS = 2000, 30
+ENOUGH_DESCRIPTIONS = 2000
 
 
 def train(job: Job, data: DataFolder, model_dir: Path, cache_dir: Path | None = None) -> Progress:
@@ -43,7 +47,7 @@ def train(job: Job, data: DataFolder, model_dir: Path, cache_dir: Path | None = 
     cluster = find_cluster()
     with locks.claim(model_dir, "model") if cluster.is_chief else contextlib.nullcontext():
         try:
-            return _set_up(job, data, model_dir, cache_dir or model_dir / "training", cluster).run()
+            return _train(job, data, model_dir, cache_dir or model_dir / "training", cluster)
         except (
             tf.errors.UnavailableError,
             tf.errors.AbortedError,
@@ -54,12 +58,49 @@ def train(job: Job, data: DataFolder, model_dir: Path, cache_dir: Path | None = 
             raise InputError("Out of memory. Lower --batch_size, or the model's widths.") from error
 
 
-def _set_up(job: Job, data: DataFolder, model_dir: Path, cache_dir: Path, cluster: Cluster) -> Loop:
+def _train(
+    job: Job, data: DataFolder, model_dir: Path, cache_dir: Path, cluster: Cluster
+) -> Progress:
     source = start.load_source(job, data)
     record = make_record(job, _inputs(job, data))
     _require_resumable(model_dir, record)
+    if not (source and adapting.applies(job, source)):
+        return _set_up(job, data, source, record, model_dir, cache_dir, cluster).run()
+
+    source = dataclasses.replace(source, members=source.members[:1], decoding=job.decode)
+    progress, described = Progress(), described_photos(data, job.pairs.verdicts)
+    if not (fault := adapting.nothing_to_learn(data, job.pairs, len(described))):
+        loop = _set_up(job, data, source, record, model_dir, cache_dir, cluster)
+        progress = loop.run()
+        if cluster.is_chief:
+            trained = model_folder.load_model(model_dir, reranker=False)
+            fault = adapting.fault_of(trained, source, data, loop.validator)
+    if cluster.is_chief:
+        atomic.write_json(model_dir / RECORD, record)
+        adapting.settle(model_dir, source, fault)
+    return progress
+
+
+def _set_up(
+    job: Job,
+    data: DataFolder,
+    source: TrainedModel | None,
+    record: dict[str, Any],
+    model_dir: Path,
+    cache_dir: Path,
+    cluster: Cluster,
+) -> Loop:
     tokenizer = start.make_tokenizer(job, data, source)
-    pairs = training_pairs(data, job.pairs, tokenizer)
+    adapts = bool(source and adapting.applies(job, source))
+
+    def photos() -> Iterator[Photo]:
+        chosen = training_photos(data, job.pairs)
+        return adapting.as_sentences(chosen) if adapts else chosen
+
+    def sources() -> Iterator[tuple[Photo, Description]]:
+        return sources_of_pairs(photos(), tokenizer, job.pairs.max_num_steps)
+
+    pairs = training_pairs(data, job.pairs, tokenizer, photos())
     record["pairs"] = {"descriptions": len(pairs), "photos": len(pairs.keys), "cut": pairs.cuts}
     kept = _model_to_keep(job, data, tokenizer, source, model_dir)
     guiding = None
@@ -69,24 +110,30 @@ def _set_up(job: Job, data: DataFolder, model_dir: Path, cache_dir: Path, cluste
         cache = cache_dir / f"guiding-{name}.npz" if cluster.is_chief else None
         guiding = GuidingText(kept.guide, data, cache)
     validator = Validator(kept, data, job, guiding)
-    _announce(job, pairs, kept, len(validator.photos))
+    _announce(job, pairs, kept, validator)
 
     trainer = _make_trainer(job, data, pairs, kept.members[0].shapes, source, cluster)
     progress = _resume(trainer, model_dir, cluster)
-    sampler = None
+    rewriter: SelfCriticalSampler | Rehearsal | None = None
+    order = np.arange(len(pairs))
     if job.train.self_critical:
-        sampler = SelfCriticalSampler(trainer.model, tokenizer, pairs, job.decode)
-    pipeline = Pipeline(
-        data,
-        sampler.one_pair_a_photo() if sampler else pairs,
-        trainer.model.input_specs,
-        job.train.batch_size,
-        job.train.buckets,
-        guiding.inputs_of(pairs.keys) if guiding else None,
-    )
+        rewriter = sampler = SelfCriticalSampler(trainer.model, tokenizer, pairs, job.decode)
+        pairs = sampler.one_pair_a_photo()
+    elif adapts:
+        rewriter = adapting.rehearsal(kept, job.train, cluster)
+        order = adapting.repeated([description.is_correction for _, description in sources()])
+        pairs = pairs.take(order)
+    more_inputs = guiding.inputs_of(pairs.keys[pairs.photo]) if guiding else None
+    if kept.own_text and job.train.self_critical:  # Its other texts are the reward's references.
+        more_inputs = own_texts.inputs_of(kept.own_text, [""] * len(pairs))
+    elif kept.own_text:
+        texts = list(own_texts.guiding_texts(sources(), data.photos("train")))
+        more_inputs = own_texts.inputs_of(kept.own_text, [texts[index] for index in order])
+    batching = (job.train.batch_size, job.train.buckets)
+    pipeline = Pipeline(data, pairs, trainer.model.input_specs, *batching, more_inputs)
     if cluster.is_chief:
         atomic.write_json(model_dir / RECORD, record)
-    return Loop(trainer, pipeline, validator, sampler, progress, model_dir, record["flags"])
+    return Loop(trainer, pipeline, validator, rewriter, progress, model_dir, record["flags"])
 
 
 def _require_resumable(model_dir: Path, record: dict[str, Any]) -> None:
@@ -114,21 +161,25 @@ def _model_to_keep(
         guide = Guide.of_tokens(guide.model, tokenizer)
     encoder = source.encoder if source else data.encoder
     settings = dataclasses.replace(job.model, precision="float32")
-    network = build_model(settings, model_shapes(tokenizer, encoder, guide))
-    kept = TrainedModel([network], tokenizer, encoder, job.decode, guide)
+    own_text = None
+    if job.model.use_text:
+        own_text = make_own_text(job, data, tokenizer, source.own_text if source else None)
+    network = build_model(settings, model_shapes(tokenizer, encoder, guide, own_text))
+    kept = TrainedModel([network], tokenizer, encoder, job.decode, guide, own_text=own_text)
+    kept.rehearsal = source.rehearsal if source else None
     kept.decoder()  # Refuses bad decoding settings now, not after the first epoch.
     if matcher := siglip_matcher(data):
         kept.calibration = calibrate_on_validation(matcher, data)
     return kept
 
 
-def _announce(job: Job, pairs: Pairs, kept: TrainedModel, validation_photos: int) -> None:
+def _announce(job: Job, pairs: Pairs, kept: TrainedModel, validator: Validator) -> None:
     logging.info(
         "Training %s on %s, from %d descriptions of %d photos. %d are cut at --max_num_steps=%d.",
         *(job.model.model, device_name(), len(pairs), len(pairs.keys), pairs.cuts),
         job.pairs.max_num_steps,
     )
-    if "grid" in kept.members[0].INPUTS and not kept.encoder.grid_width:
+    if "grid" in kept.members[0].INPUTS and not (kept.encoder.grid_width or kept.rehearsal):
         logging.info("These features have no grid of patches, so it attends to the pooled one.")
     if len(pairs) < ENOUGH_DESCRIPTIONS and not job.train.pre_trained_model_path:
         logging.warning(
@@ -136,11 +187,13 @@ def _announce(job: Job, pairs: Pairs, kept: TrainedModel, validation_photos: int
             "Everyday photos need %d or more.",
             *(len(pairs), ENOUGH_DESCRIPTIONS),
         )
-    if validation_photos < min(ENOUGH_VALIDATION_PHOTOS, job.train.max_val_photos):
+    if not validator.chooses:
+        logging.info("The last epoch is kept: there are corrections, or few validation photos.")
+    elif len(validator.photos) < min(ENOUGH_PHOTOS, job.train.max_val_photos):
         logging.warning(
             "Only %d validation photos have usable text, too few to choose an epoch by. Add "
             "photos, or raise --val_size.",
-            validation_photos,
+            len(validator.photos),
         )
 
 

@@ -33,7 +33,9 @@ class TrainSettings(Settings):
     max_val_photos: int = option(1000, "Validation photos used after each epoch.", 1)
     seed: int = option(0, "Seeds the weights, the data order and dropout.", 0)
     self_critical: bool = option(False, "Optimise CIDEr. Needs --pre_trained_model_path.")
-    pre_trained_model_path: str = option("", "A model folder to start from.", affects=FILE)
+    pre_trained_model_path: str = option(
+        "", "A model folder to start from, or builtin.", affects=FILE
+    )
     fine_tune_factor: float = option(
         0.2, "Scales the rate when starting from a model.", 0, affects=SCHEDULE
     )

@@ -15,10 +15,8 @@ from tf_sglstm.models.base import CaptionModel, Statistics
 from tf_sglstm.models.settings import ModelSettings
 from tf_sglstm.text.tokenizers import SubwordTokenizer, Tokenizer, WordTokenizer
 from tf_sglstm.text.vocabulary import Vocabulary
+from tf_sglstm.training.inheriting import ARCHITECTURE
 from tf_sglstm.training.job import Job
-
-ARCHITECTURE = """model emb_size rnn_size mm_size num_rnn_layers rnn_type multimodal_type
-    output_tanh tied_softmax standardize tokenizer num_blocks num_heads""".split()
 
 
 def require_same_architecture(settings: ModelSettings, source: TrainedModel, folder: Path) -> None:

@@ -1,12 +1,13 @@
 """Measures a model on the validation photos after each epoch."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
 
 from tf_sglstm.captioning.trained import TrainedModel
-from tf_sglstm.corpus.photo import reference_texts
+from tf_sglstm.corpus.photo import Photo, reference_texts
 from tf_sglstm.corpus.splits import draw
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import Pairs
@@ -19,9 +20,20 @@ from tf_sglstm.layers.dropout import Dropout
 from tf_sglstm.parallel import batched
 from tf_sglstm.training.guiding import GuidingText
 from tf_sglstm.training.job import Job
+from tf_sglstm.training.monitor import perplexity
 
 BATCH_SIZE = 128
 SAMPLES = 8
+ENOUGH_PHOTOS = 30  # to choose an epoch by
+
+
+def described_photos(data: DataFolder, verdicts: Sequence[str]) -> list[Photo]:
+    photos = map(KeptSentences(verdicts).apply, data.photos("val"))
+    return sorted((p for p in photos if p.descriptions), key=lambda p: draw(p.key, "val"))
+
+
+def has_corrections(data: DataFolder) -> bool:
+    return any(d.is_correction for photo in data.photos("train") for d in photo.descriptions)
 
 
 class Validator:
@@ -29,9 +41,11 @@ class Validator:
         self, model: TrainedModel, data: DataFolder, job: Job, guiding: GuidingText | None
     ) -> None:
         self.model, self.metric = model, job.train.select_by
-        photos = map(KeptSentences(job.pairs.verdicts).apply, data.photos("val"))
-        described = sorted((p for p in photos if p.descriptions), key=lambda p: draw(p.key, "val"))
-        self.photos = described[: job.train.max_val_photos]
+        self.photos = described_photos(data, job.pairs.verdicts)[: job.train.max_val_photos]
+        self.chooses = True  # Otherwise the last epoch is kept.
+        if model.rehearsal:  # An early epoch may score best, and not yet follow a correction.
+            self.chooses = len(self.photos) >= ENOUGH_PHOTOS and not has_corrections(data)
+            self.photos = self.photos or described_photos(data, ())[:SAMPLES]  # only to be shown
         self.pairs = Pairs.encode(self.photos, model.tokenizer, job.pairs.max_num_steps)
         if not len(self.pairs):
             raise InputError(
@@ -41,9 +55,10 @@ class Validator:
         keys = np.array([photo.key for photo in self.photos], "S32")
         network = model.members[0]
         self.inputs = data.arrays(keys, network.input_specs)
-        if guiding:
-            guided = guiding.inputs_of(keys)(np.arange(len(keys)))
-            self.inputs |= {name: tensor.numpy() for name, tensor in guided.items()}
+        guided = guiding.inputs_of(keys)(np.arange(len(keys))) if guiding else {}
+        if model.own_text:  # A validation photo's text is its reference, so it gets none.
+            guided = model.own_text.inputs(model.own_text.encode([""] * len(keys)))
+        self.inputs |= {name: np.asarray(tensor) for name, tensor in guided.items()}
         position = {key: index for index, key in enumerate(keys)}
         self._rows = np.array([position[key] for key in self.pairs.keys])[self.pairs.photo]
         self.references = reference_texts(self.photos)
@@ -61,7 +76,7 @@ class Validator:
             rows = self._rows[indices].astype(np.int32)
             tokens, weights = self.pairs.padded(indices), np.ones(len(rows), np.float32)
             nats += float(self._losses(Batch(tokens, rows_of(self.inputs, rows), weights, rows)))
-        scores = {"perplexity": math.exp(min(nats / self.pairs.lengths.sum(), 100))}
+        scores = {"perplexity": perplexity(nats, self.pairs.lengths.sum())}
         count = SAMPLES if self.metric == "perplexity" else None
         decoded = self.model.decoder()(rows_of(self.inputs, slice(count)))
         captions = list(map(self.model.tokenizer.decode, decoded.tokens[:, 0]))
@@ -69,6 +84,11 @@ class Validator:
             metrics = list(dict.fromkeys([self.metric, "Bleu_1", "Bleu_4", "CIDEr"]))
             scores |= self._scorer.tally(captions, metrics).scores()
         return scores, captions
+
+    def cider_of(self, other: TrainedModel) -> float:
+        """`other` takes the same inputs as the model under training."""
+        captions = list(map(other.tokenizer.decode, other.decoder()(self.inputs).tokens[:, 0]))
+        return self._scorer.tally(captions, ["CIDEr"]).scores()["CIDEr"]
 
     def measure(self, scores: dict[str, float]) -> float:
         """Higher is better. Perplexity breaks ties, as when CIDEr is 0 for every epoch."""

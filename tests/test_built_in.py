@@ -1,0 +1,208 @@
+"""Pretraining, adapting and a photo's own text, on a tiny model and on the built-in one."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from conftest import (
+    COLOURS,
+    make_collection,
+    picture,
+    read_lines,
+    same_weights,
+    succeed,
+    training,
+    write_lines,
+)
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tf_sglstm import Captioner, InputError
+from tf_sglstm.captioning.manifest import Adaptation, ModelManifest
+from tf_sglstm.corpus.photo import Description, Photo
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.encoders.encoder import Encoder
+from tf_sglstm.layers.copying import CopyBonus, add_bonuses
+from tf_sglstm.models.settings import ModelSettings
+from tf_sglstm.pretraining import train
+from tf_sglstm.pretraining.pseudo_photos import PseudoPhotos
+from tf_sglstm.training.own_texts import text_beside
+
+NAMES = ["".join(random.Random(seed).choices("bdklmnaeiou", k=4)).title() for seed in range(300)]
+
+
+def test_the_copy_bonus_is_its_equation():
+    rng, pad = np.random.default_rng(0), 0
+    layer = CopyBonus(4, pad, "copy", init_scale=0.5)
+    layer.build((None, 4))
+    tokens, last = np.array([[5, 6, 5, pad], [3, pad, pad, pad]], "i"), np.array([5, 2], "i")
+    embedded, x = rng.normal(size=(2, 4, 4)).astype("f"), rng.normal(size=(2, 4)).astype("f")
+    bonuses = layer.bonuses(x, last, layer.read(tokens, embedded))
+    found = add_bonuses(tf.zeros([2, 8]), *bonuses).numpy()
+
+    def apply(part, vector):
+        return vector @ part.kernel.numpy() + part.bias.numpy()
+
+    wanted = np.zeros((2, 8))
+    for row, token in ((0, 5), (0, 6), (1, 3)):
+        keys = apply(layer.key, embedded[row][tokens[row] == token])
+        wanted[row, token] = (keys @ apply(layer.query, x[row])).mean() / 2
+    wanted[0, 6] += apply(layer.follow, x[0])[0]  # In the text, 6 follows the last token.
+    np.testing.assert_allclose(found, wanted, atol=1e-5)
+
+
+def test_pseudo_photos_recover_a_linear_map_and_its_noise():
+    rng = np.random.default_rng(0)
+    texts, matrix = rng.normal(size=(4000, 6)), rng.normal(size=(6, 6))
+    pseudo = PseudoPhotos.regressed(texts, texts @ matrix + 3 + rng.normal(0, 0.2, texts.shape))
+    np.testing.assert_allclose(pseudo.expected(texts[:9]), texts[:9] @ matrix + 3, atol=0.06)
+    assert pseudo.noise(5000, rng).std() == pytest.approx(0.2, rel=0.05)
+
+
+SENTENCES = ["A dog runs in the park.", "The dog runs in a park!", "Rex is three.", "Buy prints."]
+
+
+@given(st.lists(st.lists(st.sampled_from(SENTENCES), min_size=1, max_size=3), min_size=1))
+def test_no_pair_is_guided_by_its_own_target(texts):
+    photo = Photo("a", descriptions=[Description(t, t, t) for t in map(" ".join, texts)])
+    for target in SENTENCES:
+        assert target not in text_beside(photo, target)
+    assert "dog" not in text_beside(photo, SENTENCES[0])  # nor by a near copy
+    assert ("Rex" in text_beside(photo, SENTENCES[0])) == any(SENTENCES[2] in t for t in texts)
+
+
+@pytest.fixture(scope="module")
+def start(tmp_path_factory, siglip, siglip_data):
+    """Like the built-in model. Cats and dogs come only in captions that have no photo."""
+    folder = tmp_path_factory.mktemp("start")
+    data = DataFolder(siglip_data, encoder_weights=siglip[1].partition("=")[2])
+    text_only = [
+        [f"A {pet} under a {colour} sky", f"The {pet} likes the {colour} sky"]
+        for pet in ("cat", "dog") * 20
+        for colour in COLOURS
+    ]
+    settings = ModelSettings(
+        **vars(train.MODEL) | {"emb_size": 48, "num_blocks": 1, "num_subwords": 100}
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(train, "FULLY_DESCRIBED", 2)
+        corpus = train.Corpus.read(data, text_only, "shifted")
+        train.pretrain(data, corpus, NAMES, folder, 960, settings)
+    return folder
+
+
+def load(folder, siglip, **more):
+    return Captioner.load(folder, encoder_weights=siglip[1].partition("=")[2], **more)
+
+
+def test_the_photos_own_text_guides_it(tmp_path, run, start, siglip):
+    for name in ("a", "b", "c"):
+        picture("red", "red").save(tmp_path / f"{name}.png")
+    rows = [{"image": "a.png", "text": "My cat"}, {"image": "b.png", "text": "", "tags": ["dog"]}]
+    flags = (
+        f"--model_dir={start}",
+        siglip[1],
+        f"--annotations={write_lines(tmp_path / 'a.jsonl', rows)}",
+    )
+    done = run("caption", *flags, "--use_text", tmp_path)
+    cat, dog, plain = (line.split("\t")[1] for line in done.out.splitlines())
+    assert "cat" in cat and "dog" in dog
+    captioner, photos = load(start, siglip), sorted(tmp_path.glob("*.png"))
+    assert captioner.caption(photos, text=["My cat", "dog", None]) == [cat, dog, plain]
+    assert captioner.caption(photos[0], text="") == captioner.caption(photos[0]) == [plain]
+    for texts, cause in ((["a"], "no string for photo 1"), (["a"] * 4, "more strings")):
+        with pytest.raises(InputError, match=cause):
+            captioner.caption(photos, text=texts)
+
+
+def test_text_is_refused_where_it_cannot_be_used(refuse, listing, mlstm, encoder):
+    flags = (f"--model_dir={mlstm}", encoder, "--use_text", listing.parent)
+    assert "--use_text needs --annotations" in refuse("caption", *flags)
+    assert "not trained to read" in refuse("caption", *flags, f"--annotations={listing}")
+
+
+def test_stored_photos_are_not_encoded_again(monkeypatch, start, siglip, siglip_data, listing):
+    photos = sorted(listing.parent.glob("*.png"))[:4]
+    photos.insert(1, picture("green", "green", 999))
+    wanted, encode, counts = load(start, siglip).describe(photos), Encoder.__call__, []
+    captioner = load(start, siglip, data_dir=siglip_data)
+    monkeypatch.setattr(Encoder, "__call__", lambda *a: counts.append(len(a[1])) or encode(*a))
+    found = captioner.describe(photos)
+    assert counts == [1] and [c.caption for c in found] == [c.caption for c in wanted]
+    assert [c.score for c in found] == pytest.approx([c.score for c in wanted], abs=1e-4)
+
+
+@pytest.fixture
+def robust(tmp_path, run, monkeypatch, start, siglip, siglip_data):
+    """Runs the preset on the collection with other texts, and with `start` as built-in model."""
+    for module in ("experiments.starting", "experiments.comparison", "training.adapting"):
+        monkeypatch.setattr(f"tf_sglstm.{module}.BUILT_IN", start)
+
+    def call(text_of, *flags):
+        rows = read_lines(listing := make_collection(tmp_path / "photos", 120, 40))[::2]
+        write_lines(listing, [row | {"description": text_of(row)} for row in rows])
+        places = (f"--annotations={listing}", f"--work_dir={tmp_path}/work")
+        more = (f"--features_from={siglip_data}", "--nowordnet_filter", "--num_epoch=3")
+        return run("experiment", *places, siglip[1], *more, *flags), tmp_path / "work/models/robust"
+
+    return call
+
+
+def in_their_words(row):
+    return f"quartz {' and '.join(sorted(set(row['tags'])))}"
+
+
+def test_robust_learns_the_collections_words_and_keeps_what_it_knew(robust, start, siglip):
+    _, folder = robust(in_their_words, "--beam_size=2", "--fine_tune_factor=3")
+    assert Adaptation.load(folder).adapted
+    captioner, photo = load(folder, siglip), picture("blue", "blue", 999)
+    assert captioner.caption(photo) == ["Quartz blue."]
+    assert captioner.caption(photo, opening="A cat") == ["A cat under a blue sky."]
+    decoding = vars(ModelManifest.load(start).decoding) | {"beam_size": 2}
+    assert vars(ModelManifest.load(folder).decoding) == decoding
+
+
+def test_with_nothing_to_learn_the_user_gets_the_built_in_model(robust, start):
+    def of_another_colour(row):
+        return f"A {min(COLOURS.keys() - set(row['tags']))} thing"
+
+    done, folder = robust(of_another_colour)
+    assert same_weights(folder, start)
+    assert "You get the built-in model's captions: only" in " ".join(done.out.split())
+
+
+def test_a_model_that_training_made_worse_is_not_kept(tmp_path, run, start, siglip, siglip_data):
+    flags = (f"--data_dir={siglip_data}", f"--model_dir={tmp_path}", siglip[1], "--num_epoch=1")
+    run("train", *flags, f"--pre_trained_model_path={start}", "--learning_rate=50")
+    assert same_weights(tmp_path, start) and "training took" in Adaptation.load(tmp_path).why
+
+
+def test_from_scratch_leaves_the_built_in_model_alone(robust):
+    _, folder = robust(in_their_words, "--from_scratch", "--size=small", "--num_epoch=1")
+    assert json.loads((folder / "model.json").read_text())["model"]["model"] == "mlstm"
+
+
+@pytest.mark.parametrize("by_own_text", [True, False])
+def test_an_sglstm_is_guided_by_own_text_or_by_it(
+    tmp_path, by_own_text, start, siglip, siglip_data
+):
+    guide = "--use_text" if by_own_text else f"--guide_dir={start}"
+    flags = ("--model=sglstm", "--vectorizer=corpus-tfidf", "--num_epoch=2", siglip[1], guide)
+    succeed("train", *training(siglip_data, tmp_path, *flags))
+    captioner, photo = load(tmp_path, siglip), picture("red", "red")
+    if by_own_text:
+        first, second = captioner.describe([photo, photo], text=["wide field", ""])
+        assert first.guiding_text == "wide field" and first.score != second.score
+    else:
+        assert [captioner.describe(photo)[0].guiding_text] == load(start, siglip).caption(photo)
+
+
+def test_the_built_in_model_writes_sentences_and_takes_a_name(shared):
+    rows = read_lines(shared / "coco/captions.jsonl")
+    rows = [r for r in rows if r["split"] == "val" and all(" cat " in c for c in r["captions"])]
+    captioner, photos = Captioner.load(), [shared / "coco" / row["image"] for row in rows[:3]]
+    plain, named = captioner.caption(photos), captioner.caption(photos, text="Biscuit, 3 today!")
+    assert photos and all(c[0].isupper() and c.endswith(".") and " cat" in c for c in plain)
+    assert any(caption.startswith("Biscuit") for caption in named)

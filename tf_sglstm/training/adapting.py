@@ -1,0 +1,98 @@
+"""Continues the built-in model on a collection, and keeps the result only if it is no worse."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from absl import logging
+
+from tf_sglstm.captioning import model_folder
+from tf_sglstm.captioning.manifest import BUILT_IN, REHEARSAL, Adaptation
+from tf_sglstm.captioning.trained import TrainedModel
+from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.corpus.splits import draw
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.data.pairs import FEWEST_PAIRS, training_photos
+from tf_sglstm.data.settings import PairSettings
+from tf_sglstm.matching.siglip import siglip_matcher
+from tf_sglstm.text.tokens import as_sentence
+from tf_sglstm.training.distribution import Cluster
+from tf_sglstm.training.job import Job
+from tf_sglstm.training.rehearsal import Examples, Rehearsal
+from tf_sglstm.training.settings import TrainSettings
+from tf_sglstm.training.validation import ENOUGH_PHOTOS, Validator, has_corrections
+
+PAIRS_IN_EPOCH, MOST_REPEATS, CORRECTION_REPEATS = 1024, 16, 8
+LEAST_KEPT = 0.2  # Under this share, what an audit keeps of a small collection is mostly chance.
+COST_OF_CORRECTIONS = 0.03  # in CIDEr. A person's style may differ from the references'.
+FIT_PHOTOS, FIT_TOLERANCE = 100, 0.1
+
+
+def applies(job: Job, start: TrainedModel) -> bool:
+    return bool(start.rehearsal) and not job.train.self_critical
+
+
+def rehearsal(model: TrainedModel, settings: TrainSettings, cluster: Cluster) -> Rehearsal:
+    """Each step gets as many of the starting model's examples as of the collection's."""
+    assert model.rehearsal
+    shapes, count = model.members[0].shapes, max(1, settings.batch_size // cluster.workers)
+    examples = Examples.load(model.rehearsal, shapes)
+    return Rehearsal(examples, count, shapes.special.pad, [settings.seed, cluster.worker])
+
+
+def as_sentences(photos: Iterable[Photo]) -> Iterator[Photo]:
+    """The model goes on writing capitals and full stops, whatever the collection does."""
+    for photo in photos:
+        texts = [dataclasses.replace(d, text=as_sentence(d.text)) for d in photo.descriptions]
+        yield dataclasses.replace(photo, descriptions=texts)
+
+
+def repeated(is_correction: Sequence[bool]) -> np.ndarray:
+    """An epoch's indices. A few pairs are repeated, so that a word seen once is learned."""
+    usual = int(np.clip(PAIRS_IN_EPOCH // len(is_correction), 1, MOST_REPEATS))
+    counts = np.where(is_correction, max(usual, CORRECTION_REPEATS), usual)
+    return np.repeat(np.arange(len(counts)), counts)
+
+
+def nothing_to_learn(data: DataFolder, settings: PairSettings, validation_photos: int) -> str:
+    """The reason, if there is one."""
+    kept = [d.is_correction for p in training_photos(data, settings) for d in p.descriptions]
+    everything = dataclasses.replace(settings, verdicts=())
+    total = sum(len(photo.descriptions) for photo in training_photos(data, everything))
+    is_chance = len(kept) < LEAST_KEPT * total and validation_photos < ENOUGH_PHOTOS
+    if any(kept) or (len(kept) >= FEWEST_PAIRS and not is_chance):
+        return ""
+    return f"only {len(kept):,} of {total:,} training texts are usable, too few to learn from"
+
+
+def fault_of(trained: TrainedModel, start: TrainedModel, data: DataFolder, judge: Validator) -> str:
+    """How `trained` is worse than `start` on the validation photos, if it is."""
+    if len(judge.photos) >= ENOUGH_PHOTOS:
+        new, old = judge.cider_of(trained), judge.cider_of(start)
+        if new <= old - has_corrections(data) * COST_OF_CORRECTIONS * max(1, old):
+            return f"training took validation CIDEr from {old:.2f} to {new:.2f}"
+    if not ((matcher := siglip_matcher(data)) and (calibration := trained.calibration)):
+        return ""
+    photos = sorted(data.photos("val"), key=lambda photo: draw(photo.key, "val"))[:FIT_PHOTOS]
+    pooled = data.features(photos)
+
+    def share_fitting(model: TrainedModel) -> float:
+        captions = [each.caption for each in model.caption({"pooled": pooled})]
+        return float(np.mean(calibration(matcher.score_pairs(pooled, captions)) > 0.5))
+
+    new, old = share_fitting(trained), share_fitting(start)
+    if old - new > max(FIT_TOLERANCE, 2 / len(photos)):  # One or two photos show nothing.
+        return f"training took the share of captions that fit from {old:.0%} to {new:.0%}"
+    return ""
+
+
+def settle(folder: Path, start: TrainedModel, fault: str) -> None:
+    """Records the outcome and, if there is a fault, puts the starting model in the folder."""
+    why = ""
+    if fault:
+        model_folder.save_model(start, folder)
+        is_built_in = start.rehearsal == BUILT_IN / REHEARSAL
+        why = f"You get the {'built-in' if is_built_in else 'starting'} model's captions: {fault}."
+        logging.warning("%s holds the model that it started from. %s", folder, why)
+    Adaptation(adapted=not fault, why=why).save(folder)

@@ -1,0 +1,46 @@
+"""Chooses the text that guides each training pair under --use_text. It is never the target."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import tensorflow as tf
+
+from tf_sglstm.corpus.photo import Description, Photo
+from tf_sglstm.corpus.splits import draw
+from tf_sglstm.data.pipeline import Inputs
+from tf_sglstm.guidance.own_text import OwnText
+from tf_sglstm.text.tokens import worded_sentences, words_of
+
+GUIDED_SHARE = 0.5  # The other pairs teach it to caption a photo that has no text.
+NEAR_COPY = 0.7  # the share of the target's words from which a text gives the target away
+
+
+def guiding_texts(
+    pairs: Iterable[tuple[Photo, Description]], unaudited: Iterable[Photo]
+) -> Iterator[str]:
+    """Both come in the data folder's order. What the audit dropped is still the photo's text."""
+    photos, whole = iter(unaudited), None
+    for photo, target in pairs:
+        while not whole or whole.name != photo.name:
+            whole = next(photos)
+        guided = draw(photo.key, f"guide {target.text}") < GUIDED_SHARE
+        yield text_beside(whole, target.text) if guided else ""
+
+
+def inputs_of(own_text: OwnText, texts: Sequence[str]) -> Callable[[tf.Tensor], Inputs]:
+    """The function from indices into `texts` to the model's input."""
+    tokens = tf.constant(own_text.encode(texts))
+    return lambda rows: own_text.inputs(tf.gather(tokens, rows))
+
+
+def text_beside(photo: Photo, target: str) -> str:
+    """The photo's tags and sentences, without the target and without its near copies."""
+    wanted = set(words_of(target))
+    sentences = [each for d in photo.descriptions for each in worded_sentences(d.text)]
+    texts = dict.fromkeys([", ".join(photo.tags), *sentences])
+    others = (text for text in texts if not _gives_away(set(words_of(text)), wanted))
+    return " ".join(others).strip()
+
+
+def _gives_away(words: set[str], target: set[str]) -> bool:
+    is_part = len(words) > 3 and words <= target  # one sentence of a longer target
+    return is_part or len(words & target) >= NEAR_COPY * len(target)
