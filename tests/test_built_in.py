@@ -24,10 +24,13 @@ from tf_sglstm.captioning.manifest import Adaptation, ModelManifest
 from tf_sglstm.corpus.photo import Description, Photo
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.encoders.encoder import Encoder
+from tf_sglstm.experiments.layout import WorkFolder
 from tf_sglstm.layers.copying import CopyBonus, add_bonuses
 from tf_sglstm.models.settings import ModelSettings
 from tf_sglstm.pretraining import train
 from tf_sglstm.pretraining.pseudo_photos import PseudoPhotos
+from tf_sglstm.review.project import Project
+from tf_sglstm.review.settings import ReviewSettings
 from tf_sglstm.training.own_texts import text_beside
 
 NAMES = ["".join(random.Random(seed).choices("bdklmnaeiou", k=4)).title() for seed in range(300)]
@@ -144,10 +147,15 @@ def robust(tmp_path, run, monkeypatch, start, siglip, siglip_data):
         rows = read_lines(listing := make_collection(tmp_path / "photos", 120, 40))[::2]
         write_lines(listing, [row | {"description": text_of(row)} for row in rows])
         places = (f"--annotations={listing}", f"--work_dir={tmp_path}/work")
-        more = (f"--features_from={siglip_data}", "--nowordnet_filter", "--num_epoch=3")
+        more = (f"--features_from={siglip_data}", "--nowordnet_filter")
         return run("experiment", *places, siglip[1], *more, *flags), tmp_path / "work/models/robust"
 
     return call
+
+
+def model_in_the_app(folder):
+    """Had the app retrained a plain folder of photos into this one."""
+    return Project(WorkFolder(folder.parents[1]), folder, False, ReviewSettings()).model_dir()
 
 
 def in_their_words(row):
@@ -155,10 +163,12 @@ def in_their_words(row):
 
 
 def test_robust_learns_the_collections_words_and_keeps_what_it_knew(robust, start, siglip):
-    _, folder = robust(in_their_words, "--beam_size=2", "--fine_tune_factor=3")
-    assert Adaptation.load(folder).adapted
+    _, folder = robust(in_their_words, "--beam_size=2", "--fine_tune_factor=8", "--patience=0")
+    assert Adaptation.load(folder).adapted and model_in_the_app(folder) == folder
     captioner, photo = load(folder, siglip), picture("blue", "blue", 999)
     assert captioner.caption(photo) == ["Quartz blue."]
+    history = json.loads((folder.with_name("robust-1") / "training/history.json").read_text())
+    assert history[-1]["validation"]["perplexity"] < 2  # Validation text becomes sentences too.
     assert captioner.caption(photo, opening="A cat") == ["A cat under a blue sky."]
     decoding = vars(ModelManifest.load(start).decoding) | {"beam_size": 2}
     assert vars(ModelManifest.load(folder).decoding) == decoding
@@ -169,7 +179,7 @@ def test_with_nothing_to_learn_the_user_gets_the_built_in_model(robust, start):
         return f"A {min(COLOURS.keys() - set(row['tags']))} thing"
 
     done, folder = robust(of_another_colour)
-    assert same_weights(folder, start)
+    assert same_weights(folder, start) and model_in_the_app(folder) != folder
     assert "You get the built-in model's captions: only" in " ".join(done.out.split())
 
 

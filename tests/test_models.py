@@ -73,10 +73,16 @@ def text_losses(model, **changes):
 # Two blocks, each of two attentions, a feed-forward network and three norms.
 BLOCKS = 2 * (8 * (E + 1) * E + (E + 1) * 4 * E + (4 * E + 1) * E + 6 * E)
 TRANSFORMER = BLOCKS + (F + 1) * E + (T + 1) * E + 4 * E + 18 * E
+COPYING = (E + 1) * (2 * E + 1)
 
 
 @pytest.mark.parametrize(
-    "options, parameters", [*ARCHITECTURES, ({"model": "transformer"}, TRANSFORMER)]
+    "options, parameters",
+    [
+        *ARCHITECTURES,
+        ({"model": "transformer"}, TRANSFORMER),
+        ({"model": "transformer", "use_text": True}, TRANSFORMER + COPYING),
+    ],
 )
 def test_training_and_decoding_agree(options, parameters):
     model = make(**options)

@@ -182,7 +182,7 @@ def test_a_plain_folder_and_what_the_server_refuses(tmp_path, mlstm, encoder, ru
             return reply.status, reply.read()
 
         good, bad = json.loads(ask("/api/photos")[1])["photos"]
-        assert good["caption"] == "a red sky over blue land" and "not a JPEG" in bad["error"]
+        assert good["caption"] == "A red sky over blue land." and "not a JPEG" in bad["error"]
         assert ask(f"/photo/{good['id']}")[1].startswith(b"\xff\xd8")
         for path in (f"/photo/{bad['id']}", "/photo/..%2Fbad.jpg", "/static/../app.py", "/bad.jpg"):
             assert ask(path)[0] == 404
@@ -214,7 +214,7 @@ def test_exiftool_reads_the_xmp_and_other_fields_survive(tmp_path, caption):
             for key in ("Description", "AltTextAccessibility", "Rating", "Description-fr")
         ]
 
-    photo, ours = (tmp_path / "photos/a.jpg").read_bytes(), "a red sky over blue land"
+    photo, ours = (tmp_path / "photos/a.jpg").read_bytes(), "A red sky over blue land."
     tags = ("-Description=Mine", "-Description-fr=Le mien", "-Rating=4")
     subprocess.run(["exiftool", "-q", *tags, tmp_path / "photos/a.xmp"], check=True)
     assert "Left 1 existing descriptions" in caption("--write_xmp").err
@@ -240,7 +240,8 @@ def test_a_gallery_parquet_and_training_sets(tmp_path, caption, run, browser):
         f"--write_image_folder={tmp_path}/set",
     )
     page.goto((tmp_path / "a.html").as_uri())
-    assert page.evaluate("[...document.images].map((i) => i.naturalWidth && i.alt)") == expected
+    alt_texts = page.evaluate("[...document.images].map((i) => i.naturalWidth && i.alt)")
+    assert alt_texts == [f"{text.capitalize()}." for text in expected]
     assert page.locator("b").count() == 0 and faults == []
     assert [(tmp_path / f"photos/a.{e}").read_text() for e in ("txt", "cap")] == [
         "mine",

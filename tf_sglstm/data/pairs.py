@@ -14,6 +14,7 @@ from tf_sglstm.data.settings import PairSettings
 from tf_sglstm.data.verdicts import KeptSentences
 from tf_sglstm.errors import InputError
 from tf_sglstm.text.tokenizers import Tokenizer
+from tf_sglstm.text.tokens import as_sentence
 
 FEWEST_PAIRS = 10
 
@@ -134,3 +135,10 @@ def training_pairs(
             f"'{settings.subset}', too few to train on. {advice}"
         )
     return pairs
+
+
+def as_sentences(photos: Iterable[Photo]) -> Iterator[Photo]:
+    """An adapted model goes on writing capitals and full stops, whatever the collection does."""
+    for photo in photos:
+        texts = [dataclasses.replace(d, text=as_sentence(d.text)) for d in photo.descriptions]
+        yield dataclasses.replace(photo, descriptions=texts)

@@ -19,6 +19,10 @@ from tf_sglstm.storage import atomic, locks, parsing
 
 FEWEST_CORRECTIONS = 20  # to retrain on, where there is no other text
 ENOUGH_TO_HOLD_OUT = 150  # A tenth of fewer would judge nothing, and be missed in training.
+RETRAINED = (
+    "These captions are from the retrained model. It may give a correction's words to other "
+    "photos too, so read those changed by retraining."
+)
 
 
 @dataclass(frozen=True)
@@ -68,20 +72,19 @@ class Project:
         return self.work.model(final_run(*read_outcome(self.work))) if has_results else None
 
     def verdict(self) -> ModelVerdict | None:
-        folder = self.trained_model()
-        return ModelVerdict.load(folder) if folder else None
+        if not (folder := self.trained_model()):
+            return None
+        # Corrections alone leave few photos to hold out, but adapting makes its own check.
+        if not self.is_experiment and (adaptation := Adaptation.load(folder)):
+            return ModelVerdict(adaptation.adapted, adaptation.why or RETRAINED)
+        return ModelVerdict.load(folder)
 
     def model_dir(self) -> Path:
         """With no experiment, a retrained model takes over only if it passed its checks."""
         trained, verdict = self.trained_model(), self.verdict()
         if self.is_experiment:
             return Path(self.settings.model_dir or trained or self._first_model)
-        if not trained:
-            return self._first_model
-        # Adapting makes its own check, which needs no test photos.
-        adaptation = Adaptation.load(trained)
-        passed = adaptation.adapted if adaptation else verdict and verdict.use
-        return trained if passed else self._first_model
+        return trained if trained and verdict and verdict.use else self._first_model
 
     @property
     def _first_model(self) -> Path:

@@ -1,7 +1,7 @@
 """Continues the built-in model on a collection, and keeps the result only if it is no worse."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +10,11 @@ from absl import logging
 from tf_sglstm.captioning import model_folder
 from tf_sglstm.captioning.manifest import BUILT_IN, REHEARSAL, Adaptation
 from tf_sglstm.captioning.trained import TrainedModel
-from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.corpus.splits import draw
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import FEWEST_PAIRS, training_photos
 from tf_sglstm.data.settings import PairSettings
 from tf_sglstm.matching.siglip import siglip_matcher
-from tf_sglstm.text.tokens import as_sentence
 from tf_sglstm.training.distribution import Cluster
 from tf_sglstm.training.job import Job
 from tf_sglstm.training.rehearsal import Examples, Rehearsal
@@ -39,13 +37,6 @@ def rehearsal(model: TrainedModel, settings: TrainSettings, cluster: Cluster) ->
     shapes, count = model.members[0].shapes, max(1, settings.batch_size // cluster.workers)
     examples = Examples.load(model.rehearsal, shapes)
     return Rehearsal(examples, count, shapes.special.pad, [settings.seed, cluster.worker])
-
-
-def as_sentences(photos: Iterable[Photo]) -> Iterator[Photo]:
-    """The model goes on writing capitals and full stops, whatever the collection does."""
-    for photo in photos:
-        texts = [dataclasses.replace(d, text=as_sentence(d.text)) for d in photo.descriptions]
-        yield dataclasses.replace(photo, descriptions=texts)
 
 
 def repeated(is_correction: Sequence[bool]) -> np.ndarray:

@@ -145,7 +145,8 @@ class Loop:
             save(self.validator.model, self.model_dir)
             self._whole, self._captions = True, captions
         photos = self.validator.photos[:SAMPLES]
-        self.monitor.show_epoch(progress.history[-1], self.pipeline.data, photos, captions)
+        is_best = better and self.validator.chooses
+        self.monitor.show_epoch(progress.history[-1], self.pipeline.data, photos, captions, is_best)
 
     def _save_if_asked(self, count: int) -> None:
         overdue = time.monotonic() - self._saved_at > self.settings.checkpoint_secs

@@ -57,7 +57,12 @@ class Monitor:
         }
 
     def show_epoch(
-        self, entry: dict[str, Any], data: DataFolder, photos: list[Photo], captions: list[str]
+        self,
+        entry: dict[str, Any],
+        data: DataFolder,
+        photos: list[Photo],
+        captions: list[str],
+        is_best: bool,
     ) -> None:
         """`entry` is the epoch's in the history."""
         assert self._board
@@ -68,5 +73,5 @@ class Monitor:
             entry["epoch"],
             f"{entry['words_per_second']:,}",
             ", ".join(f"{name} {value:.3f}" for name, value in entry["validation"].items()),
-            f" (best {self._trainer.settings.select_by} so far)" if entry["kept"] else "",
+            f" (best {self._trainer.settings.select_by} so far)" if is_best else "",
         )

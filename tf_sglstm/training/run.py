@@ -16,7 +16,13 @@ from tf_sglstm.captioning.manifest import GUIDE, MANIFEST, ModelManifest
 from tf_sglstm.captioning.trained import Guide, TrainedModel, model_shapes
 from tf_sglstm.corpus.photo import Description, Photo
 from tf_sglstm.data.folder import DataFolder
-from tf_sglstm.data.pairs import Pairs, sources_of_pairs, training_pairs, training_photos
+from tf_sglstm.data.pairs import (
+    Pairs,
+    as_sentences,
+    sources_of_pairs,
+    training_pairs,
+    training_photos,
+)
 from tf_sglstm.data.pipeline import Pipeline
 from tf_sglstm.devices import device_name
 from tf_sglstm.errors import InputError
@@ -95,7 +101,7 @@ def _set_up(
 
     def photos() -> Iterator[Photo]:
         chosen = training_photos(data, job.pairs)
-        return adapting.as_sentences(chosen) if adapts else chosen
+        return as_sentences(chosen) if adapts else chosen
 
     def sources() -> Iterator[tuple[Photo, Description]]:
         return sources_of_pairs(photos(), tokenizer, job.pairs.max_num_steps)

@@ -10,7 +10,7 @@ from tf_sglstm.captioning.trained import TrainedModel
 from tf_sglstm.corpus.photo import Photo, reference_texts
 from tf_sglstm.corpus.splits import draw
 from tf_sglstm.data.folder import DataFolder
-from tf_sglstm.data.pairs import Pairs
+from tf_sglstm.data.pairs import Pairs, as_sentences
 from tf_sglstm.data.pipeline import Batch, batch_spec
 from tf_sglstm.data.verdicts import KeptSentences
 from tf_sglstm.encoders.identity import rows_of
@@ -46,6 +46,7 @@ class Validator:
         if model.rehearsal:  # An early epoch may score best, and not yet follow a correction.
             self.chooses = len(self.photos) >= ENOUGH_PHOTOS and not has_corrections(data)
             self.photos = self.photos or described_photos(data, ())[:SAMPLES]  # only to be shown
+            self.photos = list(as_sentences(self.photos))
         self.pairs = Pairs.encode(self.photos, model.tokenizer, job.pairs.max_num_steps)
         if not len(self.pairs):
             raise InputError(
