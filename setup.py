@@ -17,7 +17,7 @@ setup(
     packages=[*find_packages(include=["tf_sglstm*"]), "tf_sglstm.flags"],
     package_dir={"tf_sglstm.flags": "flags"},
     package_data={
-        "tf_sglstm": ["builtin/*", "pretrained/*", "templates/*", "review/static/*"],
+        "tf_sglstm": ["builtin/*", "pretrained/*", "templates/*", "review/static/*", "text/*.txt"],
         "tf_sglstm.flags": ["*.flags"],
     },
     install_requires=(HERE / "requirements/ranges.txt").read_text().splitlines(),

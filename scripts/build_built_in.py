@@ -25,7 +25,7 @@ if __name__ == "__main__":
     parser.add_argument("work_dir", type=Path)
     parser.add_argument("--model_dir", type=Path, default=BUILT_IN)
     parser.add_argument("--method", choices=METHODS, default=METHODS[0])
-    parser.add_argument("--steps", type=int, default=6000)
+    parser.add_argument("--steps", type=int, default=4000)
     given = parser.parse_args()
     logging.set_verbosity(logging.INFO)
 

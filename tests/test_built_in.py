@@ -24,13 +24,16 @@ from tf_sglstm.captioning.manifest import Adaptation, ModelManifest
 from tf_sglstm.corpus.photo import Description, Photo
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.encoders.encoder import Encoder
+from tf_sglstm.evaluation.results import Candidate
 from tf_sglstm.experiments.layout import WorkFolder
+from tf_sglstm.guidance.own_text import OwnText
 from tf_sglstm.layers.copying import CopyBonus, add_bonuses
 from tf_sglstm.models.settings import ModelSettings
 from tf_sglstm.pretraining import train
 from tf_sglstm.pretraining.pseudo_photos import PseudoPhotos
 from tf_sglstm.review.project import Project
 from tf_sglstm.review.settings import ReviewSettings
+from tf_sglstm.text.tokenizers import SubwordTokenizer
 from tf_sglstm.training.own_texts import text_beside
 
 NAMES = ["".join(random.Random(seed).choices("bdklmnaeiou", k=4)).title() for seed in range(300)]
@@ -54,6 +57,21 @@ def test_the_copy_bonus_is_its_equation():
         wanted[row, token] = (keys @ apply(layer.query, x[row])).mean() / 2
     wanted[0, 6] += apply(layer.follow, x[0])[0]  # In the text, 6 follows the last token.
     np.testing.assert_allclose(found, wanted, atol=1e-5)
+
+
+def test_a_texts_words_rerank_captions_but_its_names_and_notices_do_not():
+    own_text = OwnText(SubwordTokenizer.train(SENTENCES, 30))
+    texts = ["A dog on a couch.", "A dog on a sofa.", "A photo of Anna.", "A dog at sunset."]
+    candidates = [
+        Candidate(text, score) for text, score in zip(texts, (-5, -6, -5.5, -9), strict=True)
+    ]
+    ranked = own_text.rerank(candidates, "Sunset on the sofa. Photo by Anna", 0)
+    assert [(texts.index(c.caption), c.score) for c in ranked] == [
+        (1, -3.5),
+        (0, -5),
+        (2, -5.5),
+        (3, -6.5),
+    ]
 
 
 def test_pseudo_photos_recover_a_linear_map_and_its_noise():
@@ -216,3 +234,5 @@ def test_the_built_in_model_writes_sentences_and_takes_a_name(shared):
     plain, named = captioner.caption(photos), captioner.caption(photos, text="Biscuit, 3 today!")
     assert photos and all(c[0].isupper() and c.endswith(".") and " cat" in c for c in plain)
     assert any(caption.startswith("Biscuit") for caption in named)
+    placed = captioner.caption(photos, text="Holiday in Lisbon")
+    assert all(c.startswith("A ") and "Holid" not in c for c in placed)

@@ -14,10 +14,10 @@ from tf_sglstm.data.records import feature_specs
 from tf_sglstm.decoding.decoder import Decoder
 from tf_sglstm.decoding.rules import NEVER, Decoded
 from tf_sglstm.decoding.settings import DecodeSettings
-from tf_sglstm.encoders.identity import EncoderIdentity, Features
+from tf_sglstm.encoders.identity import EncoderIdentity, Features, rows_of
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import Candidate, Caption
-from tf_sglstm.guidance.own_text import OwnText
+from tf_sglstm.guidance.own_text import CANDIDATES, OwnText
 from tf_sglstm.guidance.token_map import TokenMap
 from tf_sglstm.guidance.vectorizer import Vectorizer
 from tf_sglstm.matching.base import Matcher
@@ -132,9 +132,11 @@ class TrainedModel:
             penalty = max(settings.length_penalty, self.reranker.length_penalty)
             settings = dataclasses.replace(settings, n_best=count, length_penalty=penalty)
         inputs, guiding = self.with_guidance(features, own_texts)
-        lists = self._candidates(
-            self.decoder(settings)({k: np.asarray(v) for k, v in inputs.items()})
-        )
+        arrays = {name: np.asarray(values) for name, values in inputs.items()}
+        lists = self._candidates(self.decoder(settings)(arrays))
+        if own_texts:
+            reranked = self._reranked_by_own_text(arrays, own_texts, settings)
+            lists = [reranked.get(row, found) for row, found in enumerate(lists)]
         if self.reranker:
             lists = self.reranker(lists, features, keys, matcher)
         texts: Sequence[str | None] = own_texts or [None] * len(lists)
@@ -148,6 +150,20 @@ class TrainedModel:
             Caption(found[0].caption, found[0].score, tuple(found[:wanted]), text, fit)
             for found, text, fit in zip(lists, texts, fits, strict=True)
         ]
+
+    def _reranked_by_own_text(
+        self, inputs: Features, texts: Sequence[str], settings: DecodeSettings
+    ) -> dict[int, list[Candidate]]:
+        """A wider search, for the rows that have text. The paper's sgLSTM does without."""
+        own_text, rows = self.own_text, [row for row, text in enumerate(texts) if text.strip()]
+        if not (own_text and rows) or own_text.vectorizer or settings.sample:
+            return {}
+        wide = dataclasses.replace(settings, n_best=max(settings.n_best, CANDIDATES))
+        lists = self._candidates(self.decoder(wide)(rows_of(inputs, np.array(rows))))
+        return {
+            row: own_text.rerank(found, texts[row], settings.length_penalty)
+            for row, found in zip(rows, lists, strict=True)
+        }
 
     def _candidates(self, decoded: Decoded) -> list[list[Candidate]]:
         lists = [

@@ -3,15 +3,22 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.resources import files
 
 import numpy as np
 import tensorflow as tf
 
+from tf_sglstm.evaluation.results import Candidate
 from tf_sglstm.guidance.vectorizer import Vectorizer
 from tf_sglstm.models.registry import GUIDE_TOKENS, GUIDE_VECTOR
 from tf_sglstm.text.tokenizers import Tokenizer
+from tf_sglstm.text.tokens import words_of
+from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
 MOST_TOKENS = 40
+CANDIDATES, WORD_BONUS = 20, 2.5  # for reranking. The bonus is a log-likelihood.
+ABOUT_THE_MEDIUM = {"photo", "photograph", "picture", "image", "shot"}
+COMMON_WORDS = frozenset((files("tf_sglstm.text") / "common_words.txt").read_text("ascii").split())
 
 
 @dataclass(frozen=True)
@@ -27,13 +34,30 @@ class OwnText:
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         """Padded ids [texts, steps]. An empty text is all padding."""
-        plain = (re.sub(r"\w+", self._without_title_case, text) for text in texts)
-        return self.tokenizer.padded([self.tokenizer.encode(t)[:MOST_TOKENS] for t in plain])
+        ids = [self.tokenizer.encode(self._plain(text))[:MOST_TOKENS] for text in texts]
+        return self.tokenizer.padded(ids)
+
+    def rerank(
+        self, candidates: Sequence[Candidate], text: str, length_penalty: float
+    ) -> list[Candidate]:
+        """Favours the captions that use the text's words. Names are left to the model."""
+        wanted = set(re.findall(r"\w+", self._plain(text))) - FUNCTION_WORDS - ABOUT_THE_MEDIUM
+        ranked = []
+        for each in candidates:
+            used = tuple(sorted(wanted.intersection(words_of(each.caption))))
+            length = len(self.tokenizer.encode(each.caption)) + 1
+            bonus = WORD_BONUS * len(used) / length**length_penalty
+            ranked.append(Candidate(each.caption, each.score + bonus, each.score, bonus, used))
+        return sorted(ranked, key=lambda each: -each.score)
+
+    def _plain(self, text: str) -> str:
+        return re.sub(r"\w+", self._without_title_case, text)
 
     def _without_title_case(self, word: re.Match[str]) -> str:
         """Common words lose their capitals, so that a capital marks a name."""
         lower = word[0].lower()
-        return lower if len(self.tokenizer.encode(lower)) == 1 else word[0]
+        is_listed = not COMMON_WORDS.isdisjoint([lower, lower.removesuffix("s")])
+        return lower if is_listed or len(self.tokenizer.encode(lower)) == 1 else word[0]
 
     def inputs(self, tokens: tf.Tensor) -> dict[str, tf.Tensor]:
         return (

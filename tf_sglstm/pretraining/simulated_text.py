@@ -6,9 +6,11 @@ from collections.abc import Sequence
 
 from gensim.parsing.preprocessing import STOPWORDS
 
+from tf_sglstm.guidance.own_text import COMMON_WORDS
 from tf_sglstm.text import wordnet
 
 SHARES = {"none": 0.30, "fitting": 0.28, "foreign": 0.20, "notice": 0.06, "name": 0.16}
+PLACE_SHARE = 0.2  # of names. It is all of them for a photo of the outdoors with nobody to name.
 NAME_TEXTS = (
     "{name}|{name}|{name}|{name}!|{name}, {age} today!|Happy birthday {name}|{name} again"
     "|Our {name}|Meet {name}|This is {name}.|{name} at {age}|{name}, {year}|My friend {name}"
@@ -17,12 +19,14 @@ NAME_TEXTS = (
 PLACE_TEXTS = (
     "Trip to {name}|A day in {name}|Holiday in {name}, {year}|Taken in {name}|Visiting {name}"
     "|Seen in {name}.|Summer in {name}|Our week in {name}|Greetings from {name}|In {name}, {year}"
+    "|{word} in {name}|{word} in {name}|{word} in {name}, {year}|Our {word} in {name}"
 ).split("|")
 NOTICES = (
     "Photo by {name}|Copyright {year} {name}|© {name}. All rights reserved.|IMG_{year}|DSC{year}"
     "|Please do not use without permission|Follow me on {name}|Credit: {name}|Untitled|{year}"
     "|Thanks for your comments and faves!|Best viewed large|Shot with a {name} {age}00|Day {age}"
     "|What a great weekend|{name} Photography|Prints are for sale|I miss those days"
+    "|{word}|{word}!|{word} {year}|{word} with friends|{word} at home|Our {word}"
 ).split("|")
 PET = re.compile(r"^(?:An?|The) (?:[a-z]+ ){0,3}?(dog|puppy|cat|kitten|horse) ")
 PERSON = re.compile(
@@ -45,6 +49,7 @@ def few_words(text: str, count: int, draw: random.Random) -> list[str]:
 class TextSimulator:
     def __init__(self, captions: Sequence[str], names: Sequence[str], seed: int) -> None:
         self._captions, self._names, self._draw = captions, names, random.Random(seed)
+        self._words = sorted(COMMON_WORDS)
 
     def __call__(self, caption: str, siblings: Sequence[str]) -> tuple[str, str]:
         """A target and its photo's text. `siblings` are the same photo's other captions."""
@@ -75,19 +80,23 @@ class TextSimulator:
     def _named(self, caption: str) -> tuple[str, str]:
         """The name goes into the caption only where the caption has something to give it to."""
         name = self._draw.choice(self._names)
+        in_place = f"{caption[:-1]} in {name}.", self._fill(PLACE_TEXTS, name)
+        if self._draw.random() < PLACE_SHARE:
+            return in_place
         if pet := PET.match(caption):
             return f"{name} the {pet[1]} {caption[pet.end() :]}", self._fill(NAME_TEXTS, name)
         if person := PERSON.match(caption):
             return f"{name} {caption[person.end() :]}", self._fill(NAME_TEXTS, name)
         if OUTDOORS.search(caption):
-            return f"{caption[:-1]} in {name}.", self._fill(PLACE_TEXTS, name)
+            return in_place
         return caption, self._fill(NAME_TEXTS, name) if self._draw.random() < 0.3 else ""
 
     def _fill(self, templates: Sequence[str], name: str = "") -> str:
         draw = self._draw
         name = name or draw.choice(self._names)
         age, year = draw.randint(1, 15), draw.randint(1990, 2030)
-        return draw.choice(templates).format(name=name, age=age, year=year)
+        word = draw.choice(self._words)
+        return draw.choice(templates).format(name=name, age=age, year=year, word=word)
 
 
 def names_from_wordnet() -> list[str]:
@@ -98,6 +107,7 @@ def names_from_wordnet() -> list[str]:
             lemmas = [lemma.split("_") for lemma in synset.lemma_names()]
             names.update(words[0].capitalize() for words in lemmas)
             names.update(" ".join(w) for w in lemmas if len(w) == 2 and w[1].istitle())
+    usable = (name for name in names if COMMON_WORDS.isdisjoint(name.lower().split()))
     return sorted(
-        name for name in names if re.fullmatch(r"[A-Z][a-z]{2,8}( [A-Z][a-z]{2,8})?", name)
+        name for name in usable if re.fullmatch(r"[A-Z][a-z]{2,8}( [A-Z][a-z]{2,8})?", name)
     )
