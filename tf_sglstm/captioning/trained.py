@@ -135,8 +135,7 @@ class TrainedModel:
         arrays = {name: np.asarray(values) for name, values in inputs.items()}
         lists = self._candidates(self.decoder(settings)(arrays))
         if own_texts:
-            reranked = self._reranked_by_own_text(arrays, own_texts, settings)
-            lists = [reranked.get(row, found) for row, found in enumerate(lists)]
+            lists = self._reranked_by_own_text(lists, arrays, own_texts, settings)
         if self.reranker:
             lists = self.reranker(lists, features, keys, matcher)
         texts: Sequence[str | None] = own_texts or [None] * len(lists)
@@ -152,18 +151,23 @@ class TrainedModel:
         ]
 
     def _reranked_by_own_text(
-        self, inputs: Features, texts: Sequence[str], settings: DecodeSettings
-    ) -> dict[int, list[Candidate]]:
-        """A wider search, for the rows that have text. The paper's sgLSTM does without."""
+        self,
+        lists: list[list[Candidate]],
+        inputs: Features,
+        texts: Sequence[str],
+        settings: DecodeSettings,
+    ) -> list[list[Candidate]]:
+        """With a wider search, for the rows that have text. The paper's sgLSTM does without."""
         own_text, rows = self.own_text, [row for row, text in enumerate(texts) if text.strip()]
         if not (own_text and rows) or own_text.vectorizer or settings.sample:
-            return {}
-        wide = dataclasses.replace(settings, n_best=max(settings.n_best, CANDIDATES))
-        lists = self._candidates(self.decoder(wide)(rows_of(inputs, np.array(rows))))
-        return {
-            row: own_text.rerank(found, texts[row], settings.length_penalty)
-            for row, found in zip(rows, lists, strict=True)
-        }
+            return lists
+        wide = self.decoder(dataclasses.replace(settings, n_best=max(settings.n_best, CANDIDATES)))
+        reranked = list(lists)
+        for row, wider in zip(
+            rows, self._candidates(wide(rows_of(inputs, np.array(rows)))), strict=True
+        ):
+            reranked[row] = own_text.rerank(lists[row], wider, texts[row], settings.length_penalty)
+        return reranked
 
     def _candidates(self, decoded: Decoded) -> list[list[Candidate]]:
         lists = [

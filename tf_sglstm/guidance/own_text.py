@@ -16,7 +16,7 @@ from tf_sglstm.text.tokens import words_of
 from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
 MOST_TOKENS = 40
-CANDIDATES, WORD_BONUS = 20, 2.5  # for reranking. The bonus is a log-likelihood.
+CANDIDATES, WORD_BONUS = 20, 1.5  # for reranking. The bonus is a log-likelihood.
 ABOUT_THE_MEDIUM = {"photo", "photograph", "picture", "image", "shot"}
 COMMON_WORDS = frozenset((files("tf_sglstm.text") / "common_words.txt").read_text("ascii").split())
 
@@ -38,17 +38,25 @@ class OwnText:
         return self.tokenizer.padded(ids)
 
     def rerank(
-        self, candidates: Sequence[Candidate], text: str, length_penalty: float
+        self, own: Sequence[Candidate], wider: Sequence[Candidate], text: str, length_penalty: float
     ) -> list[Candidate]:
-        """Favours the captions that use the text's words. Names are left to the model."""
+        """Favours the captions that use the text's words. Names are left to the model.
+
+        A wider search also finds fragments, so only those that use more words join the list.
+        """
         wanted = set(re.findall(r"\w+", self._plain(text))) - FUNCTION_WORDS - ABOUT_THE_MEDIUM
-        ranked = []
-        for each in candidates:
-            used = tuple(sorted(wanted.intersection(words_of(each.caption))))
+
+        def used(each: Candidate) -> tuple[str, ...]:
+            return tuple(sorted(wanted.intersection(words_of(each.caption))))
+
+        def rescored(each: Candidate) -> Candidate:
             length = len(self.tokenizer.encode(each.caption)) + 1
-            bonus = WORD_BONUS * len(used) / length**length_penalty
-            ranked.append(Candidate(each.caption, each.score + bonus, each.score, bonus, used))
-        return sorted(ranked, key=lambda each: -each.score)
+            bonus = WORD_BONUS * len(used(each)) / length**length_penalty
+            return Candidate(each.caption, each.score + bonus, each.score, bonus, used(each))
+
+        richer = [each for each in wider if len(used(each)) > len(used(own[0]))]
+        distinct = {each.caption: each for each in (*richer, *own)}
+        return sorted(map(rescored, distinct.values()), key=lambda each: -each.score)
 
     def _plain(self, text: str) -> str:
         return re.sub(r"\w+", self._without_title_case, text)
