@@ -60,17 +60,15 @@ def test_the_copy_bonus_is_its_equation():
 
 
 def test_a_texts_words_rerank_captions_but_its_names_and_notices_do_not():
-    own_text = OwnText(SubwordTokenizer.train(SENTENCES, 30))
-    texts = ["A dog on a couch.", "A dog on a sofa.", "A photo of Anna.", "A dog at sunset."]
-    candidates = [
-        Candidate(text, score) for text, score in zip(texts, (-5, -6, -5.5, -9), strict=True)
-    ]
-    ranked = own_text.rerank(candidates, "Sunset on the sofa. Photo by Anna", 0)
-    assert [(texts.index(c.caption), c.score) for c in ranked] == [
-        (1, -3.5),
-        (0, -5),
-        (2, -5.5),
-        (3, -6.5),
+    own_text, text = OwnText(SubwordTokenizer.train(SENTENCES, 30)), "Sunset sofa. Photo by Anna"
+    own = [Candidate("A couch.", -5), Candidate("A photo of Anna.", -5.5)]
+    wider = [Candidate("A.", -1), Candidate("A sofa.", -6), Candidate("A sunset.", -9)]
+    ranked = [(each.caption, each.score) for each in own_text.rerank(own, wider, text, 0)]
+    assert ranked == [
+        ("A sofa.", -4.5),
+        ("A couch.", -5),
+        ("A photo of Anna.", -5.5),
+        ("A sunset.", -7.5),
     ]
 
 
