@@ -2,7 +2,7 @@
 
     python scripts/measure_built_in.py DATA_DIR [--model_dir=DIR] [--split=val] [--peer=FILE]
 
-A photo's text is simulated: three content words of one reference. The other references score it.
+A photo's text is simulated: three content words of each reference in turn. The others score it.
 With --peer, another captioner's results, it compares the two on the photos in that file instead.
 """
 
@@ -17,7 +17,7 @@ from tf_sglstm.captioning.model_folder import load_model
 from tf_sglstm.corpus.photo import reference_texts
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.evaluation.intervals import intervals, paired_test
-from tf_sglstm.evaluation.metrics import Scorer
+from tf_sglstm.evaluation.metrics import Scorer, Tally
 from tf_sglstm.evaluation.results import read_results
 from tf_sglstm.pretraining.simulated_text import few_words
 
@@ -33,9 +33,12 @@ def show_scores(name: str, captions: list[str], references: References) -> None:
     print(f"{name}: {invented} of {len(captions)} name a person or a dog that no reference names.")
 
 
-def show_gain(name: str, first: list[str], second: list[str], references: References) -> None:
-    scorer = Scorer(references)
-    test = paired_test([scorer.tally(first, ["CIDEr"])], [scorer.tally(second, ["CIDEr"])])["CIDEr"]
+def cider(captions: list[str], references: References) -> Tally:
+    return Scorer(references).tally(captions, ["CIDEr"])
+
+
+def show_gain(name: str, first: list[Tally], second: list[Tally]) -> None:
+    test = paired_test(first, second)["CIDEr"]
     low, high = test["interval"]
     print(f"{name}: CIDEr {test['difference']:+.3f} ({low:+.3f} to {high:+.3f})")
 
@@ -61,13 +64,17 @@ def main() -> None:
     if peer:
         theirs = [peer[photo.name] for photo in photos]
         show_scores("The peer", theirs, references)
-        show_gain("The model's lead", plain, theirs, references)
+        show_gain("The model's lead", [cider(plain, references)], [cider(theirs, references)])
         return
-    draw = random.Random(0)
-    words = [" ".join(few_words(own[0], 3, draw)) for own in references]
-    others = [own[1:] for own in references]
-    show_gain("With its own words", captions(words), plain, others)
-    show_gain("With another photo's", captions(words[1:] + words[:1]), plain, others)
+    draw, without, fitting, foreign = random.Random(0), [], [], []
+    for turn in range(min(map(len, references))):
+        words = [" ".join(few_words(own[turn], 3, draw)) for own in references]
+        others = [own[:turn] + own[turn + 1 :] for own in references]
+        without.append(cider(plain, others))
+        fitting.append(cider(captions(words), others))
+        foreign.append(cider(captions(words[1:] + words[:1]), others))
+    show_gain("With its own words", fitting, without)
+    show_gain("With another photo's", foreign, without)
 
 
 if __name__ == "__main__":

@@ -109,7 +109,8 @@ def test_siglip_judges_a_small_collection_whose_true_text_is_shared(
     tmp_path, run, siglip, photos, enough
 ):
     rows = read_lines(listing := make_collection(tmp_path / "photos", 260, 0))[::2]
-    rows = [row for row in rows if len(set(row["tags"])) == 1][:photos]
+    rows = [row for row in rows if len(set(row["tags"])) == 1][: photos + 1]
+    rows[0]["split"], rows[-1]["split"] = "val", "test"  # The test photo is not audited.
     other = {"red": "green", "green": "blue", "blue": "red"}
     for row in rows[::4]:
         row["description"] = row["description"].replace(row["tags"][0], other[row["tags"][0]])

@@ -21,6 +21,7 @@ from hypothesis import strategies as st
 
 from tf_sglstm import Captioner, InputError
 from tf_sglstm.captioning.manifest import Adaptation, ModelManifest
+from tf_sglstm.captioning.model_folder import load_model
 from tf_sglstm.corpus.photo import Description, Photo
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.encoders.encoder import Encoder
@@ -34,6 +35,7 @@ from tf_sglstm.pretraining.pseudo_photos import PseudoPhotos
 from tf_sglstm.review.project import Project
 from tf_sglstm.review.settings import ReviewSettings
 from tf_sglstm.text.tokenizers import SubwordTokenizer
+from tf_sglstm.training.interpolation import few_corrected, keep_least_change
 from tf_sglstm.training.own_texts import text_beside
 
 NAMES = ["".join(random.Random(seed).choices("bdklmnaeiou", k=4)).title() for seed in range(300)]
@@ -203,6 +205,19 @@ def test_a_model_that_training_made_worse_is_not_kept(tmp_path, run, start, sigl
     flags = (f"--data_dir={siglip_data}", f"--model_dir={tmp_path}", siglip[1], "--num_epoch=1")
     run("train", *flags, f"--pre_trained_model_path={start}", "--learning_rate=50")
     assert same_weights(tmp_path, start) and "training took" in Adaptation.load(tmp_path).why
+
+
+def test_a_correction_keeps_only_the_change_that_it_needs(start, siglip_data):
+    old, new, data = load_model(start), load_model(start), DataFolder(siglip_data)
+    photo = next(data.photos("train"))
+    [found] = old.caption({"pooled": data.features([photo])})
+    photo.descriptions[:] = [Description("", found.caption, found.caption)]
+    assert few_corrected([photo]) == [photo] and not few_corrected([photo, *data.photos("val")])
+    before = old.members[0].arrays()
+    new.members[0].assign({name: array + 1e-4 for name, array in before.items()})
+    keep_least_change(new, old, data, [photo])  # Every share follows it, so the least is kept.
+    for name, array in new.members[0].arrays().items():
+        np.testing.assert_allclose(array - before[name], 5e-5, atol=1e-5)
 
 
 def test_from_scratch_leaves_the_built_in_model_alone(robust):

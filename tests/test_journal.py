@@ -24,11 +24,11 @@ def caption(tmp_path, run, monkeypatch, mlstm, encoder):
     def call(*more, batches=None):
         sizes = []
 
-        def counted(self, loaded, settings):
+        def counted(self, loaded, *rest):
             if len(sizes) == batches:
                 raise KeyboardInterrupt
             sizes.append(len(loaded))
-            return real(self, loaded, settings)
+            return real(self, loaded, *rest)
 
         monkeypatch.setattr(Captioner, "_caption", counted)
         flags = (f"--model_dir={tmp_path}/model", encoder, tmp_path / "photos", *more)

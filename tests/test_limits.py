@@ -117,7 +117,8 @@ from tf_sglstm.encoders.photos import load_photo
 photos = ThreadPoolExecutor(3).map(load_photo, sys.argv[1:] * 3, [8] * 3)
 print([photo[3, 3].tolist() for photo in photos])
 """
-    assert capped(program, tmp_path / "a.png").json() == [[255] * 3] * 3
+    white = pytest.approx([255] * 3, abs=1)  # Pillow's mean of so many pixels rounds down.
+    assert capped(program, tmp_path / "a.png").json() == [white] * 3
 
 
 def test_a_large_photo_shrinks_to_what_a_small_one_would(monkeypatch):

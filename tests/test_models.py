@@ -73,7 +73,7 @@ def text_losses(model, **changes):
 # Two blocks, each of two attentions, a feed-forward network and three norms.
 BLOCKS = 2 * (8 * (E + 1) * E + (E + 1) * 4 * E + (4 * E + 1) * E + 6 * E)
 TRANSFORMER = BLOCKS + (F + 1) * E + (T + 1) * E + 4 * E + 18 * E
-COPYING = (E + 1) * (2 * E + 1)
+COPYING = (E + 1) * (3 * E + 1)  # key, query, previous and follow
 
 
 @pytest.mark.parametrize(

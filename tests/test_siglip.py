@@ -165,6 +165,11 @@ def test_each_cause_turns_the_verdict(changes, words):
     assert judge(GOOD).use and not verdict.use and words in verdict.why
 
 
+def test_a_lead_within_chance_is_called_a_tie():
+    found = dataclasses.replace(GOOD, built_in=Lead(0.49, 0.01, -0.05, 0.07))
+    assert "The built-in model is about as good, at 0.49." in judge(found).why
+
+
 def test_concepts_need_no_tags_and_fit_reranks(tmp_path, run, work, siglip, needs_wordnet):
     (tmp_path / "list").write_text("red\ngreen\nblue\n")
     flags = (f"--data_dir={work}/data", siglip[1])

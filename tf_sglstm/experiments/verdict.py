@@ -81,7 +81,11 @@ def _figures(found: Findings) -> list[str]:
         f"{found.frequent.rival_score:.2f} for the most frequent description and "
         f"{found.nearest.rival_score:.2f} for the most similar photo's."
     ]
-    if found.built_in and found.built_in.difference:
+    if found.built_in and found.built_in.low < 0 < found.built_in.high:
+        sentences.append(
+            f"The built-in model is about as good, at {found.built_in.rival_score:.2f}."
+        )
+    elif found.built_in and found.built_in.difference:
         side = "behind" if found.built_in.difference > 0 else "ahead"
         sentences.append(f"The built-in model is {abs(found.built_in.difference):.2f} {side}.")
     if found.fitting is not None:

@@ -32,7 +32,7 @@ from tf_sglstm.matching.siglip import siglip_matcher
 from tf_sglstm.models.base import Shapes, build_model
 from tf_sglstm.storage import atomic, hashing, locks
 from tf_sglstm.text.tokenizers import Tokenizer
-from tf_sglstm.training import adapting, own_texts, start
+from tf_sglstm.training import adapting, interpolation, own_texts, start
 from tf_sglstm.training.checkpoints import Progress, list_checkpoints, restore_checkpoint
 from tf_sglstm.training.distribution import Cluster, find_cluster
 from tf_sglstm.training.guiding import GuidingText, make_guide, make_own_text
@@ -80,6 +80,9 @@ def _train(
         progress = loop.run()
         if cluster.is_chief:
             trained = model_folder.load_model(model_dir, reranker=False)
+            if corrected := interpolation.few_corrected(training_photos(data, job.pairs)):
+                interpolation.keep_least_change(trained, source, data, corrected)
+                model_folder.save_weights(trained, model_dir)
             fault = adapting.fault_of(trained, source, data, loop.validator)
     if cluster.is_chief:
         atomic.write_json(model_dir / RECORD, record)
