@@ -33,8 +33,8 @@ def show_scores(name: str, captions: list[str], references: References) -> None:
     print(f"{name}: {invented} of {len(captions)} name a person or a dog that no reference names.")
 
 
-def cider(captions: list[str], references: References) -> Tally:
-    return Scorer(references).tally(captions, ["CIDEr"])
+def cider(captions: list[str], scorer: Scorer) -> Tally:
+    return scorer.tally(captions, ["CIDEr"])
 
 
 def show_gain(name: str, first: list[Tally], second: list[Tally]) -> None:
@@ -64,12 +64,13 @@ def main() -> None:
     if peer:
         theirs = [peer[photo.name] for photo in photos]
         show_scores("The peer", theirs, references)
-        show_gain("The model's lead", [cider(plain, references)], [cider(theirs, references)])
+        scorer = Scorer(references)
+        show_gain("The model's lead", [cider(plain, scorer)], [cider(theirs, scorer)])
         return
     draw, without, fitting, foreign = random.Random(0), [], [], []
     for turn in range(min(map(len, references))):
         words = [" ".join(few_words(own[turn], 3, draw)) for own in references]
-        others = [own[:turn] + own[turn + 1 :] for own in references]
+        others = Scorer([own[:turn] + own[turn + 1 :] for own in references])
         without.append(cider(plain, others))
         fitting.append(cider(captions(words), others))
         foreign.append(cider(captions(words[1:] + words[:1]), others))

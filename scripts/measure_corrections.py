@@ -9,13 +9,11 @@ corrections. As many photos again are left alone, to show what retraining does t
 import argparse
 import json
 import shutil
-import subprocess
-import sys
 import time
 from pathlib import Path
 from typing import Any
 
-from measure_review import request
+from measure_review import request, serving
 
 from tf_sglstm import Captioner
 from tf_sglstm.text.tokens import words_of
@@ -49,13 +47,8 @@ def main() -> None:
         shutil.copyfile(options.listing.parent / row["image"], photo)
     corrections = {photos[n].name: rows[n]["description"] for n in range(options.count)}
 
-    command = [sys.executable, "-m", "tf_sglstm.bin.review", str(options.folder)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout
-            correct_and_retrain(server.stdout.readline().split()[1], corrections)
-        finally:
-            server.terminate()
+    with serving(options.folder) as address:
+        correct_and_retrain(address, corrections)
 
     model, followed = options.folder / ".sglstm-review/models/robust", 0
     for photo, caption in zip(photos, Captioner.load(model).caption(photos), strict=True):

@@ -6,6 +6,7 @@ The photos are links to one file, and their captions, fits and embeddings are ra
 """
 
 import argparse
+import contextlib
 import functools
 import json
 import random
@@ -14,7 +15,7 @@ import subprocess
 import sys
 import time
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,18 @@ def make(folder: Path, count: int) -> None:
             embedding = vectors.standard_normal(768).astype(np.float16).tobytes()
             own.execute("insert into siglip values (?, ?)", (photo.id, embedding))
         tables.lay_over(own, [photo.id for photo in photos])
+
+
+@contextlib.contextmanager
+def serving(folder: Path) -> Iterator[str]:
+    """Runs sglstm-review on a folder of photos, and gives its address."""
+    command = [sys.executable, "-m", "tf_sglstm.bin.review", str(folder)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            yield server.stdout.readline().split()[1]
+        finally:
+            server.terminate()
 
 
 def request(address: str, path: str, body: Any = None) -> Any:
@@ -109,14 +122,9 @@ def main() -> None:
     options = parser.parse_args()
     if not options.folder.exists():
         make(options.folder, options.photos)
-    command = [sys.executable, "-m", "tf_sglstm.bin.review", str(options.folder)]
     began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout
-            measure(server.stdout.readline().split()[1], began)
-        finally:
-            server.terminate()
+    with serving(options.folder) as address:
+        measure(address, began)
 
 
 if __name__ == "__main__":

@@ -123,7 +123,7 @@ class Captioner:
         settings = dataclasses.replace(self._model.decoding, **decoding)
         check_min_fit(min_fit, self.gives_fit)
         if text is not None:
-            self._model.require_own_text("This model")
+            self._model.require_own_text()
         watched, emptied = Counter[str](), 0
         for batch in batched(prefetch(self._load, _requests(photos, text)), BATCH_SIZE):
             good = [loaded for _, loaded in batch if not isinstance(loaded, InputError)]

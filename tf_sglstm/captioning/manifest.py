@@ -75,6 +75,11 @@ class Adaptation:
         atomic.write_json(folder / ADAPTATION, dataclasses.asdict(self))
 
 
+def is_adaptable(folder: Path) -> bool:
+    """Whether it holds the built-in model, or one continued from it."""
+    return (folder / REHEARSAL).exists()
+
+
 def default_model(encoder: str = "", encoder_weights: str = "") -> Path:
     """The built-in model, unless the encoder is DINOv2, which release 0.1's default read."""
     config = Path(encoder_weights, "config.json")

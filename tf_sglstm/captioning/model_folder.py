@@ -16,6 +16,7 @@ from tf_sglstm.captioning.manifest import (
     VECTORS,
     WEIGHTS,
     ModelManifest,
+    is_adaptable,
 )
 from tf_sglstm.captioning.trained import Guide, TrainedModel, model_shapes
 from tf_sglstm.errors import InputError
@@ -95,7 +96,7 @@ def load_model(folder: Path, precision: str = "float32", reranker: bool = True) 
         members, tokenizer, manifest.encoder, manifest.decoding, guide, manifest.calibration
     )
     model.own_text = own_text
-    model.rehearsal = folder / REHEARSAL if (folder / REHEARSAL).exists() else None
+    model.rehearsal = folder / REHEARSAL if is_adaptable(folder) else None
     if reranker and has_reranker(folder):
         from tf_sglstm.concepts.reranker import Reranker
 

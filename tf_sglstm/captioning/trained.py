@@ -93,11 +93,11 @@ class TrainedModel:
             self._decoders[settings] = Decoder(self.members, self.tokenizer, settings)
         return self._decoders[settings]
 
-    def require_own_text(self, name: object) -> OwnText:
+    def require_own_text(self) -> OwnText:
         if not self.own_text:
             raise InputError(
-                f"{name} was not trained to read a photo's own text. The built-in model is, and so "
-                "are those continued from it or trained with --use_text."
+                "This model was not trained to read a photo's own text. The built-in model is, and "
+                "so are those continued from it or trained with --use_text."
             )
         return self.own_text
 
@@ -106,7 +106,7 @@ class TrainedModel:
     ) -> tuple[Inputs, tf.Tensor | None]:
         """All the model's inputs, and what its guide wrote. It also runs inside a graph."""
         if texts is not None:
-            own_text = self.require_own_text("The model")
+            own_text = self.require_own_text()
             return {**features, **own_text.inputs(own_text.encode(texts))}, None
         if self.own_text:
             blank = tf.fill([tf.shape(features["pooled"])[0], 1], self.tokenizer.special.pad)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from absl import logging
 
-from tf_sglstm.captioning.manifest import REHEARSAL, Adaptation, ModelManifest
+from tf_sglstm.captioning.manifest import Adaptation, ModelManifest, is_adaptable
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.corpus.summary import format_summary
@@ -46,7 +46,7 @@ def with_audit(job: Job, data: DataFolder, work: WorkFolder) -> Job:
     if not work.audit.stat().st_size:  # All the text is a person's.
         return job
     audited = job.with_settings(verdicts=(str(work.audit), *job.pairs.verdicts))
-    if (start := job.train.pre_trained_model_path) and Path(start, REHEARSAL).exists():
+    if (start := job.train.pre_trained_model_path) and is_adaptable(Path(start)):
         return audited  # With too little, adapting keeps the model that it starts from.
     kept = KeptSentences(audited.pairs.verdicts)
     train, val = (

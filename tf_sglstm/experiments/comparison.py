@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from absl import logging
 
 from tf_sglstm.captioning.manifest import BUILT_IN, WEIGHTS, Adaptation, ModelManifest
@@ -19,6 +18,7 @@ from tf_sglstm.experiments.baselines import BASELINES
 from tf_sglstm.experiments.record import Results, audit_counts
 from tf_sglstm.experiments.scoring import RunScorer
 from tf_sglstm.experiments.verdict import Findings, Lead, judge
+from tf_sglstm.matching.fit import share_fitting
 from tf_sglstm.progress import counted
 from tf_sglstm.storage import atomic, hashing, parsing
 
@@ -104,7 +104,7 @@ class Comparison:
             frequent=frequent,
             nearest=nearest,
             built_in=built_in,
-            fitting=_share_fitting(fits) if fits else None,
+            fitting=share_fitting(fits) if fits else None,
             built_in_fitting=self._built_in_fitting(run) if fits and self._built_in else None,
             descriptions=audit.kept
             if audit
@@ -122,12 +122,8 @@ class Comparison:
         assert calibration and self._built_in
         matcher = SiglipMatcher(self._data.encoder_weights, self._data)
         scores = matcher.score_pairs(self._data.features(self._sample), self._built_in)
-        return _share_fitting(calibration(scores))
+        return share_fitting(calibration(scores))
 
 
 def _lead(rival_score: float, test: Mapping[str, Any]) -> Lead:
     return Lead(rival_score, test["difference"], *test["interval"])
-
-
-def _share_fitting(fits: Sequence[float] | np.ndarray) -> float:
-    return float(np.mean(np.asarray(fits) > 0.5))

@@ -8,6 +8,7 @@ the answer stays near that for everyday photos.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tf_sglstm.corpus.splits import draw
 from tf_sglstm.data.folder import DataFolder
@@ -71,3 +72,7 @@ def calibrate_on_validation(matcher: Matcher, data: DataFolder) -> Calibration:
         return EVERYDAY
     scores = matcher.score(data.features(photos), list(texts))
     return calibrate(np.diag(scores), scores[texts[:, None] != texts])
+
+
+def share_fitting(fits: ArrayLike) -> float:
+    return float(np.mean(np.asarray(fits) > 0.5))

@@ -14,6 +14,7 @@ from tf_sglstm.corpus.splits import draw
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import FEWEST_PAIRS, training_photos
 from tf_sglstm.data.settings import PairSettings
+from tf_sglstm.matching.fit import share_fitting
 from tf_sglstm.matching.siglip import siglip_matcher
 from tf_sglstm.training.distribution import Cluster
 from tf_sglstm.training.job import Job
@@ -68,11 +69,11 @@ def fault_of(trained: TrainedModel, start: TrainedModel, data: DataFolder, judge
     photos = sorted(data.photos("val"), key=lambda photo: draw(photo.key, "val"))[:FIT_PHOTOS]
     pooled = data.features(photos)
 
-    def share_fitting(model: TrainedModel) -> float:
+    def fitting(model: TrainedModel) -> float:
         captions = [each.caption for each in model.caption({"pooled": pooled})]
-        return float(np.mean(calibration(matcher.score_pairs(pooled, captions)) > 0.5))
+        return share_fitting(calibration(matcher.score_pairs(pooled, captions)))
 
-    new, old = share_fitting(trained), share_fitting(start)
+    new, old = fitting(trained), fitting(start)
     if old - new > max(FIT_TOLERANCE, 2 / len(photos)):  # One or two photos show nothing.
         return f"training took the share of captions that fit from {old:.0%} to {new:.0%}"
     return ""

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Container
 from pathlib import Path
 
-from tf_sglstm.captioning.manifest import REHEARSAL, ModelManifest
+from tf_sglstm.captioning.manifest import ModelManifest, is_adaptable
 from tf_sglstm.training.job import Job
 
 ARCHITECTURE = """model emb_size rnn_size mm_size num_rnn_layers rnn_type multimodal_type
@@ -31,7 +31,7 @@ def continuing(job: Job, start: Path, chosen: Container[str]) -> Job:
     manifest = ModelManifest.load(start)
     model, inherited = dataclasses.asdict(manifest.model), dataclasses.asdict(manifest.decoding)
     inherited |= {name: model[name] for name in ARCHITECTURE}
-    if (start / REHEARSAL).exists():
+    if is_adaptable(start):
         inherited |= model | ADAPTING
     del inherited["seed"]  # It is also training's.
     kept = {name: value for name, value in inherited.items() if name not in chosen}

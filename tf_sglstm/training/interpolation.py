@@ -19,9 +19,12 @@ MOST_CORRECTED = 150  # photos. More teach a style, which should reach other pho
 
 def few_corrected(photos: Iterable[Photo]) -> list[Photo]:
     """The corrected photos, if they are few and yet most of those with text."""
-    described = [photo for photo in photos if photo.descriptions]
-    corrected = [p for p in described if any(d.is_correction for d in p.descriptions)]
-    return corrected if len(described) / 2 < len(corrected) <= MOST_CORRECTED else []
+    described, corrected = 0, []
+    for photo in photos:
+        described += bool(photo.descriptions)
+        if any(description.is_correction for description in photo.descriptions):
+            corrected.append(photo)
+    return corrected if described / 2 < len(corrected) <= MOST_CORRECTED else []
 
 
 def keep_least_change(

@@ -58,7 +58,7 @@ class Validator:
         self.inputs = data.arrays(keys, network.input_specs)
         guided = guiding.inputs_of(keys)(np.arange(len(keys))) if guiding else {}
         if model.own_text:  # A validation photo's text is its reference, so it gets none.
-            guided = model.own_text.inputs(model.own_text.encode([""] * len(keys)))
+            guided = model.with_guidance(self.inputs)[0]
         self.inputs |= {name: np.asarray(tensor) for name, tensor in guided.items()}
         position = {key: index for index, key in enumerate(keys)}
         self._rows = np.array([position[key] for key in self.pairs.keys])[self.pairs.photo]
