@@ -1,6 +1,7 @@
 """Makes simulated noisy collections from clean captions, and labels an existing one.
 
     python scripts/make_noise.py FLICKR8K OUT.jsonl --style=swapped --rate=0.4
+    python scripts/make_noise.py FLICKR8K OUT.jsonl --style=mixed --uploads=FILE --seed=1
     python scripts/make_noise.py FLICKR8K OUT.jsonl --style=lookalike --uploads=FILE --data_dir=DIR
     python scripts/make_noise.py FLICKR8K OUT.jsonl --label=descriptions.jsonl
 
@@ -23,9 +24,14 @@ from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.storage import atomic, parsing
 from tf_sglstm.text.cleaning import clean
+from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
-STYLES = ("swapped", "albums", "uploads", "lookalike")
+STYLES = ("swapped", "albums", "uploads", "lookalike", "mixed")
 ALBUM_SIZE, LOOKALIKE_ALBUM_SIZE = 40, 15
+SHORT = 10  # Fewer words than this.
+# Noisy Flickr8k's shares of true text, an album's description and another photo's.
+SHORT_SHARES, LONG_SHARES = (0.85, 0.10, 0.05), (0.45, 0.30, 0.25)
+NOTICES = ("(c) All rights reserved", "f/2.8 1/250 ISO 200", "www.example.com", "@example", ":-)")
 
 
 def words(text: str) -> list[str]:
@@ -45,9 +51,14 @@ def uploads(path: Path) -> list[str]:
 
 
 def lookalike_albums(
-    names: list[str], data_dir: Path, pool: list[str], rate: float, rng: random.Random
+    names: list[str],
+    data_dir: Path,
+    pool: list[str],
+    rate: float,
+    rng: random.Random,
+    numbered: bool = True,
 ) -> dict[str, str]:
-    """Each album is a photo and its nearest neighbours. Every second one numbers its blurbs."""
+    """Each album is a photo and its nearest neighbours. Every second one may number its blurbs."""
     data = DataFolder(data_dir)
     photos = {photo.name: photo for photo in data.photos()}
     names = [name for name in names if name in photos]
@@ -59,8 +70,32 @@ def lookalike_albums(
         free.sort(key=distances.__getitem__)
         blurb = rng.choice(pool)
         for number in range(1, LOOKALIKE_ALBUM_SIZE + 1):
-            blurbs[names[free.pop(0)]] = f"{number}: {blurb}" if album % 2 else blurb
+            blurbs[names[free.pop(0)]] = f"{number}: {blurb}" if numbered and album % 2 else blurb
     return blurbs
+
+
+def mixed(
+    train: dict[str, list[str]], pool: list[str], rng: random.Random
+) -> list[tuple[str, str, bool]]:
+    """Half short text and half long, in the proportions of noisy Flickr8k."""
+    kinds = []
+    for shares, is_short in ((SHORT_SHARES, True), (LONG_SHARES, False)):
+        others = [text for text in pool if (0 < len(words(clean(text))) < SHORT) == is_short]
+        albums = rng.sample(others, max(1, round(shares[1] * len(train) / 2 / ALBUM_SIZE)))
+        kinds.append((is_short, shares, albums, others))
+    pairs = []
+    for image, texts in train.items():
+        is_short, shares, albums, others = rng.choice(kinds)
+        own = rng.choice([text for text in texts if len(words(text)) >= SHORT] or texts)
+        if is_short:
+            opening = rng.choice(texts).split()[: SHORT - 1]
+            while len(opening) > 1 and opening[-1].lower() in FUNCTION_WORDS:
+                opening.pop()
+            own = " ".join(opening)
+        [text] = rng.choices([own, rng.choice(albums), rng.choice(others)], shares)
+        notice = f" {rng.choice(NOTICES)}" if rng.random() < 0.2 else ""
+        pairs.append((image, text + notice, text == own))
+    return pairs
 
 
 def main() -> None:
@@ -72,7 +107,8 @@ def main() -> None:
         choices=STYLES,
         default="swapped",
         help="another training photo's caption; one such caption repeated over an album; a "
-        "description from --uploads; or one of those over an album of photos that look alike",
+        "description from --uploads; one of those over an album of photos that look alike; "
+        "or a new draw of noisy Flickr8k",
     )
     parser.add_argument("--rate", type=float, default=0.4)
     parser.add_argument("--uploads", type=Path, help="JSON Lines with a `description` a row")
@@ -95,6 +131,8 @@ def main() -> None:
     if options.label:
         given = (r for r in read_annotations(options.label, ReadSettings()) if r.split == "train")
         pairs = [(row.image, row.text, is_true(row.text, train[row.image])) for row in given]
+    elif options.style == "mixed":
+        pairs = mixed(train, uploads(options.uploads), rng)
     elif options.style == "lookalike":
         blurbs = lookalike_albums(
             list(train), options.data_dir, uploads(options.uploads), options.rate, rng

@@ -12,6 +12,15 @@ def expects_gpu() -> bool:
     return not hidden and bool(shutil.which("nvidia-smi"))
 
 
+def has_gpu() -> bool:
+    """It imports TensorFlow only where there may be one."""
+    if not expects_gpu():
+        return False
+    import tensorflow as tf
+
+    return bool(tf.config.get_visible_devices("GPU"))
+
+
 def device_name() -> str:
     import tensorflow as tf
 

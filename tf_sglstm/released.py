@@ -16,7 +16,7 @@ MOVED = {
     "features": [],
     "features.data_folder": ["data.folder"],
     "features.earlier": ["data.previous"],
-    "features.encoders": ["encoders.encoder"],
+    "features.encoders": ["encoders.graph", "encoders.encoder"],
     "features.identity": ["encoders.identity"],
     "features.networks": ["encoders.registry", "encoders.spec", "encoders.saved_model"],
     "features.photos": ["encoders.photos", "parallel"],

@@ -10,6 +10,7 @@ Edits made in sglstm-review replace the model's captions.
 """
 
 import contextlib
+import dataclasses
 import itertools
 import os
 import sys
@@ -21,8 +22,11 @@ from absl import logging
 
 from tf_sglstm.bin import command, earlier_results, flags
 from tf_sglstm.bin.flags import FLAGS
+from tf_sglstm.captioning import journal
+from tf_sglstm.captioning.captioner import Captioner, check_min_fit, open_captioner
 from tf_sglstm.captioning.delivery import Delivery
-from tf_sglstm.captioning.manifest import default_model
+from tf_sglstm.captioning.lite_model import LiteModel
+from tf_sglstm.captioning.manifest import ModelManifest, default_model, has_reranker
 from tf_sglstm.captioning.outputs import KNOWN_ENDINGS, ImageFolder, Result
 from tf_sglstm.captioning.sidecars import TextFiles, XmpFiles
 from tf_sglstm.captioning.sources import (
@@ -35,6 +39,7 @@ from tf_sglstm.captioning.sources import (
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.data import edits
 from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.encoders.encoder import usable_precision
 from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import Caption
@@ -58,13 +63,9 @@ def work(arguments: list[str]) -> int:
         raise InputError("--use_text needs --annotations, the file or folder that has the text.")
     reviewed = reviewed_captions(_review_folders(model_dir, folders))
 
-    with _hidden("matplotlib", "pandas", "sklearn"):
-        from tf_sglstm.captioning import journal
-        from tf_sglstm.captioning.captioner import Captioner, check_min_fit
-
     decoding = flags.given(DecodeSettings)
-    loading = {n: FLAGS[n].value for n in ("encoder", "encoder_weights", "precision", "rerank")}
-    captioner = Captioner.load(model_dir, data_dir=FLAGS.data_dir, **loading)
+    captioner = _captioner(model_dir, with_fit=_shows_fit())
+    loading = [flags.read(EncoderSettings).changed(), FLAGS.precision, FLAGS.rerank, _shows_fit()]
     counts = Counter[str]()
     check_min_fit(FLAGS.min_fit, captioner.gives_fit)
 
@@ -107,6 +108,38 @@ def work(arguments: list[str]) -> int:
     for error in delivery.errors:
         print(f"Error: {error}", file=sys.stderr)
     return 1 if counts["failed"] or delivery.errors else 0
+
+
+def _shows_fit() -> bool:
+    return any(
+        FLAGS[name].value for name in ("output", "write_image_folder", "show_fit", "min_fit")
+    )
+
+
+def _captioner(model_dir: Path, with_fit: bool) -> Captioner:
+    manifest, encoder = ModelManifest.load(model_dir), flags.read(EncoderSettings)
+    settings = dataclasses.replace(manifest.decoding, **flags.given(DecodeSettings))
+    needing_tensorflow = {
+        "--use_text": FLAGS.use_text,
+        "--sample": settings.sample,
+        "--precision": FLAGS.precision != "float32",
+        "a reranker": FLAGS.rerank and has_reranker(model_dir),
+    }
+    obstacles = [name for name, is_used in needing_tensorflow.items() if is_used]
+    if FLAGS.runtime not in ("", "litert", "tensorflow"):
+        raise InputError(f"--runtime must be litert or tensorflow, but is {FLAGS.runtime!r}.")
+    if FLAGS.runtime == "litert" and obstacles:
+        raise InputError(f"--runtime=litert does not work with {obstacles[0]}.")
+    is_int8 = (encoder.encoder_precision or usable_precision(manifest.encoder)) == "int8"
+    if FLAGS.runtime == "litert" or (not FLAGS.runtime and is_int8 and not obstacles):
+        return open_captioner(
+            LiteModel(model_dir, settings), model_dir, encoder, FLAGS.data_dir, with_fit
+        )
+    with _hidden("matplotlib", "pandas", "sklearn"):
+        from tf_sglstm.captioning.model_folder import load_model
+
+    model = load_model(model_dir, FLAGS.precision, FLAGS.rerank)
+    return open_captioner(model, model_dir, encoder, FLAGS.data_dir, with_fit)
 
 
 def _line(path: Path, found: Caption) -> str:
@@ -178,7 +211,7 @@ def _first_file(delivery: Delivery, arguments: list[str]) -> Path | None:
 def main() -> None:
     names = """model_dir output write_txt write_sidecars write_xmp write_image_folder overwrite
         min_fit show_fit work_dir annotations use_text data_dir image_dir rerank
-        precision""".split()
+        precision runtime""".split()
     groups = (DecodeSettings, EncoderSettings, ReadSettings)
     command.run(work, __doc__, names, groups, positional=True)
 

@@ -93,8 +93,8 @@ def _print_outcome(experiment: "Experiment") -> None:
     _print_not_run(experiment)
     if record.chosen:
         print(f"Chosen on validation: {final}")
-    if work.submission(final).exists():
-        print(f"For the COCO server: {work.submission(final)}")
+    if work.submission_zip(final).exists():
+        print(f"For the COCO server: {work.submission_zip(final)}")
     print(f"\nReport: {work.report.absolute()}")
     print(f"Model:  {work.model(final).absolute()}")
     if experiment.is_demo:

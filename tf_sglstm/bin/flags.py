@@ -90,6 +90,7 @@ COMMAND_FLAGS: dict[str, tuple[Any, str]] = {
     "prune": (False, "Afterwards, delete the earlier versions of the models."),
     "min_fit": (0.0, "Leave a caption empty if its fit, from 0 to 1, is below this."),
     "show_fit": (False, "Print each caption's fit as a third column."),
+    "runtime": ("", "litert or tensorflow. Default: litert where the encoder is in int8."),
     "page": ("", "Where to write the HTML page. Default: beside --output."),
     "rounds": (9, "Turns that each contender takes."),
     "peer": (True, "Also time the PyTorch peer."),

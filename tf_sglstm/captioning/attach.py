@@ -41,8 +41,8 @@ def tune_reranker(
     own = model.decoding
     wide = tuned(n_best, max(1.0, own.length_penalty))  # With no penalty it fills with fragments.
     narrow = tuned(min(n_best, own.beam_size), own.length_penalty)
-    if max(wide.tuning.curve) >= narrow.tuning.curve[0]:
+    if max(wide.tuning.curve) >= max(narrow.tuning.curve):
         return wide
     # A wide search can turn up the blurbs that a model of noisy text has learned by heart.
-    logging.info("Reranking %d sentences does worse than none, so it takes fewer.", n_best)
+    logging.info("Reranking %d sentences does worse than %d.", n_best, narrow.beam_size)
     return narrow

@@ -7,16 +7,15 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from absl import logging
 from PIL import Image
 
+from tf_sglstm.captioning.lite_model import LiteModel
 from tf_sglstm.captioning.manifest import ModelVerdict, default_model
-from tf_sglstm.captioning.model_folder import load_model
 from tf_sglstm.captioning.stored import StoredFeatures
-from tf_sglstm.captioning.trained import TrainedModel
 from tf_sglstm.corpus.locate import find_photos
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.encoders.encoder import BATCH_SIZE, Encoder, encoder_for
@@ -31,6 +30,9 @@ from tf_sglstm.matching.siglip import SiglipMatcher
 from tf_sglstm.parallel import batched, prefetch
 from tf_sglstm.storage import hashing
 from tf_sglstm.text.cleaning import clean
+
+if TYPE_CHECKING:
+    from tf_sglstm.captioning.trained import TrainedModel
 
 Photos = PhotoSource | Iterable[PhotoSource]
 WATCHED = 1000  # The first captions of a call, checked for being all the same.
@@ -59,7 +61,7 @@ class Captioner:
 
     def __init__(
         self,
-        model: TrainedModel,
+        model: "TrainedModel | LiteModel",
         encoder: Encoder,
         matcher: Matcher | None = None,
         stored: StoredFeatures | None = None,
@@ -76,6 +78,7 @@ class Captioner:
         *,
         encoder: str = "",
         encoder_weights: str = "",
+        encoder_precision: str = "",
         precision: str = "float32",
         rerank: bool = True,
         data_dir: str | os.PathLike[str] | None = None,
@@ -84,15 +87,13 @@ class Captioner:
 
         Photos in `data_dir`, or in the model's own experiment, are not encoded again.
         """
+        from tf_sglstm.captioning.model_folder import load_model
+
         folder = Path(model_dir or default_model(str(encoder), str(encoder_weights)))
-        model = load_model(folder, precision, rerank)
-        settings = EncoderSettings(str(encoder), str(encoder_weights))
-        if (verdict := ModelVerdict.load(folder)) and not verdict.use:
-            logging.warning("%s failed its experiment's check. %s", folder, verdict.why)
-        stored = StoredFeatures.for_model(model, folder, Path(data_dir) if data_dir else None)
-        network = encoder_for(model.encoder, settings, folder)
-        matcher = SiglipMatcher(str(encoder_weights)) if model.calibration else None
-        return cls(model, network, matcher, stored)
+        settings = EncoderSettings(
+            str(encoder), str(encoder_weights), encoder_precision=encoder_precision
+        )
+        return open_captioner(load_model(folder, precision, rerank), folder, settings, data_dir)
 
     @property
     def gives_fit(self) -> bool:
@@ -168,6 +169,24 @@ class Captioner:
         features = joined([{name: part[name] for name in shared} for part in parts])
         encoded_first = np.argsort([each.pixels is None for each in loaded], kind="stable")
         return rows_of(features, np.argsort(encoded_first))
+
+
+def open_captioner(
+    model: "TrainedModel | LiteModel",
+    folder: Path,
+    settings: EncoderSettings,
+    data_dir: str | os.PathLike[str] | None,
+    with_fit: bool = True,
+) -> Captioner:
+    """Fit costs a third as much again as the caption, so a caller that shows none leaves it out."""
+    if (verdict := ModelVerdict.load(folder)) and not verdict.use:
+        logging.warning("%s failed its experiment's check. %s", folder, verdict.why)
+    stored = StoredFeatures.for_model(model, folder, Path(data_dir) if data_dir else None)
+    encoder = encoder_for(model.encoder, settings, folder, lite=isinstance(model, LiteModel))
+    matcher = None
+    if model.calibration and (with_fit or model.reranker):
+        matcher = SiglipMatcher(settings.encoder_weights, precision=encoder.identity.precision)
+    return Captioner(model, encoder, matcher, stored)
 
 
 def check_min_fit(min_fit: float, gives_fit: bool) -> None:

@@ -8,12 +8,13 @@ import tensorflow as tf
 from tf_sglstm.captioning.graph_photos import load_photo
 from tf_sglstm.captioning.trained import TrainedModel
 from tf_sglstm.decoding.settings import DecodeSettings
-from tf_sglstm.encoders import siglip
+from tf_sglstm.encoders import siglip_text
 from tf_sglstm.encoders.encoder import Encoder
+from tf_sglstm.encoders.siglip import TextTower
 from tf_sglstm.errors import InputError, first_line
 from tf_sglstm.guidance.token_map import TokenMap
 from tf_sglstm.matching.fit import Calibration
-from tf_sglstm.matching.siglip import SiglipMatcher, text_tower
+from tf_sglstm.matching.siglip import SiglipMatcher
 from tf_sglstm.storage import atomic, locks
 from tf_sglstm.text.tokenizers import Tokenizer
 from tf_sglstm.text.tokens import JOINS
@@ -33,15 +34,15 @@ class GraphFit:
 
     def __init__(self, tokenizer: Tokenizer, calibration: Calibration, weights: str) -> None:
         self._calibration, self._matcher = calibration, SiglipMatcher(weights)
-        self._embed = tower = text_tower(weights)[0]
+        self._embed = TextTower(weights)
         self._ids = TokenMap(
-            tokenizer, lambda piece: tower.tokenizer.encode(siglip.plain_text(piece)), siglip.EOS
+            tokenizer, siglip_text.SiglipTokenizer(weights).encode, siglip_text.EOS
         )
 
     def __call__(self, pooled: tf.Tensor, tokens: tf.Tensor) -> tf.Tensor:
-        ids = self._ids(tokens)[:, : siglip.TEXT_LENGTH - 1]
-        padding = [[0, 0], [0, siglip.TEXT_LENGTH - tf.shape(ids)[1]]]
-        texts = self._embed(tf.pad(ids, padding, constant_values=siglip.EOS))
+        ids = self._ids(tokens)[:, : siglip_text.TEXT_LENGTH - 1]
+        padding = [[0, 0], [0, siglip_text.TEXT_LENGTH - tf.shape(ids)[1]]]
+        texts = self._embed(tf.pad(ids, padding, constant_values=siglip_text.EOS))
         scores = tf.reduce_sum(self._matcher.embed_photos(pooled) * texts, 1) + self._matcher.bias
         return tf.sigmoid(self._calibration.log_odds(scores))
 

@@ -80,6 +80,10 @@ def is_adaptable(folder: Path) -> bool:
     return (folder / REHEARSAL).exists()
 
 
+def has_reranker(folder: Path) -> bool:
+    return (folder / RERANKER / "reranker.json").exists()
+
+
 def default_model(encoder: str = "", encoder_weights: str = "") -> Path:
     """The built-in model, unless the encoder is DINOv2, which release 0.1's default read."""
     config = Path(encoder_weights, "config.json")

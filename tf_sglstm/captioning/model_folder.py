@@ -16,6 +16,7 @@ from tf_sglstm.captioning.manifest import (
     VECTORS,
     WEIGHTS,
     ModelManifest,
+    has_reranker,
     is_adaptable,
 )
 from tf_sglstm.captioning.trained import Guide, TrainedModel, model_shapes
@@ -102,10 +103,6 @@ def load_model(folder: Path, precision: str = "float32", reranker: bool = True) 
 
         model.reranker = Reranker.load(folder / RERANKER)
     return model
-
-
-def has_reranker(folder: Path) -> bool:
-    return (folder / RERANKER / "reranker.json").exists()
 
 
 def _load_vectorizer(folder: Path, tokenizer: Tokenizer) -> Vectorizer:

@@ -4,11 +4,10 @@ import functools
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from absl import logging
 
-from tf_sglstm.captioning.trained import TrainedModel
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.data.folder import MANIFEST, DataFolder
 from tf_sglstm.decoding.settings import DecodeSettings
@@ -18,6 +17,10 @@ from tf_sglstm.evaluation.diversity import warn_if_collapsed
 from tf_sglstm.evaluation.results import Caption
 from tf_sglstm.matching.siglip import SiglipMatcher
 from tf_sglstm.progress import ProgressBar
+
+if TYPE_CHECKING:
+    from tf_sglstm.captioning.lite_model import LiteModel
+    from tf_sglstm.captioning.trained import TrainedModel
 
 SHARDS_IN_MEMORY = 8
 
@@ -31,7 +34,7 @@ class StoredFeatures:
 
     @classmethod
     def for_model(
-        cls, model: TrainedModel, model_dir: Path, data_dir: Path | None
+        cls, model: "TrainedModel | LiteModel", model_dir: Path, data_dir: Path | None
     ) -> "StoredFeatures | None":
         """With no `data_dir`, those of the experiment that the model is in, if they still serve."""
         path = data_dir or model_dir.absolute().parent.parent / "data"
@@ -61,12 +64,13 @@ class StoredFeatures:
 
 
 def caption_stored(
-    model: TrainedModel,
+    model: "TrainedModel",
     name: object,
     data: DataFolder,
     photos: Sequence[Photo],
     settings: DecodeSettings | None = None,
     with_fit: bool = True,
+    texts: Sequence[str] | None = None,
 ) -> list[Caption]:
     """`name` is what messages call the model. Fit takes far longer than the caption itself."""
     model.require_features(data.encoder, name, data.path)
@@ -75,7 +79,8 @@ def caption_stored(
     keys, captions = [photo.key for photo in photos], dict[int, Caption]()
     with ProgressBar("Captioning", len(photos), "photos") as bar:
         for positions, features in data.stream(keys):
-            found = model.caption(features, settings, [keys[i] for i in positions], matcher)
+            own = [texts[i] for i in positions] if texts else None
+            found = model.caption(features, settings, [keys[i] for i in positions], matcher, own)
             captions.update(zip(positions, found, strict=True))
             bar.advance(len(found))
     warn_if_collapsed(Counter(result.caption for result in captions.values()), name)

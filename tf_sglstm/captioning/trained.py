@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import tensorflow as tf
 
+from tf_sglstm.captioning.assembly import candidate_lists, captions_of
 from tf_sglstm.data.pipeline import Inputs
 from tf_sglstm.data.records import feature_specs
 from tf_sglstm.decoding.decoder import Decoder
-from tf_sglstm.decoding.rules import NEVER, Decoded
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.encoders.identity import EncoderIdentity, Features, rows_of
 from tf_sglstm.errors import InputError
@@ -77,15 +77,15 @@ class TrainedModel:
     rehearsal: Path | None = None  # which the built-in model hands down to those continued from it
     _decoders: dict[DecodeSettings, Decoder] = field(default_factory=dict, init=False)
 
+    @property
+    def feature_specs(self) -> dict[str, tf.TensorSpec]:
+        """Those of the encoder's arrays that it or its guide reads."""
+        own = self.members[0].input_specs
+        specs = {name: spec for name, spec in feature_specs(self.encoder).items() if name in own}
+        return specs | (self.guide.model.feature_specs if self.guide else {})
+
     def require_features(self, encoder: EncoderIdentity, name: object, source: object) -> None:
-        self.encoder.require(encoder, name, source)
-        if "grid" in self.members[0].input_specs and not encoder.grid_width:
-            raise InputError(
-                f"{name} attends to a grid of patches, and {source} was prepared before those "
-                "were kept. Prepare the photos into a new folder."
-            )
-        if self.guide:
-            self.guide.model.require_features(encoder, name, source)
+        self.encoder.require(encoder, name, source, with_grid="grid" in self.feature_specs)
 
     def decoder(self, settings: DecodeSettings | None = None) -> Decoder:
         settings = settings or self.decoding
@@ -116,6 +116,12 @@ class TrainedModel:
         guiding = self.guide.write(features)
         return {**features, **self.guide.inputs(guiding)}, guiding
 
+    def search(self, features: Inputs, settings: DecodeSettings) -> dict[str, tf.Tensor]:
+        """For a graph: `tokens` and `scores` as in `Decoded`, and any `guiding` tokens."""
+        inputs, guiding = self.with_guidance(features)
+        found = self.decoder(settings)(inputs)._asdict()
+        return found if guiding is None else found | {"guiding": guiding}
+
     def caption(
         self,
         features: Features,
@@ -133,22 +139,16 @@ class TrainedModel:
             settings = dataclasses.replace(settings, n_best=count, length_penalty=penalty)
         inputs, guiding = self.with_guidance(features, own_texts)
         arrays = {name: np.asarray(values) for name, values in inputs.items()}
-        lists = self._candidates(self.decoder(settings)(arrays))
+        lists = candidate_lists(self.tokenizer, *self.decoder(settings)(arrays))
         if own_texts:
             lists = self._reranked_by_own_text(lists, arrays, own_texts, settings)
         if self.reranker:
             lists = self.reranker(lists, features, keys, matcher)
-        texts: Sequence[str | None] = own_texts or [None] * len(lists)
-        fits: Sequence[float | None] = [None] * len(lists)
+        texts = own_texts
         if self.guide and guiding is not None:
             texts = list(map(self.guide.model.tokenizer.decode, guiding))
-        if self.calibration and matcher:
-            scores = matcher.score_pairs(features["pooled"], [found[0].caption for found in lists])
-            fits = self.calibration(scores).tolist()
-        return [
-            Caption(found[0].caption, found[0].score, tuple(found[:wanted]), text, fit)
-            for found, text, fit in zip(lists, texts, fits, strict=True)
-        ]
+        best = [found[:wanted] for found in lists]
+        return captions_of(best, texts, features["pooled"], matcher, self.calibration)
 
     def _reranked_by_own_text(
         self,
@@ -163,24 +163,7 @@ class TrainedModel:
             return lists
         wide = self.decoder(dataclasses.replace(settings, n_best=max(settings.n_best, CANDIDATES)))
         reranked = list(lists)
-        for row, wider in zip(
-            rows, self._candidates(wide(rows_of(inputs, np.array(rows)))), strict=True
-        ):
+        decoded = wide(rows_of(inputs, np.array(rows)))
+        for row, wider in zip(rows, candidate_lists(self.tokenizer, *decoded), strict=True):
             reranked[row] = own_text.rerank(lists[row], wider, texts[row], settings.length_penalty)
         return reranked
-
-    def _candidates(self, decoded: Decoded) -> list[list[Candidate]]:
-        lists = [
-            [
-                Candidate(self.tokenizer.decode(tokens), float(score))
-                for tokens, score in zip(*row, strict=True)
-                if score > NEVER / 2
-            ]
-            for row in zip(*decoded, strict=True)
-        ]
-        if not all(lists):
-            raise InputError(
-                "No caption satisfies the decoding settings. Relax --no_repeat_ngram, "
-                "--min_length, --opening or --banned_words."
-            )
-        return lists

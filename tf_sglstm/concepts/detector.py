@@ -23,6 +23,7 @@ from tf_sglstm.storage import parsing
 from tf_sglstm.text import wordnet
 
 CORPUS_CONCEPTS = 500
+MOST_PHOTOS = 10_000  # that a concept's usual score is taken over
 
 
 @dataclass(frozen=True)
@@ -76,11 +77,16 @@ def detector_class(method: str) -> type[Detector]:
     return pkgutil.resolve_name(DETECTORS[method])
 
 
+def tag_counts(photos: Sequence[Photo]) -> Counter[str]:
+    """How many photos have each tag, by its lemma."""
+    return Counter(tag for photo in photos for tag in dict.fromkeys(map(lemmas, photo.tags)))
+
+
 def concept_names(photos: Sequence[Photo], concept_list: str) -> list[str]:
     """Those of the file, or else the nouns that are the most frequent tags."""
     if concept_list:
         lines = map(str.strip, parsing.read_text(Path(concept_list)).split("\n"))
         return list(dict.fromkeys(filter(None, lines)))
-    counts = Counter(tag for photo in photos for tag in dict.fromkeys(map(lemmas, photo.tags)))
+    counts = tag_counts(photos)
     nouns = (t for t, _ in counts.most_common() if wordnet.load().synsets(t.replace(" ", "_"), "n"))
     return list(itertools.islice(nouns, CORPUS_CONCEPTS))

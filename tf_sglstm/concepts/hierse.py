@@ -1,5 +1,6 @@
 """HierSE: concepts and photos in one word-vector space, ranked by cosine."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 from absl import logging
 
-from tf_sglstm.concepts.detector import Detector, Sources, concept_names
+from tf_sglstm.concepts.detector import MOST_PHOTOS, Detector, Sources, concept_names, tag_counts
 from tf_sglstm.concepts.matching import Concepts, lemmas
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.data.folder import DataFolder
@@ -20,6 +21,7 @@ from tf_sglstm.storage import atomic, parsing
 from tf_sglstm.text import wordnet
 
 LEVELS = 6
+PRIOR_WEIGHT = 0.1  # of a concept's log frequency, against its cosine
 Lineage = list[list[str]]  # the names of a node, of its parent, and so on upwards
 
 
@@ -31,11 +33,21 @@ def lineage(synset: Any) -> Lineage:
     return nodes
 
 
-def concept_lineage(concept: str) -> Lineage:
-    """The concept's own word, then the ancestors of its commonest sense as a noun."""
+def concept_lineage(concept: str, any_part_of_speech: bool = False) -> Lineage:
+    """The concept's own word, then the ancestors of its commonest sense.
+
+    The paper knows only nouns, which makes "wear" a kind of damage.
+    """
     name = concept.lower().replace(" ", "_")
-    senses = wordnet.load().synsets(name, "n")
-    return [[name], *lineage(senses[0] if senses else None)[1:]]
+    senses = wordnet.load().synsets(name, None if any_part_of_speech else "n")
+
+    def uses(sense: Any) -> int:
+        return sum(each.count() for each in sense.lemmas() if each.name().lower() == name)
+
+    commonest = (
+        max(senses, key=uses, default=None) if any_part_of_speech else next(iter(senses), None)
+    )
+    return [[name], *lineage(commonest)[1:]]
 
 
 def embed(nodes: Lineage, vectors: WordVectors) -> np.ndarray | None:
@@ -57,7 +69,7 @@ def require_classifier(data: DataFolder) -> None:
         raise InputError(
             f"HierSE needs ImageNet probabilities, and the encoder of {data.path}, "
             f"{data.encoder.name}, has no classifier. Use --method=neivote, or prepare the data "
-            "with resnet50, inception_v3 or vgg16."
+            "with resnet50, inception_v3_tv or vgg16_tv."
         )
 
 
@@ -68,25 +80,43 @@ class HierSE(Detector):
     names: np.ndarray  # [concepts]
     concepts: np.ndarray  # [concepts, width], of unit length
     labels: np.ndarray  # [1000, width]
+    priors: np.ndarray | None = None  # [concepts], added to the cosines
 
     def __post_init__(self) -> None:
         width = self.concepts.shape[-1]
         if (self.concepts.shape, self.labels.shape) != ((len(self.names), width), (1000, width)):
             raise ValueError("its arrays do not fit together")
+        if self.priors is not None and self.priors.shape != self.names.shape:
+            raise ValueError("it needs one prior for each concept")
 
     @classmethod
     def learn(cls, sources: Sources) -> "HierSE":
         require_classifier(sources.data)
-        return cls.fit(sources.tagged_photos(), sources.settings.concept_list, sources.word_vectors)
+        photos, settings = sources.tagged_photos(), sources.settings
+        plain = cls.fit(photos, settings.concept_list, sources.word_vectors, settings.concept_prior)
+        if not settings.concept_prior:
+            return plain
+        # A concept that is near every photo says little, so its mean cosine is taken off.
+        keys = [photo.key for photo in photos[:MOST_PHOTOS]]
+        usual = plain._cosines(sources.data.arrays(keys, ("labels", "probabilities"))).mean(0)
+        counts = tag_counts(photos)
+        frequent = np.log([1 + counts[lemmas(name)] for name in plain.names])
+        return dataclasses.replace(plain, priors=PRIOR_WEIGHT * frequent - usual)
 
     @classmethod
-    def fit(cls, photos: Sequence[Photo], concept_list: str, vectors_file: str) -> "HierSE":
+    def fit(
+        cls,
+        photos: Sequence[Photo],
+        concept_list: str,
+        vectors_file: str,
+        any_part_of_speech: bool = False,
+    ) -> "HierSE":
         from keras_hub.src.utils.imagenet.imagenet_utils import IMAGENET_NAMES
 
         names = concept_names(photos, concept_list)
         find = wordnet.load().synset_from_pos_and_offset
         labels = [lineage(find("n", int(IMAGENET_NAMES[i][0][1:]))) for i in range(1000)]
-        concepts = list(map(concept_lineage, names))
+        concepts = [concept_lineage(name, any_part_of_speech) for name in names]
         if vectors_file:
             nodes = (node for each in labels + concepts for node in each)
             wanted = {word for node in nodes for name in node for word in name.split("_")}
@@ -111,18 +141,27 @@ class HierSE(Detector):
     def __call__(
         self, features: Features, keys: Sequence[str] | None, limit: int
     ) -> list[Concepts]:
-        photos = np.einsum("pl,plw->pw", features["probabilities"], self.labels[features["labels"]])
+        scores = self._cosines(features)
+        if self.priors is not None:  # The winner's confidence is 1.
+            scores = scores + self.priors
+            scores = np.exp((scores - scores.max(1, keepdims=True)) / PRIOR_WEIGHT)
         return [
             [
                 (str(self.names[i]), min(1.0, float(row[i])))
                 for i in np.argsort(-row)[:limit]
                 if row[i] > 0
             ]
-            for row in _unit(photos) @ self.concepts.T
+            for row in scores
         ]
 
+    def _cosines(self, features: Features) -> np.ndarray:
+        photos = np.einsum("pl,plw->pw", features["probabilities"], self.labels[features["labels"]])
+        return _unit(photos) @ self.concepts.T
+
     def save(self, folder: Path) -> None:
-        atomic.write_arrays(folder / "hierse.npz", vars(self))
+        atomic.write_arrays(
+            folder / "hierse.npz", {k: v for k, v in vars(self).items() if v is not None}
+        )
 
     @classmethod
     def load(cls, folder: Path) -> "HierSE":

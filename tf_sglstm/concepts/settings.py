@@ -19,6 +19,9 @@ class ConceptSettings(Settings):
     concept_list: str = option(
         "", "Concepts for hierse or siglip, one a line. Default: the corpus's."
     )
+    concept_prior: bool = option(
+        False, "HierSE weighs in how common a concept is, and takes its usual sense."
+    )
     concept_score: str = option(
         "mean",
         "How reranking joins a sentence's matches. mean is the paper's.",

@@ -1,14 +1,13 @@
 """Concepts and reranking by SigLIP, which needs no tags."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from tf_sglstm.concepts.detector import Detector, Sources, concept_names
-from tf_sglstm.concepts.matching import Concepts, FitMatches, Matches, lemmas
+from tf_sglstm.concepts.detector import MOST_PHOTOS, Detector, Sources, concept_names, tag_counts
+from tf_sglstm.concepts.matching import Concepts, FitMatches, Matches
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.encoders.identity import Features
 from tf_sglstm.errors import InputError
@@ -51,11 +50,11 @@ class SiglipConcepts(Detector):
         if not (names := concept_names(photos, listed)):
             raise InputError(f"{listed or sources.data.path} has no concepts.")
         texts = matcher.embed_texts([PROMPT.format(name) for name in names])
-        scores = sources.data.features(photos[:10_000]) @ texts.T
+        scores = sources.data.features(photos[:MOST_PHOTOS]) @ texts.T
         deviation = np.maximum(scores.std(0), 1e-6)
         biases = -scores.mean(0) / deviation
         if not listed:  # Words that the collection uses often are the likelier.
-            counts = Counter(tag for photo in photos for tag in set(map(lemmas, photo.tags)))
+            counts = tag_counts(photos)
             biases += PRIOR_WEIGHT * np.log([counts[name] for name in names])
         return cls(np.array(names), texts / deviation[:, None], biases.astype(np.float32))
 

@@ -179,9 +179,10 @@ def write_data_folder(
         photo_tables.FILES[1]: photo_tables.content_digest(photos),
         VOCABULARY: digests[VOCABULARY],
     }
+    features = encoder.name if encoder.precision == "float32" else [encoder.name, encoder.precision]
     manifest = DataManifest(
         format_version=FORMAT_VERSION,
-        fingerprint=hashing.digest([content, text.short_below, text.split_seed, encoder.name]),
+        fingerprint=hashing.digest([content, text.short_below, text.split_seed, features]),
         encoder=encoder,
         image_dir=str(collection.root.absolute()),
         text=text,

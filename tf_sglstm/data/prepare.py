@@ -16,7 +16,7 @@ from tf_sglstm.corpus.splits import assign_splits
 from tf_sglstm.corpus.summary import summarize
 from tf_sglstm.data.copies import key_photos
 from tf_sglstm.data.folder import write_data_folder
-from tf_sglstm.data.previous import PreviousRun, encoder_of
+from tf_sglstm.data.previous import PreviousRun, encoder_of, identity_of
 from tf_sglstm.devices import device_name
 from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
@@ -74,8 +74,10 @@ def prepare(
         stored = store.keys()
         mine = [k for k in names if k not in stored and int(k, 16) % num_shards == shard_index]
         if mine and not job.source.vf_dir:
+            name, precision = store.identity.name, store.identity.precision
+            device = "the CPU" if precision == "int8" else device_name()
             logging.info(
-                "Encoding %d photos with %s on %s.", len(mine), store.identity.name, device_name()
+                "Encoding %d photos with %s on %s, in %s.", len(mine), name, device, precision
             )
         encoded = extract({key: paths[key] for key in mine}, extractor, store, refuse)
         # What is still absent is broken, or is another shard's work in progress.
@@ -170,6 +172,9 @@ def _extractor(job: Preparation, data_dir: Path, paths: list[Path]) -> "Extracto
             folder = data_dir if encoder_of(data_dir) else job.source.features_from
             raise InputError(f"{folder} was not made with a built-in encoder. Pass --encoder.")
         settings = dataclasses.replace(settings, encoder=previous)
+    stored = identity_of(data_dir, job.source.features_from)
+    if stored and stored.name == settings.encoder and not settings.encoder_precision:
+        settings = dataclasses.replace(settings, encoder_precision=stored.precision)
     return PhotoExtractor(Encoder(settings))
 
 

@@ -40,11 +40,16 @@ class PreviousRun:
         return previous
 
 
-def encoder_of(*data_dirs: Path | str | None) -> str:
+def identity_of(*data_dirs: Path | str | None) -> EncoderIdentity | None:
     """The encoder of the first of these folders that has features, finished or not."""
     for folder in map(Path, filter(None, data_dirs)):
         with contextlib.suppress(InputError):
-            return DataManifest.load(folder).encoder.name
+            return DataManifest.load(folder).encoder
         for path in sorted(folder.glob("features/*/encoder.json")):
-            return read_as(path, EncoderIdentity).name
-    return ""
+            return read_as(path, EncoderIdentity)
+    return None
+
+
+def encoder_of(*data_dirs: Path | str | None) -> str:
+    identity = identity_of(*data_dirs)
+    return identity.name if identity else ""

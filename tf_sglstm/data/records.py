@@ -8,8 +8,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from tf_sglstm.encoders.encoder import TOP_LABELS
-from tf_sglstm.encoders.identity import GRID_SIDE, EncoderIdentity, Features
+from tf_sglstm.encoders.identity import GRID_SIDE, TOP_LABELS, EncoderIdentity, Features
 from tf_sglstm.errors import InputError, first_line
 from tf_sglstm.storage import atomic
 from tf_sglstm.storage.manifests import read_as

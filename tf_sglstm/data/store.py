@@ -71,7 +71,8 @@ def _find_all(data_dir: Path, identity: EncoderIdentity) -> list[Path]:
     return [
         folder
         for folder, stored in _stored(data_dir).items()
-        if identity.matches(stored) and identity.grid_width == stored.grid_width
+        if identity.matches(stored)
+        and (identity.grid_width, identity.precision) == (stored.grid_width, stored.precision)
     ]
 
 

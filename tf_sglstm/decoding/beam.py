@@ -15,7 +15,7 @@ GROUP = 32
 def beam_search(step: Step, state: State, rules: Rules) -> Decoded:
     """As in TF-mRNN, each beam offers its best tokens, and EOS among them ends a caption.
 
-    A photo leaves the batch once no live beam, if it ended now, would enter its n-best list.
+    A photo leaves the batch once no live beam could still enter its n-best list.
     """
     settings, special = rules.settings, rules.special
     n_best, length = settings.n_best, settings.max_length + 1
@@ -53,8 +53,9 @@ def beam_search(step: Step, state: State, rules: Rules) -> Decoded:
         chosen = tf.math.top_k(ranked, tf.minimum(width, beams * offers)).indices
         chosen += tf.range(active)[:, None] * beams * offers  # [active, beams], among all offers
         totals = tf.reshape(tf.where(ending, NEVER, totals), [-1])
-        if_ended_next = rules.normalise(tf.reduce_max(tf.gather(totals, chosen), 1), t + 2)
-        staying = tf.cast(tf.where(if_ended_next > best.values[:, -1])[:, 0], tf.int32)
+        # A log-likelihood can only fall, and a length penalty favours the longest caption most.
+        bound = rules.normalise(tf.reduce_max(tf.gather(totals, chosen), 1), length)
+        staying = tf.cast(tf.where(bound > best.values[:, -1])[:, 0], tf.int32)
         chosen = tf.reshape(tf.gather(chosen, staying), [-1])
         parents = chosen // offers
         tokens = tf.gather(tf.reshape(offered, [-1]), chosen)

@@ -8,13 +8,12 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sglstm.decoding.bans import Bans
-from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.decoding.settings import NEVER, DecodeSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.models.base import State
 from tf_sglstm.text.tokenizers import SpecialIds, Tokenizer
 from tf_sglstm.text.tokens import tokenize
 
-NEVER = -1e9
 # From tokens [rows], a state and the position to logits [rows, vocabulary] and the next state.
 Step = Callable[[tf.Tensor, State, Any], tuple[tf.Tensor, State]]
 
@@ -59,11 +58,14 @@ class Rules:
         pad, n = self.special.pad, self.settings.no_repeat_ngram
         if not 0 < n <= self.settings.max_length:
             return logits
-        grams = tf.signal.frame(history, n, 1)  # [rows, starts, n]
-        begun = tf.pad(history, [[0, 0], [n - 1, 0]], constant_values=pad)[:, None, t : t + n - 1]
-        seen = tf.reduce_all(grams[..., :-1] == begun, -1) & (grams[..., -1] != pad)
+        # A token is a repeat if the n - 1 tokens before it are also the last n - 1.
+        padded = tf.pad(history, [[0, 0], [n - 1, 0]], constant_values=pad)
+        seen = history != pad
+        for offset in range(n - 1):
+            before = padded[:, offset : offset + history.shape[1]]
+            seen &= before == tf.gather(padded, t + offset, axis=1)[:, None]
         places = tf.cast(tf.where(seen), tf.int32)
-        repeats = tf.stack([places[:, 0], tf.gather_nd(grams[..., -1], places)], 1)
+        repeats = tf.stack([places[:, 0], tf.gather_nd(history, places)], 1)
         return tf.tensor_scatter_nd_update(logits, repeats, tf.fill(tf.shape(repeats)[:1], NEVER))
 
     def normalise(self, scores: tf.Tensor, length: tf.Tensor) -> tf.Tensor:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from tf_sglstm.errors import InputError
 from tf_sglstm.options import DECODING, Settings, option
 
+NEVER = -1e9  # the score of what a caption may not hold
+
 
 @dataclass(frozen=True)
 class DecodeSettings(Settings):

@@ -1,101 +1,91 @@
-"""Runs a network as a photo encoder, and checks that it is the one a folder was made with."""
+"""A photo encoder at a chosen precision, checked to be the one that a folder was made with."""
 
+import dataclasses
+import functools
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import tensorflow as tf
-from absl import logging
 
-from tf_sglstm.encoders import xla
+from tf_sglstm.devices import has_gpu
+from tf_sglstm.encoders import litert
 from tf_sglstm.encoders.identity import (
     FEATURE_FILES,
-    GRID_SIDE,
-    SAVED_MODEL,
+    SIGLIP,
     EncoderIdentity,
     Features,
+    joined,
 )
 from tf_sglstm.encoders.registry import ENCODERS
-from tf_sglstm.encoders.saved_model import saved_model
 from tf_sglstm.encoders.settings import EncoderSettings
-from tf_sglstm.encoders.spec import EncoderSpec
-from tf_sglstm.errors import InputError, first_line
+from tf_sglstm.errors import InputError
+from tf_sglstm.storage import atomic
+from tf_sglstm.storage.manifests import read_as
+
+if TYPE_CHECKING:
+    from tf_sglstm.encoders.graph import EncoderGraph
 
 BATCH_SIZE = 16
-TOP_LABELS = 10
+
+
+def default_precision(name: str) -> str:
+    """A faster precision is the default only where it was measured to cost under .01 CIDEr."""
+    if name != SIGLIP:
+        return "float32"
+    return "float16" if has_gpu() else "int8"
 
 
 class Encoder:
-    """Turns photos of `identity.image_size` into features, on the GPU when one is visible."""
+    """Turns photos of `identity.image_size` into features, on the GPU when one is visible.
 
-    def __init__(self, settings: EncoderSettings) -> None:
-        name, weights = settings.encoder or "inception_v3", settings.encoder_weights
-        if name in ENCODERS:
-            spec = ENCODERS[name]
-            advice = (
-                f"It needs {spec.weights}. Name a copy on disk with --encoder_weights "
-                "(see BUILD.md), or choose another --encoder."
-            )
-        elif "://" in name or Path(name).is_dir():
-            spec = EncoderSpec(saved_model, settings.image_size, "its own", "RGB, 0 to 1")
-            advice = (
-                f"It must take floats [photos, {spec.image_size}, {spec.image_size}, 3] "
-                "(see --image_size). For a copy on disk, name its folder with --encoder."
-            )
+    In int8, or with `lite`, it runs in LiteRT on the CPU. Once converted, that needs no TensorFlow.
+    """
+
+    def __init__(self, settings: EncoderSettings, lite: bool = False) -> None:
+        name = settings.encoder or "inception_v3"
+        precision = settings.encoder_precision or default_precision(name)
+        self._settings = dataclasses.replace(settings, encoder=name, encoder_precision=precision)
+        if lite or precision == "int8":
+            self._run, identity = self._converted(precision)
         else:
-            raise InputError(
-                f"--encoder={name} is not {', '.join(ENCODERS)}, a TF Hub handle or a folder."
-            )
-        if weights == "random":
-            logging.warning("%s has random weights, which is only good for a trial.", name)
-        size = spec.image_size
-        signature = [tf.TensorSpec([None, size, size, 3], tf.uint8)]
-        self.graph = tf.function(self._encode, input_signature=signature, autograph=False)
-        with_xla = spec.xla_rows and not tf.config.get_visible_devices("GPU")
-        self._run = xla.compiled(self._encode, spec.xla_rows) if with_xla else self.graph
-        try:
-            self._network = spec.build(weights if name in ENCODERS else name)
-            probe = self(_probe_picture(size))
-        except InputError:
-            raise
-        except Exception as error:  # Downloaders and loaders share no error type.
-            raise InputError(
-                f"Could not load the encoder {name}: {first_line(error).rstrip('.')}. {advice}"
-            ) from error
-        feature = probe["pooled"][0]
-        directions = np.random.RandomState(0).standard_normal((16, len(feature)))
-        self.identity = EncoderIdentity(
-            name=name if name in ENCODERS else SAVED_MODEL,
-            weights="random" if weights == "random" else spec.weights,
-            preprocessing=f"whole photo, bicubic to {size} x {size}, {spec.preprocessing}",
-            image_size=size,
-            width=len(feature),
-            classifier="labels" in probe,
-            fingerprint=[float(f"{value:.5g}") for value in directions @ feature],
-            grid_width=probe["grid"].shape[-1] if "grid" in probe else 0,
-        )
-
-    def _encode(self, pixels: tf.Tensor) -> dict[str, tf.Tensor]:
-        # Without AVX-512, oneDNN convolves a batch of one in reference code, which takes minutes.
-        count = tf.shape(pixels)[0]
-        two_or_more = tf.concat([pixels, pixels[: tf.maximum(2 - count, 0)]], 0)
-        outputs = self._network(tf.cast(two_or_more, tf.float32))
-        features = {"pooled": outputs["pooled"][:count]}
-        if "probabilities" in outputs:
-            best = tf.math.top_k(outputs["probabilities"][:count], TOP_LABELS)
-            features |= {"labels": best.indices, "probabilities": best.values}
-        if "patches" in outputs:
-            patches = outputs["patches"][:count]
-            shares = _area_shares(patches.shape[1])
-            grid = tf.einsum("ay,bx,nyxw->nabw", shares, shares, patches)
-            flat = tf.reshape(grid, [-1, GRID_SIDE**2, grid.shape[-1]])
-            features["grid"] = tf.cast(flat, tf.float16)
-        return features
+            graph = self.open_graph()
+            self._run, identity = graph.at(precision), graph.identity
+        self.identity = dataclasses.replace(identity, precision=precision)
 
     def __call__(self, pixels: np.ndarray) -> Features:
         return {name: np.asarray(array) for name, array in self._run(pixels).items()}
 
+    def open_graph(self) -> "EncoderGraph":
+        from tf_sglstm.encoders.graph import EncoderGraph
 
-def encoder_for(identity: EncoderIdentity, settings: EncoderSettings, folder: Path) -> Encoder:
+        return EncoderGraph(self._settings)
+
+    @functools.cached_property
+    def graph(self) -> Callable[[Any], Features]:
+        """In float32, for a TensorFlow graph to call."""
+        return self.open_graph().float32
+
+    def _converted(self, precision: str) -> tuple[Callable[..., Features], EncoderIdentity]:
+        if precision not in ("float32", "int8"):
+            raise InputError(f"LiteRT takes --encoder_precision=float32 or int8, not {precision}.")
+        name, weights = self._settings.encoder, self._settings.encoder_weights
+        files = litert.file_stamps("" if name in ENCODERS else name), litert.file_stamps(weights)
+        path = litert.cache_path("encoder", [name, files, self._settings.image_size, precision])
+
+        def convert() -> bytes:
+            graph = self.open_graph()
+            atomic.write_json(path.with_suffix(".json"), dataclasses.asdict(graph.identity))
+            return litert.convert(graph.encode, graph.one_photo, precision == "int8")
+
+        encode = litert.cached(path, f"the encoder {name}", convert)
+        identity = read_as(path.with_suffix(".json"), EncoderIdentity)
+        return lambda pixels: joined([encode(pixels=photo[None]) for photo in pixels]), identity
+
+
+def encoder_for(
+    identity: EncoderIdentity, settings: EncoderSettings, folder: Path, lite: bool = False
+) -> Encoder:
     """The encoder that a folder was made with. A folder never chooses code to load."""
     if identity.name == FEATURE_FILES:
         raise InputError(
@@ -109,18 +99,15 @@ def encoder_for(identity: EncoderIdentity, settings: EncoderSettings, folder: Pa
         )
     name = settings.encoder or identity.name
     weights = settings.encoder_weights or ("random" if identity.weights == "random" else "")
-    encoder = Encoder(EncoderSettings(name, weights, identity.image_size))
+    precision = settings.encoder_precision or usable_precision(identity)
+    encoder = Encoder(EncoderSettings(name, weights, identity.image_size, precision), lite)
     identity.require(encoder.identity, folder, f"--encoder={name}")
     return encoder
 
 
-def _area_shares(side: int) -> np.ndarray:
-    """[GRID_SIDE, side]: each patch's share of each cell. XLA has no resize by area."""
-    slivers = np.eye(side, dtype=np.float32).repeat(GRID_SIDE, 0)
-    return slivers.reshape(GRID_SIDE, side, side).mean(1)
-
-
-def _probe_picture(size: int) -> np.ndarray:
-    rows, columns = np.mgrid[:size, :size] * 255 // size
-    squares = (rows // 32 + columns // 32) % 2 * 255
-    return np.stack([rows, columns, squares], -1).astype(np.uint8)[None]
+def usable_precision(identity: EncoderIdentity) -> str:
+    """Its own, except that int8 would leave a GPU idle, and float16 is very slow on a CPU."""
+    precision = identity.precision
+    if precision in ("int8", "float16") and identity.name == SIGLIP:
+        return default_precision(SIGLIP)
+    return precision

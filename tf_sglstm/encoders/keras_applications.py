@@ -7,6 +7,8 @@ import numpy as np
 
 from tf_sglstm.encoders.spec import EncoderSpec, Network
 
+WEIGHTS = "Keras's ImageNet weights"
+
 
 def _application(build: Any, preprocess: Any, layer: str, weights: str) -> Network:
     model = build(weights=None if weights == "random" else weights or "imagenet")
@@ -36,5 +38,13 @@ def _vgg16(weights: str) -> Network:
     return _application(module.VGG16, module.preprocess_input, "fc2", weights)
 
 
-INCEPTION_V3 = EncoderSpec(_inception_v3, 299, "Keras's ImageNet weights", "RGB, -1 to 1")
-VGG16 = EncoderSpec(_vgg16, 224, "Keras's ImageNet weights", "BGR, less the ImageNet mean")
+INCEPTION_V3 = EncoderSpec(
+    _inception_v3, 299, WEIGHTS, "RGB, -1 to 1", alternative="inception_v3_tv"
+)
+VGG16 = EncoderSpec(
+    _vgg16,
+    224,
+    WEIGHTS,
+    "BGR, less the ImageNet mean",
+    alternative="vgg16_tv",
+)

@@ -8,15 +8,16 @@ from tf_sglstm.encoders.spec import IMAGENET_DEVIATION, IMAGENET_MEAN, EncoderSp
 REPOSITORY = "timm/resnet50.a1_in1k"
 
 
-def _build(weights: str) -> Network:
-    model = keras_hub_model("ImageClassifier", REPOSITORY, weights, preprocessor=None)
+def _build(weights: str, precision: str = "float32") -> Network:
+    model = keras_hub_model("ImageClassifier", REPOSITORY, weights, precision, preprocessor=None)
 
     def network(pixels: tf.Tensor) -> dict[str, tf.Tensor]:
         maps = model.backbone((pixels - IMAGENET_MEAN) / IMAGENET_DEVIATION, training=False)
-        pooled = tf.reduce_mean(maps, (1, 2))
-        return {"pooled": pooled, "probabilities": tf.nn.softmax(model.output_dense(pooled))}
+        pooled = tf.reduce_mean(tf.cast(maps, tf.float32), (1, 2))
+        logits = tf.cast(model.output_dense(pooled), tf.float32)
+        return {"pooled": pooled, "probabilities": tf.nn.softmax(logits)}
 
     return network
 
 
-SPEC = EncoderSpec(_build, 224, f"hf://{REPOSITORY}", "RGB, standardised")
+SPEC = EncoderSpec(_build, 224, f"hf://{REPOSITORY}", "RGB, standardised", half_precision=True)

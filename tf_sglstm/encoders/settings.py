@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from tf_sglstm.options import Settings, option
 
+PRECISIONS = ("float32", "bfloat16", "float16", "int8")
+
 
 @dataclass(frozen=True)
 class EncoderSettings(Settings):
@@ -11,9 +13,15 @@ class EncoderSettings(Settings):
 
     encoder: str = option(
         "",
-        "siglip, inception_v3, resnet50, dinov2-small, vgg16, a TF Hub handle or a SavedModel "
-        "folder. "
-        "Default: the model's own, or inception_v3 for new data.",
+        "siglip, inception_v3, inception_v3_tv, vgg16, vgg16_tv, resnet50, dinov2-small, a TF Hub "
+        "handle or a SavedModel folder. Default: the model's own, or inception_v3 for new data.",
     )
     encoder_weights: str = option("", "The encoder's weights on disk, or 'random' for a trial.")
     image_size: int = option(224, "The input size of a Hub or SavedModel encoder.", 8, 2048)
+    encoder_precision: str = option(
+        "",
+        "What the encoder multiplies in: float32, bfloat16, float16, or int8, which runs in LiteRT "
+        "on the CPU. Default: what the folder was made with. For new data and the built-in model, "
+        "SigLIP takes int8 on a CPU and float16 on a GPU.",
+        choices=("", *PRECISIONS),
+    )

@@ -16,8 +16,9 @@ Network = Callable[[Any], dict[str, Any]]
 
 @dataclass(frozen=True)
 class EncoderSpec:
-    build: Callable[[str], Network]  # takes --encoder_weights
+    build: Callable[..., Network]  # takes --encoder_weights
     image_size: int
     weights: str
     preprocessing: str
-    xla_rows: int = 0  # On a CPU, XLA runs it on this many photos at a time. 0: XLA is no gain.
+    half_precision: bool = False  # whether `build` also takes "bfloat16" or "float16"
+    alternative: str = ""  # the same architecture, with weights from elsewhere

@@ -1,4 +1,4 @@
-"""Bootstrap intervals over test photos."""
+"""Bootstrap intervals over test photos, and Student's over seeds."""
 
 import functools
 from collections.abc import Sequence
@@ -33,6 +33,14 @@ def intervals(tallies: Sequence[Tally]) -> dict[str, list[float]]:
     """Each metric's 95% interval."""
     names = tallies[0].counts
     return {name: np.percentile(_resampled(tallies, name), [2.5, 97.5]).tolist() for name in names}
+
+
+def interval_over_seeds(scores: Sequence[float]) -> list[float]:
+    """The 95% interval of their mean. It needs two or more."""
+    from scipy import stats
+
+    margin = stats.t.ppf(0.975, len(scores) - 1) * stats.sem(scores)
+    return [float(np.mean(scores) - margin), float(np.mean(scores) + margin)]
 
 
 def paired_test(first: Sequence[Tally], second: Sequence[Tally]) -> dict[str, dict[str, Any]]:

@@ -12,6 +12,7 @@ from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.data.edits import Edits
 from tf_sglstm.data.folder import MANIFEST, DataFolder
 from tf_sglstm.data.prepare import Preparation
+from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.evaluation import metrics
 from tf_sglstm.experiments import building, checks, demo, format_1
 from tf_sglstm.experiments.baselines import BASELINES
@@ -21,10 +22,10 @@ from tf_sglstm.experiments.recipes import Run, make_plan
 from tf_sglstm.experiments.record import Record
 from tf_sglstm.experiments.scoring import RunScorer
 from tf_sglstm.experiments.settings import ExperimentSettings
-from tf_sglstm.experiments.sources import source_stamps
+from tf_sglstm.experiments.sources import content_digest, source_stamps
 from tf_sglstm.experiments.stages import Stage
 from tf_sglstm.storage import atomic, hashing
-from tf_sglstm.storage.manifests import FORMAT_VERSION
+from tf_sglstm.storage.manifests import FORMAT_VERSION, read_as
 from tf_sglstm.training.job import Job
 
 
@@ -50,7 +51,11 @@ class Experiment:
         )
         checks.check_job(self.job)
         self.plan = make_plan(
-            self.preset, self.job, self.settings, self.preparation.encoder.encoder
+            self.preset,
+            self.job,
+            self.settings,
+            self.preparation.encoder.encoder,
+            self.concepts.tags,
         )
         checks.check_plan(self.plan, self.preparation, self.settings, self.concepts)
         self._models = ModelStages(
@@ -62,6 +67,7 @@ class Experiment:
             self.preparation.reading,
             next(iter(self.job.guide.word_vectors), ""),
             self.settings.metric,
+            self.settings.true_captions,
         )
 
     def _open_data(self) -> DataFolder:
@@ -78,11 +84,16 @@ class Experiment:
         scored = [self._score_stage(name, None, 0) for name in BASELINES]
         stages += scored  # First, so that a test split that cannot be scored is found early.
         for repeat in range(self.settings.seeds):
+            last: list[Stage] = []  # Tuning waits, so that it changes no guide or reranker.
             for run in self.plan.runs:
                 stages.append(self._models.stage(run, repeat))
                 if run.listed:
                     scored.append(self._score_stage(seeded(run.name, repeat), run, repeat))
-                    stages.append(scored[-1])
+                    if self._is_tuned(run):
+                        last += [self._tune_stage(run, repeat), scored[-1]]
+                    else:
+                        stages.append(scored[-1])
+            stages += last
         return [*stages, self._report_stage([stage.name for stage in scored])]
 
     def _data_stages(self) -> Iterator[Stage]:
@@ -114,16 +125,34 @@ class Experiment:
             self._open_data(), self.work, self.keep_above, self.settings.show_outside_photos
         )
 
+    def _is_tuned(self, run: Run | None) -> bool:
+        """A reranker chooses its own search."""
+        return bool(self.settings.tune_decoding and run and not run.detector)
+
+    def _tune_stage(self, run: Run, repeat: int) -> Stage:
+        name = seeded(run.name, repeat)
+        path, folder = self.work.decoding(name), self.work.model(name)
+        return Stage(
+            f"tune-{name}",
+            [self.settings.test_subset, self._models.decoding(run, repeat).changed()],
+            ["data", f"model-{name}"],
+            [path],
+            lambda: self._scorer.tune_decoding(name, run),
+            finish=lambda: building.set_decoding(folder, read_as(path, DecodeSettings)),
+        )
+
     def _score_stage(self, name: str, run: Run | None, repeat: int) -> Stage:
         choice = self.settings.metric if run and run.is_candidate else ""
         names = [metric for metric in metrics.available_metrics() if metric != "chrF"]
         settings = [self.settings.test_subset, self.settings.spice, names, choice]
+        if self.settings.true_captions:
+            settings.append(content_digest(self.settings.true_captions))
         decoding = self._models.decoding(run, repeat).changed() if run else {}
         as_trained = not run or self._models.decodes_as_trained(run, repeat)
         return Stage(
             f"score-{name}",
             [*settings, decoding],
-            ["data", f"model-{name}"],
+            ["data", f"model-{name}", *([f"tune-{name}"] if self._is_tuned(run) else [])],
             [self.work.captions(name), self.work.counts(name)],
             lambda: self._scorer.score(name, run),
             format_1_settings=settings if as_trained else None,

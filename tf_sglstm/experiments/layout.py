@@ -61,8 +61,17 @@ class WorkFolder:
     def counts(self, run: str) -> Path:
         return self.path / "scores" / f"{run}.npz"
 
-    def submission(self, run: str) -> Path:
-        return self.path / "submission" / f"captions_test2014_{run}_results.json"
+    def decoding(self, run: str) -> Path:
+        return self.path / "decoding" / f"{run}.json"
+
+    def guiding_texts(self, run: str) -> Path:
+        return self.path / "guiding" / f"{run}.json"
+
+    def submission(self, run: str, split: str = "test") -> Path:
+        return self.path / "submission" / f"captions_{split}2014_{run}_results.json"
+
+    def submission_zip(self, run: str) -> Path:
+        return self.path / "submission" / f"{run}.zip"
 
 
 def seeded(run: str, repeat: int) -> str:

@@ -13,7 +13,7 @@ from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import training_pairs
 from tf_sglstm.decoding.settings import DecodeSettings
-from tf_sglstm.experiments import building, format_1
+from tf_sglstm.experiments import building, format_1, guiding_texts
 from tf_sglstm.experiments.layout import WorkFolder, seeded
 from tf_sglstm.experiments.recipes import Plan, Run
 from tf_sglstm.experiments.sources import content_digest
@@ -35,10 +35,12 @@ class ModelStages:
     reading: ReadSettings
     word_vectors: str
     metric: str
+    true_captions: str
 
     def __post_init__(self) -> None:
         # The first subset is checked as it trains.
         _, *self._unchecked = dict.fromkeys(run.job.pairs for run in self.plan.runs if run.job)
+        self._unchecked_texts = [run for run in self.plan.runs if self._texts_file(run)]
 
     def stage(self, run: Run, repeat: int) -> Stage:
         stage = self._train(run, repeat) if run.job else self._join(run, repeat)
@@ -65,13 +67,17 @@ class ModelStages:
 
     def _train(self, run: Run, repeat: int) -> Stage:
         work, name, job = self.work, seeded(run.name, repeat), self._job(run, repeat)
-        if run.guide:
+        if run.texts:
+            job = job.with_settings(guiding_texts=str(work.guiding_texts(name)))
+        elif run.guide:
             job = job.with_settings(guide_dir=str(work.model(seeded(run.guide, repeat))))
         else:
             job = job.with_settings(vectorizer=Job().guide.vectorizer, word_vectors=())
         inputs: dict[str, Any] = {
             "files": list(map(content_digest, [*job.pairs.verdicts, *job.guide.word_vectors]))
         }
+        if texts_file := self._texts_file(run):
+            inputs["texts"] = content_digest(texts_file)
         if run.start:
             job = job.with_settings(
                 pre_trained_model_path=str(work.model(seeded(run.start, repeat)))
@@ -88,6 +94,8 @@ class ModelStages:
             if self.sentence_edits:
                 atomic.write_json_lines(work.sentence_edits, self.sentence_edits)
             self._check_subsets(data)
+            if run.texts:
+                atomic.write_json(work.guiding_texts(name), self._texts(run, repeat, data))
             own = building.with_audit(job, data, work) if run.audited else job
             building.train_model(own, data, work, folder)
 
@@ -104,8 +112,19 @@ class ModelStages:
             format_1_settings=released,
         )
 
+    def _texts_file(self, run: Run) -> str:
+        return {"tags": self.concepts.tags, "true": self.true_captions}.get(run.texts, "")
+
+    def _texts(self, run: Run, repeat: int, data: DataFolder) -> guiding_texts.Texts:
+        if run.texts == "shuffled":
+            return guiding_texts.shuffled(data, self.work.model(seeded(run.guide, repeat)), repeat)
+        read = guiding_texts.tags if run.texts == "tags" else guiding_texts.true_captions
+        return read(data, Path(self._texts_file(run)))
+
     def _check_subsets(self, data: DataFolder) -> None:
         """Before the first run trains, refuses a later one that would have too little text."""
+        while self._unchecked_texts:
+            self._texts(self._unchecked_texts.pop(), 0, data)
         while self._unchecked:
             training_pairs(data, self._unchecked.pop(0), WordTokenizer(data.vocabulary))
 
@@ -113,6 +132,7 @@ class ModelStages:
         work, name = self.work, seeded(run.name, repeat)
         concepts = dataclasses.replace(self.concepts, method=run.detector or "neivote")
         concepts = dataclasses.replace(concepts, concept_score="sum") if run.summed else concepts
+        concepts = dataclasses.replace(concepts, concept_prior=True) if run.prior else concepts
 
         def build(folder: Path) -> None:
             building.join_models([work.model(seeded(m, repeat)) for m in run.members], folder)

@@ -30,11 +30,13 @@ class Run:
     name: str
     job: Job | None = None
     guide: str = ""  # the run that writes its guiding text
+    texts: str = ""  # what guides it in place of that text: shuffled, tags or true
     start: str = ""  # the run that it continues
     audited: bool = False
     members: tuple[str, ...] = ()
     detector: str = ""
     summed: bool = False  # Its concept score is the sum, which is not the paper's.
+    prior: bool = False  # Its HierSE has --concept_prior, which is not the paper's.
     listed: bool = True  # Others are made only when needed, or when --runs names them.
     is_candidate: bool = False  # for the choice of vectorizer
 
@@ -89,6 +91,23 @@ def paper(job: Job, settings: ExperimentSettings) -> Plan:
             "--preset=paper needs --word_vectors=glove.6B.50d.txt, or another --vectorizer."
         )
     return self_guiding(job, settings)
+
+
+def guidance(job: Job, settings: ExperimentSettings) -> Plan:
+    """The sgLSTMs differ only in T. All but the paper's have it standardised."""
+    job = _with_vectors(job)
+    standardized = job.with_settings(standardize_guide=True)
+    given = standardized.with_settings(use_text=True)
+    runs = [
+        _mlstm("mlstm-short", job, "short", listed=False),
+        _mlstm("mlstm-long", job, "long"),
+        dataclasses.replace(_sglstm("sglstm-shuffled", given), texts="shuffled"),
+        dataclasses.replace(_sglstm("sglstm-tags", given, guide=""), texts="tags"),
+        dataclasses.replace(_sglstm("sglstm-true", given, guide=""), texts="true"),
+        _sglstm("sglstm", job),
+        _sglstm("sglstm-standardized", standardized),
+    ]
+    return Plan(runs)
 
 
 def clean(job: Job, settings: ExperimentSettings) -> Plan:
@@ -149,6 +168,7 @@ def rerank(job: Job, settings: ExperimentSettings) -> Plan:
 def _reranked(name: str) -> list[Run]:
     return [
         Run(f"{name}-hierse", members=(name,), detector="hierse"),
+        Run(f"{name}-hierse-prior", members=(name,), detector="hierse", prior=True, summed=True),
         Run(f"{name}-neivote", members=(name,), detector="neivote"),
         Run(f"{name}-neivote-sum", members=(name,), detector="neivote", summed=True),
         Run(f"{name}-siglip", members=(name,), detector="siglip", summed=True),
@@ -190,14 +210,24 @@ RECIPES: dict[str, Callable[[Job, ExperimentSettings], Plan]] = {
     "transformer": lambda job, _: Plan([Run("transformer", job)]),
     "mrnn": lambda job, _: Plan([Run("mrnn", job)]),
     "mrnn_init": lambda job, _: Plan([Run("mrnn-init", job)]),
-} | {make.__name__: make for make in (paper, clean, table2, table3, table4, rerank, robust, best)}
+} | {
+    make.__name__: make
+    for make in (paper, guidance, clean, table2, table3, table4, rerank, robust, best)
+}
 
 
-def make_plan(preset: str, job: Job, settings: ExperimentSettings, encoder: str = "") -> Plan:
+def make_plan(
+    preset: str, job: Job, settings: ExperimentSettings, encoder: str = "", tags: str = ""
+) -> Plan:
     """The runs to score are `listed`. The others that remain are needed by those."""
     plan = RECIPES[preset](job, settings)
     unsuited = ("hierse",) if encoder == SIGLIP else ("siglip", "fit")  # SigLIP has no classifier.
     plan.runs = [run for run in plan.runs if run.detector not in unsuited]
+    files = {"tags": ("--tags", tags), "true": ("--true_captions", settings.true_captions)}
+    for run in plan.runs:
+        if run.texts in files and not files[run.texts][1]:
+            plan.not_run[run.name] = f"no {files[run.texts][0]} file is given"
+    plan.runs = [run for run in plan.runs if run.name not in plan.not_run]
     names = [run.name for run in plan.runs]
     for name in settings.runs:
         if name not in names:

@@ -1,23 +1,35 @@
 """Captions an experiment's held-out photos, and gathers the scores into results.json."""
 
+import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tf_sglstm.corpus.photo import reference_texts
+from tf_sglstm.corpus.photo import Photo, reference_texts
+from tf_sglstm.corpus.splits import draw
 from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.diversity import diversity, wording
 from tf_sglstm.evaluation.intervals import intervals, mean_scores, paired_test
 from tf_sglstm.evaluation.metrics import References, Scorer, Tally, available_metrics
 from tf_sglstm.evaluation.results import Caption
+from tf_sglstm.experiments import guiding_texts
 from tf_sglstm.experiments.baselines import BASELINES
+from tf_sglstm.experiments.decoding_search import best_decoding
 from tf_sglstm.experiments.layout import WorkFolder
 from tf_sglstm.experiments.recipes import Run
 from tf_sglstm.experiments.settings import ExperimentSettings
+from tf_sglstm.experiments.submission import write_submission
 from tf_sglstm.storage import atomic, parsing
 
+if TYPE_CHECKING:
+    from tf_sglstm.captioning.trained import TrainedModel
+
+MOST_TUNED_ON = 500  # validation photos
 MOST_LOOKS = 300  # photos for which the report can show where a model looked
 
 
@@ -28,8 +40,7 @@ class RunScorer:
         self.work, self.settings, self.data = work, settings, data
         self._test = list(self.data.photos("test"))
         self.split = "test" if any(photo.descriptions for photo in self._test) else "val"
-        photos = self.data.held_out(self.split, settings.test_subset)
-        self.photos = [photo for photo in photos if photo.descriptions]
+        self.photos = self._held_out(self.split)
         self._metrics = (
             *available_metrics(data.is_english),
             *(["SPICE"] if settings.spice else []),
@@ -41,6 +52,14 @@ class RunScorer:
             for index, texts in enumerate(reference_texts(self.photos))
             if (new := [text for text in texts if wording(text) not in self._training])
         }
+
+    def _held_out(self, split: str) -> list[Photo]:
+        photos = self.data.held_out(split, self.settings.test_subset)
+        if path := self.settings.true_captions:
+            texts = guiding_texts.true_captions(self.data, Path(path))
+            if not (photos := guiding_texts.without_references(photos, texts)):
+                raise InputError(f"--true_captions={path} leaves no {split} photo a reference.")
+        return [photo for photo in photos if photo.descriptions]
 
     @functools.cached_property
     def _scorers(self) -> tuple[Scorer, Scorer]:
@@ -71,23 +90,41 @@ class RunScorer:
         atomic.write_json_list(self.work.captions(name), rows)
         atomic.write_arrays(self.work.counts(name), counts)
 
-    def _caption(self, name: str, run: Run, counts: dict[str, Any]) -> list[Caption]:
-        from tf_sglstm.captioning.attention import attention_by_word
+    def tune_decoding(self, name: str, run: Run) -> None:
+        model, caption = self._load(name, run)
+        photos = sorted(self._held_out("val"), key=lambda p: draw(p.key, "val"))[:MOST_TUNED_ON]
+        scorer = Scorer(reference_texts(photos), java=False, english=self.data.is_english)
+
+        def cider(settings: DecodeSettings) -> float:
+            texts = [found.caption for found in caption(photos, settings=settings, with_fit=False)]
+            return scorer.tally(texts, ["CIDEr"]).scores()["CIDEr"]
+
+        best = best_decoding(model.decoding, cider)
+        atomic.write_json(self.work.decoding(name), dataclasses.asdict(best))
+
+    def _load(self, name: str, run: Run) -> tuple["TrainedModel", Callable[..., list[Caption]]]:
+        """The model, and the function that captions photos with it."""
         from tf_sglstm.captioning.model_folder import load_model
         from tf_sglstm.captioning.stored import caption_stored
+        from tf_sglstm.training.own_texts import given_texts
 
         model = load_model(self.work.model(name), reranker=bool(run.detector))
-        caption = functools.partial(caption_stored, model, name, self.data)
+
+        def caption(photos: Sequence[Photo], **options: Any) -> list[Caption]:
+            texts = given_texts(str(self.work.guiding_texts(name)), photos) if run.texts else None
+            return caption_stored(model, name, self.data, photos, texts=texts, **options)
+
+        return model, caption
+
+    def _caption(self, name: str, run: Run, counts: dict[str, Any]) -> list[Caption]:
+        from tf_sglstm.captioning.attention import attention_by_word
+
+        model, caption = self._load(name, run)
         if not all(photo.descriptions for photo in self._test):
-            pairs = zip(self._test, caption(self._test, with_fit=False), strict=True)
-            rows = ({"image_id": photo.coco_id, "caption": found.caption} for photo, found in pairs)
-            atomic.write_json_list(self.work.submission(name), rows)
+            write_submission(self.work, name, self.data, functools.partial(caption, with_fit=False))
         if run.is_candidate:
-            photos = self.data.held_out("val", self.settings.test_subset)
-            texts, metric = (
-                [found.caption for found in caption(photos, with_fit=False)],
-                self.settings.metric,
-            )
+            photos, metric = self._held_out("val"), self.settings.metric
+            texts = [found.caption for found in caption(photos, with_fit=False)]
             tally = self.scorer_for(reference_texts(photos)).tally(texts, [metric])
             counts["validation"] = tally.scores()[metric]
         captions = caption(self.photos)
@@ -129,6 +166,9 @@ class RunScorer:
             }
             if len(seeds) > 1:
                 details["spread"] = {m: np.std([s[m] for s in seeds], ddof=1) for m in seeds[0]}
+                details["unseen"]["seeds"] = [tally.scores() for tally in unseen]
+            if self.settings.tune_decoding and self.work.decoding(names[0]).exists():
+                details["decoding"] = [parsing.read_json(self.work.decoding(n)) for n in names]
             if "validation" in stored[run][0]:
                 score = np.mean([arrays["validation"] for arrays in stored[run]])
                 details["validation"] = {self.settings.metric: float(score)}

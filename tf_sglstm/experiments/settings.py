@@ -14,6 +14,8 @@ class ExperimentSettings(Settings):
     runs: tuple[str, ...] = option((), "Only these runs of the preset, comma-separated.")
     test_subset: str = option("all", "References to score on.", choices=("all", "short", "long"))
     metric: str = option("METEOR", "Chooses a vectorizer, and tunes reranking.", choices=METRICS)
+    tune_decoding: bool = option(False, "Choose each run's decoding by validation CIDEr.")
+    true_captions: str = option("", "A file of true captions, for the guidance preset's ceiling.")
     spice: bool = option(False, "Also compute SPICE. See BUILD.md.")
     from_scratch: bool = option(False, "Train robust afresh, not from the built-in model.")
     members: int = option(3, "Models in the ensemble of robust and best.", 1, 100)

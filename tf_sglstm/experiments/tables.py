@@ -4,15 +4,26 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+from tf_sglstm.evaluation.intervals import interval_over_seeds
 from tf_sglstm.experiments.baselines import BASELINES
+from tf_sglstm.experiments.decoding_search import CHOICES
 from tf_sglstm.experiments.published import PUBLISHED
 from tf_sglstm.experiments.record import Record, Results
 from tf_sglstm.storage import atomic
 from tf_sglstm.storage.spreadsheet import csv_lines
 
 UNGUIDED = ("mlstm-long", "mlstm-half2")  # An sgLSTM is best compared with these.
+GUIDES = {
+    "mlstm-long": "None",
+    "sglstm-shuffled": "The guide's caption of another photo: the floor",
+    "sglstm": "The guide's caption, as in the paper",
+    "sglstm-standardized": "The same, standardised",
+    "sglstm-tags": "The photo's tags",
+    "sglstm-true": "A true caption: the ceiling",
+}
 GLOSSARY = {
     "BLEU": "The share of the caption's runs of 1 to 4 words that a reference has too.",
     "METEOR": "Shared words, counting stems and synonyms, and their order.",
@@ -87,11 +98,32 @@ def score_table(results: Results, record: Record) -> Table:
     return Table("scores", "Scores", note, ["Run", *map(label, metrics)], rows)
 
 
+def guidance_table(results: Results) -> Table:
+    """The spread between seeds is what hides a guide's effect, so the intervals are over seeds."""
+    runs = [run for run in GUIDES if run in results]
+    floor = "sglstm-shuffled" if "sglstm-shuffled" in runs else next(iter(results))
+    header, rows = ["Run", "T"], [[Cell(run), Cell(GUIDES[run])] for run in runs]
+    for suffix, part in (("", None), (", unseen text", "unseen")):
+        details = {run: scores["details"] for run, scores in results.items()}
+        seeds = {run: (own[part] if part else own).get("seeds") for run, own in details.items()}
+        if not seeds[floor]:
+            continue
+        header += [f"BLEU-4{suffix}", f"CIDEr{suffix}", f"Gain{suffix}"]
+        for run, row in zip(runs, rows, strict=True):
+            gains = [a["CIDEr"] - b["CIDEr"] for a, b in zip(seeds[run], seeds[floor], strict=True)]
+            columns = [[each[metric] for each in seeds[run]] for metric in ("Bleu_4", "CIDEr")]
+            row += [Cell(fmean(c), _span(interval_over_seeds(c))) for c in (*columns, gains)]
+    note = f"Means over seeds, with Student's 95% intervals. A gain is in CIDEr, over {floor}."
+    return Table("guidance", "What the guiding text is worth", note, header, rows)
+
+
 def make_tables(results: Results, record: Record, summary: Any) -> Iterator[Table]:
     details = {run: scores["details"] for run, scores in results.items()}
     metrics = _metrics(results)
     header = ["Run", *map(label, metrics)]
     yield score_table(results, record)
+    if record.preset == "guidance" and record.settings.seeds > 1:
+        yield guidance_table(results)
     if record.preset in PUBLISHED:
         source, columns, figures = PUBLISHED[record.preset]
         note = f"{source}. These are other data: they cannot be compared with the scores above."
@@ -128,6 +160,13 @@ def make_tables(results: Results, record: Record, summary: Any) -> Iterator[Tabl
         note = f"Validation {label(record.settings.metric)}."
         names = ["Theta", "Concepts", "Sentences", "At theta 0", "Tuned", "Best the lists allow"]
         yield Table("reranking", "Reranking", note, ["Run", *names], rows)
+    if chosen := {run: own["decoding"] for run, own in details.items() if "decoding" in own}:
+        rows = [
+            [Cell(run), *(Cell(", ".join(f"{s[name]:g}" for s in seeds)) for name in CHOICES)]
+            for run, seeds in chosen.items()
+        ]
+        note = "Chosen by validation CIDEr, with the same search for every run and seed."
+        yield Table("decoding", "Decoding", note, ["Run", *CHOICES], rows)
     if record.not_run:
         rows = [list(map(Cell, item)) for item in record.not_run.items()]
         yield Table("not_run", "Not run", "", ["Run", "Reason"], rows)

@@ -22,3 +22,9 @@ class GuideSettings(Settings):
     word_vectors: tuple[str, ...] = option(
         (), "A GloVe or word2vec file. table2 takes several.", affects=FILE
     )
+    standardize_guide: bool = option(False, "Centre T, and make it as strong as the photo.")
+    guiding_texts: str = option(
+        "",
+        "For --use_text: a JSON object from photo names to texts, in place of their own.",
+        affects=FILE,
+    )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import tensorflow as tf
 
+from tf_sglstm.errors import InputError
 from tf_sglstm.guidance.word_vectors import WordVectors
 
 
@@ -35,6 +36,17 @@ class Vectorizer:
             # The added one keeps a word that is in every text from weighing nothing.
             weights *= np.log([(total + 1) / max(1, holding[word]) for word in words])
         return cls(table.astype(np.float32), weights.astype(np.float32))
+
+    def standardized(self, tokens: np.ndarray, norm: float) -> "Vectorizer":
+        """Over these texts, T gets mean 0 and this typical length, equal in every dimension.
+
+        T is a weighted mean of word vectors, so it is enough to move and scale those.
+        """
+        fused = self(tokens[self.weights[tokens].any(1)]).numpy()
+        if len(np.unique(fused, axis=0)) < 2:
+            raise InputError("--standardize_guide needs guiding texts that differ. These do not.")
+        scale = norm / np.sqrt(fused.shape[1]) / np.maximum(fused.std(0), 1e-6)
+        return Vectorizer(((self.vectors - fused.mean(0)) * scale).astype(np.float32), self.weights)
 
     @property
     def spec(self) -> tf.TensorSpec:

@@ -8,8 +8,8 @@ import numpy as np
 
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.text_embeddings import TextEmbeddings
-from tf_sglstm.encoders import siglip, xla
-from tf_sglstm.encoders.encoder import encoder_for
+from tf_sglstm.encoders import siglip_text
+from tf_sglstm.encoders.encoder import default_precision, encoder_for, usable_precision
 from tf_sglstm.encoders.identity import SIGLIP
 from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError, first_line
@@ -17,7 +17,7 @@ from tf_sglstm.matching.base import Matcher
 from tf_sglstm.parallel import batched
 from tf_sglstm.progress import ProgressBar
 
-BATCH_SIZE, XLA_ROWS = 32, 8
+BATCH_SIZE = 32
 
 
 @contextlib.contextmanager
@@ -29,39 +29,42 @@ def _loading() -> Iterator[None]:
     except Exception as error:  # Downloaders and loaders share no error type.
         raise InputError(
             f"Could not load SigLIP's text tower: {first_line(error).rstrip('.')}. It needs "
-            f"hf://{siglip.REPOSITORY}. Name a copy on disk with --encoder_weights."
+            f"hf://{siglip_text.REPOSITORY}. Name a copy on disk with --encoder_weights."
         ) from error
 
 
 @functools.lru_cache(maxsize=1)
-def text_tower(weights: str) -> tuple[siglip.TextTower, Callable[[np.ndarray], np.ndarray]]:
-    """The tower, and its compiled graph."""
+def _text_encoder(weights: str, precision: str) -> Callable[[Sequence[str]], np.ndarray]:
     with _loading():
-        tower = siglip.TextTower(weights)
-    return tower, xla.compiled(tower, XLA_ROWS)
+        return siglip_text.text_encoder(weights, precision)
 
 
 class SiglipMatcher(Matcher):
-    def __init__(self, weights: str = "", data: DataFolder | None = None) -> None:
+    def __init__(
+        self, weights: str = "", data: DataFolder | None = None, precision: str = ""
+    ) -> None:
         """`weights` is --encoder_weights. With `data`, the texts' embeddings are kept in it."""
         self.weights, self._unchecked = weights, data
+        self._precision = precision or (
+            usable_precision(data.encoder) if data else default_precision(SIGLIP)
+        )
         self._cache = data and TextEmbeddings(data.shards[0].parent)
         with _loading():
-            self.scale, self.bias = siglip.logit_scale_and_bias(weights)
+            self.scale, self.bias = siglip_text.logit_scale_and_bias(weights)
 
     def embed_photos(self, photos: np.ndarray) -> np.ndarray:
         return photos * self.scale
 
     def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
-        plain = list(map(siglip.plain_text, texts))
+        plain = list(map(siglip_text.plain_text, texts))
         distinct = list(dict.fromkeys(plain))
         known = self._cache.find(distinct) if self._cache else {}
         if new := [text for text in distinct if text not in known]:
             self._require_the_same_siglip()
-            tower, embed = text_tower(self.weights)
+            embed = _text_encoder(self.weights, self._precision)
             with ProgressBar("Reading text with SigLIP", len(new), "texts") as bar:
                 for batch in batched(new, BATCH_SIZE):
-                    made = dict(zip(batch, embed(tower.token_ids(batch)), strict=True))
+                    made = dict(zip(batch, embed(batch), strict=True))
                     known |= made
                     if self._cache:
                         self._cache.add(made)

@@ -16,10 +16,13 @@ from tf_sglstm.guidance.own_text import OwnText
 from tf_sglstm.guidance.settings import GuideSettings
 from tf_sglstm.guidance.vectorizer import Vectorizer
 from tf_sglstm.guidance.word_vectors import WordVectors, read_word_vectors, train_word_vectors
+from tf_sglstm.models.recurrent import MEAN_SQUARE
 from tf_sglstm.progress import ProgressBar
 from tf_sglstm.storage import atomic, parsing
 from tf_sglstm.text.tokenizers import Tokenizer
 from tf_sglstm.training.job import Job
+
+MOST_TEXTS = 10_000  # that T's mean and deviation are taken over
 
 
 def make_guide(job: Job, data: DataFolder, reader: Tokenizer) -> Guide:
@@ -44,6 +47,17 @@ def make_own_text(job: Job, data: DataFolder, reader: Tokenizer, old: OwnText | 
     new = (0, len(reader) - len(old.tokenizer))
     vectors, weights = old.vectorizer.vectors, old.vectorizer.weights
     return OwnText(reader, Vectorizer(np.pad(vectors, [new, (0, 0)]), np.pad(weights, new)))
+
+
+def standardize_guide(model: TrainedModel, tokens: np.ndarray) -> None:
+    """By the guiding texts of the training pairs. T gets the length of a standardised photo."""
+    sample = tokens[:: 1 + len(tokens) // MOST_TEXTS]
+    norm = np.sqrt(MEAN_SQUARE * model.encoder.width)
+    if model.guide and isinstance(model.guide.convert, Vectorizer):
+        model.guide.convert = model.guide.convert.standardized(sample, norm)
+    elif model.own_text and model.own_text.vectorizer:
+        vectorizer = model.own_text.vectorizer.standardized(sample, norm)
+        model.own_text = OwnText(model.own_text.tokenizer, vectorizer)
 
 
 def _vectorizer(
@@ -94,9 +108,12 @@ class GuidingText:
         if cache:
             atomic.write_arrays(cache, {"words": self._tokens})
 
+    def tokens_of(self, keys: np.ndarray) -> np.ndarray:
+        return self._tokens[np.searchsorted(self._keys, np.asarray(keys, "S32"))]
+
     def inputs_of(self, keys: np.ndarray) -> Callable[[tf.Tensor], Inputs]:
         """The function from indices into `keys` to the guided model's input."""
-        tokens = tf.constant(self._tokens[np.searchsorted(self._keys, np.asarray(keys, "S32"))])
+        tokens = tf.constant(self.tokens_of(keys))
         return lambda rows: self.guide.inputs(tf.gather(tokens, rows))
 
 

@@ -84,6 +84,10 @@ class Job:
         if guides and not MODELS[self.model.model].guide_input:
             guided = " or ".join(name for name, entry in MODELS.items() if entry.guide_input)
             raise InputError(f"--{guides[0]} is only for --model={guided}.")
+        if self.guide.guiding_texts and not self.model.use_text:
+            raise InputError("--guiding_texts needs --use_text.")
+        if self.guide.standardize_guide and not self.takes_vector:
+            raise InputError("--standardize_guide is only for --model=sglstm.")
         if len(guides) > 1:
             raise InputError("A model has one guiding text: give --guide_dir or --use_text.")
         if self.takes_vector and not (guides or start):
@@ -130,7 +134,7 @@ def require_same_run(model_dir: Path, record: dict[str, Any]) -> None:
         differences += [
             f"the {name} differs"
             for name, new in record["inputs"].items()
-            if old["inputs"][name] != new
+            if old["inputs"].get(name) != new
         ]
     if differences:
         raise InputError(

@@ -1,17 +1,30 @@
 """Chooses the text that guides each training pair under --use_text. It is never the target."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
 
 from tf_sglstm.corpus.photo import Description, Photo
 from tf_sglstm.corpus.splits import draw
+from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pipeline import Inputs
 from tf_sglstm.guidance.own_text import OwnText
+from tf_sglstm.storage.manifests import read_as
 from tf_sglstm.text.tokens import worded_sentences, words_of
+from tf_sglstm.training.job import Job
 
 GUIDED_SHARE = 0.5  # The other pairs teach it to caption a photo that has no text.
 NEAR_COPY = 0.7  # the share of the target's words from which a text gives the target away
+
+
+def of_pairs(job: Job, pairs: Iterable[tuple[Photo, Description]], data: DataFolder) -> list[str]:
+    if job.train.self_critical:  # A photo's other texts are the reward's references.
+        return ["" for _ in pairs]
+    if job.guide.guiding_texts:
+        return given_texts(job.guide.guiding_texts, (photo for photo, _ in pairs))
+    return list(guiding_texts(pairs, data.photos("train")))
 
 
 def guiding_texts(
@@ -26,10 +39,16 @@ def guiding_texts(
         yield text_beside(whole, target.text) if guided else ""
 
 
-def inputs_of(own_text: OwnText, texts: Sequence[str]) -> Callable[[tf.Tensor], Inputs]:
-    """The function from indices into `texts` to the model's input."""
-    tokens = tf.constant(own_text.encode(texts))
-    return lambda rows: own_text.inputs(tf.gather(tokens, rows))
+def given_texts(path: str, photos: Iterable[Photo]) -> list[str]:
+    """From the --guiding_texts file. A photo that it leaves out has no text."""
+    texts = read_as(Path(path), dict[str, str])
+    return [texts.get(photo.name, "") for photo in photos]
+
+
+def inputs_of(own_text: OwnText, tokens: np.ndarray) -> Callable[[tf.Tensor], Inputs]:
+    """The function from indices into `tokens` to the model's input."""
+    table = tf.constant(tokens)
+    return lambda rows: own_text.inputs(tf.gather(table, rows))
 
 
 def text_beside(photo: Photo, target: str) -> str:

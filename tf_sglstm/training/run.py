@@ -35,7 +35,7 @@ from tf_sglstm.text.tokenizers import Tokenizer
 from tf_sglstm.training import adapting, interpolation, own_texts, start
 from tf_sglstm.training.checkpoints import Progress, list_checkpoints, restore_checkpoint
 from tf_sglstm.training.distribution import Cluster, find_cluster
-from tf_sglstm.training.guiding import GuidingText, make_guide, make_own_text
+from tf_sglstm.training.guiding import GuidingText, make_guide, make_own_text, standardize_guide
 from tf_sglstm.training.job import RECORD, Job, make_record, require_same_run
 from tf_sglstm.training.loop import HISTORY, Loop
 from tf_sglstm.training.rehearsal import Rehearsal
@@ -118,6 +118,11 @@ def _set_up(
         name = hashing.digest([inputs, kept.guide.model.decoding.changed()])[:12]
         cache = cache_dir / f"guiding-{name}.npz" if cluster.is_chief else None
         guiding = GuidingText(kept.guide, data, cache)
+    own_tokens = np.zeros((0, 1), np.int32)
+    if kept.own_text:
+        own_tokens = kept.own_text.encode(own_texts.of_pairs(job, sources(), data))
+    if job.guide.standardize_guide and not source:
+        standardize_guide(kept, guiding.tokens_of(pairs.keys) if guiding else own_tokens)
     validator = Validator(kept, data, job, guiding)
     _announce(job, pairs, kept, validator)
 
@@ -133,11 +138,8 @@ def _set_up(
         order = adapting.repeated([description.is_correction for _, description in sources()])
         pairs = pairs.take(order)
     more_inputs = guiding.inputs_of(pairs.keys[pairs.photo]) if guiding else None
-    if kept.own_text and job.train.self_critical:  # Its other texts are the reward's references.
-        more_inputs = own_texts.inputs_of(kept.own_text, [""] * len(pairs))
-    elif kept.own_text:
-        texts = list(own_texts.guiding_texts(sources(), data.photos("train")))
-        more_inputs = own_texts.inputs_of(kept.own_text, [texts[index] for index in order])
+    if kept.own_text:  # Self-critical training has fewer pairs, but gives none of them text.
+        more_inputs = own_texts.inputs_of(kept.own_text, own_tokens[order])
     batching = (job.train.batch_size, job.train.buckets)
     pipeline = Pipeline(data, pairs, trainer.model.input_specs, *batching, more_inputs)
     if cluster.is_chief:
@@ -253,7 +255,8 @@ def _inputs(job: Job, data: DataFolder) -> dict[str, Any]:
         return folder and model_folder.model_digest(Path(folder))
 
     vectors = job.guide.word_vectors[0] if job.reads_word_vectors else ""
-    return {
+    texts = job.guide.guiding_texts
+    return ({"guiding texts file": hashing.file_digest(Path(texts))} if texts else {}) | {
         "data": data.fingerprint,
         "encoder's weights": data.encoder.weights,
         "guide": model(job.guide.guide_dir),

@@ -21,6 +21,7 @@ from tf_sglstm.parallel import batched
 from tf_sglstm.training.guiding import GuidingText
 from tf_sglstm.training.job import Job
 from tf_sglstm.training.monitor import perplexity
+from tf_sglstm.training.own_texts import given_texts
 
 BATCH_SIZE = 128
 SAMPLES = 8
@@ -57,7 +58,9 @@ class Validator:
         network = model.members[0]
         self.inputs = data.arrays(keys, network.input_specs)
         guided = guiding.inputs_of(keys)(np.arange(len(keys))) if guiding else {}
-        if model.own_text:  # A validation photo's text is its reference, so it gets none.
+        if path := job.guide.guiding_texts:
+            guided = model.with_guidance(self.inputs, given_texts(path, self.photos))[0]
+        elif model.own_text:  # A validation photo's text is its reference, so it gets none.
             guided = model.with_guidance(self.inputs)[0]
         self.inputs |= {name: np.asarray(tensor) for name, tensor in guided.items()}
         position = {key: index for index, key in enumerate(keys)}

@@ -1,0 +1,95 @@
+"""Converts TensorFlow functions to LiteRT, keeps them, and runs them without TensorFlow."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from absl import logging
+
+from tf_sglstm import __version__
+from tf_sglstm.errors import InputError, first_line
+from tf_sglstm.storage import atomic, hashing
+
+MOST_KEPT = 12  # conversions in the cache. The least recently used go first.
+
+
+class LiteFunction:
+    """Takes and gives named arrays."""
+
+    def __init__(self, path: Path) -> None:
+        from ai_edge_litert.interpreter import Interpreter
+
+        threads = int(os.environ.get("TF_NUM_INTRAOP_THREADS", 0)) or usable_cores()
+        self._run = Interpreter(str(path), num_threads=threads).get_signature_runner()
+        self._lock = threading.Lock()  # An interpreter has one set of buffers.
+        self.inputs = list(self._run.get_input_details())
+
+    def __call__(self, **arrays: np.ndarray) -> dict[str, np.ndarray]:
+        with self._lock:
+            return self._run(**arrays)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def convert(function: Callable[..., Any], specs: Mapping[str, Any], int8: bool = False) -> bytes:
+    """With `int8` the weights have 8 bits, and each row of a product's input gets 8 as it runs."""
+    import tensorflow as tf
+
+    named = [tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in specs.items()]
+    graph = tf.function(
+        lambda *arrays: function(**dict(zip(specs, arrays, strict=True))), autograph=False
+    ).get_concrete_function(*named)
+    owner = tf.Module()
+    owner.weights = list(graph.variables)
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([graph], owner)
+    converter.optimizations = [tf.lite.Optimize.DEFAULT] if int8 else []
+    try:
+        return converter.convert()
+    except Exception as error:  # The converter's own type is private.
+        raise InputError(f"LiteRT cannot convert this network: {first_line(error)}") from error
+
+
+def cache_path(name: str, key: Any) -> Path:
+    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tf_sglstm")
+    return root / f"{name}-{hashing.digest([__version__, key])[:16]}.tflite"
+
+
+def file_stamps(source: str) -> list[Any]:
+    """Stands in a key for a file or folder too large to hash. Other names stand for themselves."""
+    if not (source and os.path.exists(source)):
+        return [source]
+    paths: Iterable[Path] = sorted(Path(source).rglob("*")) or [Path(source)]
+    return [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
+
+
+def cached(path: Path, what: str, make: Callable[[], bytes]) -> LiteFunction:
+    try:
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            content = make()
+            with atomic.replacing(path) as temporary:
+                temporary.write_bytes(content)
+            logging.info("Converted %s for LiteRT, once. It is kept in %s.", what, path.parent)
+            _prune(path.parent)
+        elif os.access(path, os.W_OK):
+            path.touch()
+    except OSError as error:
+        raise InputError(
+            f"{error.filename}: {error.strerror}. LiteRT's conversions are kept in {path.parent}. "
+            "Name another place with XDG_CACHE_HOME."
+        ) from error
+    try:
+        return LiteFunction(path)
+    except ValueError as error:
+        raise InputError(f"{path} is damaged. Delete it, and it is made again.") from error
+
+
+def _prune(folder: Path) -> None:
+    for path in sorted(folder.glob("*.tflite"), key=os.path.getmtime)[:-MOST_KEPT]:
+        path.unlink(missing_ok=True)
+        path.with_suffix(".json").unlink(missing_ok=True)

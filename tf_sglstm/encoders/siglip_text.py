@@ -1,0 +1,76 @@
+"""SigLIP's files and its side of the text, as far as those need no TensorFlow."""
+
+import string
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tf_sglstm.encoders import litert
+from tf_sglstm.encoders.hub import MODEL_FILES, Checkpoint, weights_folder
+
+REPOSITORY = "google/siglip-base-patch16-224"
+TEXT_LENGTH = 64
+EOS = 1  # It also pads.
+
+
+def siglip_folder(weights: str) -> Path:
+    return weights_folder(REPOSITORY, (*MODEL_FILES, "spiece.model"), weights)
+
+
+def plain_text(text: str) -> str:
+    """SigLIP learned from lower-case text without punctuation."""
+    return " ".join(text.lower().translate(str.maketrans("", "", string.punctuation)).split())
+
+
+def logit_scale_and_bias(weights: str = "") -> tuple[float, float]:
+    """A pair's logit is its cosine times the scale, plus the bias."""
+    checkpoint = Checkpoint.open(siglip_folder(weights), "float32")
+    return float(np.exp(checkpoint["logit_scale"][0])), float(checkpoint["logit_bias"][0])
+
+
+class SiglipTokenizer:
+    def __init__(self, weights: str = "") -> None:
+        import sentencepiece
+
+        pieces = (siglip_folder(weights) / "spiece.model").read_bytes()
+        self._processor = sentencepiece.SentencePieceProcessor(model_proto=pieces)
+
+    def encode(self, text: str) -> list[int]:
+        return self._processor.encode(plain_text(text))
+
+    def padded(self, texts: Sequence[str]) -> np.ndarray:
+        """[texts, TEXT_LENGTH]"""
+        ids = np.full((len(texts), TEXT_LENGTH), EOS, np.int32)
+        for row, text in zip(ids, texts, strict=True):
+            pieces = self.encode(text)[: TEXT_LENGTH - 1]
+            row[: len(pieces)] = pieces
+        return ids
+
+
+def text_encoder(weights: str, precision: str) -> Callable[[Sequence[str]], np.ndarray]:
+    """The function from texts to their unit embeddings."""
+    tokenizer = SiglipTokenizer(weights)
+    if precision == "int8":
+        path = litert.cache_path("text", litert.file_stamps(weights))
+        run = litert.cached(path, "SigLIP's text tower", lambda: _converted(weights))
+        return lambda texts: np.concatenate(
+            [run(ids=ids[None])["embeddings"] for ids in tokenizer.padded(texts)]
+        )
+
+    import tensorflow as tf
+
+    from tf_sglstm.encoders.siglip import TextTower
+
+    signature = [tf.TensorSpec([None, TEXT_LENGTH], tf.int32)]
+    graph = tf.function(TextTower(weights, precision), signature, autograph=False)
+    return lambda texts: graph(tokenizer.padded(texts)).numpy()
+
+
+def _converted(weights: str) -> bytes:
+    import tensorflow as tf
+
+    from tf_sglstm.encoders.siglip import TextTower
+
+    tower, spec = TextTower(weights), tf.TensorSpec([1, TEXT_LENGTH], tf.int32)
+    return litert.convert(lambda ids: {"embeddings": tower(ids)}, {"ids": spec}, int8=True)
