@@ -22,9 +22,11 @@ setup(
     },
     install_requires=(HERE / "requirements/ranges.txt").read_text().splitlines(),
     extras_require={
+        "beam": ["apache-beam>=2.79,<3"],
         "gpu": ["tensorflow[and-cuda]"],
-        "peer": ["torch>=2.13"],
+        "peer": ["num2words", "timm", "torch>=2.13", "transformers"],
         "test": [
+            "apache-beam",
             "hypothesis",
             "import-linter",
             "mypy",

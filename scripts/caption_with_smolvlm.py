@@ -12,12 +12,8 @@ import re
 import time
 from pathlib import Path
 
-import torch
-from PIL import Image
-from transformers import AutoModelForImageTextToText, AutoProcessor
+from tf_sglstm.benchmark.smolvlm import PROMPT, SmolVlm
 
-REPOSITORY = "HuggingFaceTB/SmolVLM-256M-Instruct"
-PROMPT = "Provide a one-sentence caption for the provided image."  # the best of three on validation
 OPENING = re.compile(
     r"^(in (this|the) (image|picture|photo),? (we can see|i can see|there (is|are))?"
     r"|(this|the) (image|picture|photo) (shows|depicts|features|is of))\s*",
@@ -36,18 +32,10 @@ def main() -> None:
     rows = map(json.loads, options.listing.read_bytes().splitlines())
     names = [row["image"] for row in rows if row["split"] == options.split][: options.photos]
 
-    processor = AutoProcessor.from_pretrained(REPOSITORY, do_image_splitting=False)
-    model = AutoModelForImageTextToText.from_pretrained(REPOSITORY, dtype=torch.float32)
-    content = [{"type": "image"}, {"type": "text", "text": options.prompt}]
-    prompt = processor.apply_chat_template(
-        [{"role": "user", "content": content}], add_generation_prompt=True
-    )
+    model = SmolVlm(options.prompt)
     results, began = [], time.process_time()
     for name in names:
-        photo = Image.open(options.listing.parent / name).convert("RGB")
-        inputs = processor(text=prompt, images=[photo], return_tensors="pt")
-        [tokens] = model.generate(**inputs, max_new_tokens=24, do_sample=False)
-        whole = processor.decode(tokens[inputs["input_ids"].shape[1] :], skip_special_tokens=True)
+        [whole] = model([options.listing.parent / name])
         caption = OPENING.sub("", whole.strip()).partition(". ")[0]
         results.append({"file_name": name, "caption": caption, "whole": whole})
     options.output.write_text(json.dumps(results, indent=1))

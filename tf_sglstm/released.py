@@ -24,12 +24,13 @@ MOVED = {
     "files": ["storage.atomic", "storage.hashing", "storage.parsing"],
     "settings": ["options", *(f"{p}.settings" for p in f"{SETTINGS} evaluation flickr".split())],
     "experiments.benchmark": [],
+    "experiments.benchmark.timing": ["benchmark.timing", "benchmark.jobs"],
 }
 for _old, _new, _names in (
     ("", "storage.", "locks manifests pages spreadsheet"),
     ("corpus.", "text.", "cleaning tokens vocabulary wordnet"),
     ("features.", "data.", "copies extraction pairs pipeline prepare verdicts"),
-    ("experiments.benchmark.", "benchmark.", "limit ours peer plain timing workload"),
+    ("experiments.benchmark.", "benchmark.", "limit ours peer plain workload"),
 ):
     MOVED |= {_old + name: [_new + name] for name in _names.split()}
 RENAMED = {

@@ -1,8 +1,9 @@
 """A verdict on every description: its score, whether to keep it, and why."""
 
 import dataclasses
+import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from tf_sglstm.encoders.identity import SIGLIP
 from tf_sglstm.matching.fit import EVERYDAY
 from tf_sglstm.matching.regression import compact_features
 from tf_sglstm.matching.siglip import siglip_matcher
+from tf_sglstm.parallel import batched
 from tf_sglstm.text.tokens import worded_sentences
 
 FITS, DOES_NOT_FIT, CANNOT_TELL = "fits", "does not fit", "cannot tell"
@@ -27,6 +29,9 @@ FEWEST_DESCRIPTIONS = 50
 LEAST_SIGNAL = 5  # standard errors by which the mean fit must beat chance
 SURE = special.logit(0.8)  # the log-odds that a verdict needs, either way
 SIGLIP_SUPPORT = -2.0  # Above this logit a sentence is true, however many other photos it suits.
+BLOCK, SAMPLE = 40_000, 5000  # descriptions
+
+Pair = tuple[Photo, Description, str]  # with the description's id
 
 
 class SentenceVerdict(NamedTuple):
@@ -84,16 +89,36 @@ class Verdict:
 def audit(
     data: DataFolder, splits: Sequence[str] = ("train",), keep_above: float = 0.5
 ) -> list[Verdict]:
-    """Only the training text is learned from, and tags and owners are never looked at."""
-    pairs = [
-        (photo, description, own_id)
-        for photo in data.photos()
-        if photo.split in ("train", *splits)
-        for description, own_id in zip(photo.descriptions, photo.description_ids, strict=True)
-        if not description.is_correction
-    ]
-    if not pairs:
-        return []
+    return [verdict for block in audit_blocks(data, splits, keep_above) for verdict in block]
+
+
+def audit_blocks(
+    data: DataFolder, splits: Sequence[str], keep_above: float
+) -> Iterator[list[Verdict]]:
+    """Only the training text is learned from, and tags and owners are never looked at.
+
+    A large collection goes in blocks, training text first. Each block learns from its own text
+    and from a sample of the last training text before it, so memory does not grow.
+    """
+    wanted = dict.fromkeys(["train", *splits])
+    pairs: Iterable[Pair] = (pair for pair in _pairs(data, "") if pair[0].split in wanted)
+    if len(pairs := list(itertools.islice(pairs, BLOCK + 1))) > BLOCK:
+        pairs = (pair for split in wanted for pair in _pairs(data, split))
+    sample: list[Pair] = []
+    for block in batched(pairs, BLOCK):
+        verdicts = _judge(data, block + sample, keep_above)[: len(block)]
+        yield [verdict for verdict in verdicts if verdict.photo.split in splits]
+        sample = [pair for pair in sample + block if pair[0].split == "train"][-SAMPLE:]
+
+
+def _pairs(data: DataFolder, split: str) -> Iterator[Pair]:
+    for photo in data.photos(split):
+        for description, own_id in zip(photo.descriptions, photo.description_ids, strict=True):
+            if not description.is_correction:
+                yield photo, description, own_id
+
+
+def _judge(data: DataFolder, pairs: Sequence[Pair], keep_above: float) -> list[Verdict]:
     parts = [worded_sentences(description.text) for _, description, _ in pairs]
     pair = np.repeat(np.arange(len(pairs)), list(map(len, parts)))  # of each sentence
     keys, photo_of_pair = np.unique([photo.key for photo, _, _ in pairs], return_inverse=True)
@@ -118,7 +143,7 @@ def audit(
         verdict = Verdict(photo, description, own_id, [next(judged) for _ in own], "", count)
         reason = "too little evidence to judge" if doubt else _reason(verdict)
         verdicts.append(dataclasses.replace(verdict, reason=reason))
-    return [verdict for verdict in verdicts if verdict.photo.split in splits]
+    return verdicts
 
 
 def evidence_in(data: DataFolder, sentences: Sentences, keys: np.ndarray) -> Evidence:

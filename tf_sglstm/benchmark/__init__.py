@@ -1,1 +1,1 @@
-"""Times training and decoding beside a plain Keras version, PyTorch and the bare products."""
+"""Times training, decoding, encoding, captioning and start-up beside their peers."""

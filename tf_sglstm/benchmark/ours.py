@@ -19,11 +19,15 @@ from tf_sglstm.training.step import Trainer
 
 
 def inputs_of(load: Workload) -> dict[str, np.ndarray]:
+    if load.settings.model == "transformer":
+        return {"pooled": load.photo, "grid": load.patches}
     return {"pooled": load.photo, GUIDE_VECTOR: load.guide}
 
 
 def make_model(load: Workload) -> Any:
-    specs = {name: tf.TensorSpec([None, a.shape[1]]) for name, a in inputs_of(load).items()}
+    specs = {
+        name: tf.TensorSpec([None, *a.shape[1:]], a.dtype) for name, a in inputs_of(load).items()
+    }
     return build_model(load.settings, Shapes(load.vocabulary_size, WordTokenizer.special, specs))
 
 

@@ -34,34 +34,50 @@ class Peer(nn.Module):
         return nn.functional.cross_entropy(logits, words[real])
 
     def search(self, seen: Any) -> Any:
-        count, lstm = len(seen), self.lstm
+        lstm, beams, context = self.lstm, Beams(seen), self.context(seen)
         weights = (lstm.weight_ih_l0, lstm.weight_hh_l0, lstm.bias_ih_l0, lstm.bias_hh_l0)
-        context, scores = self.context(seen), seen.new_zeros(count, 1)
-        state = (seen.new_zeros(count, lstm.hidden_size),) * 2
-        history = torch.full((count, 1), BOS, device=seen.device)
+        state = (seen.new_zeros(len(seen), lstm.hidden_size),) * 2
         for t in range(DECODED_STEPS):
-            e = self.embedding(history[:, -1])
+            e = self.embedding(beams.history[:, -1])
             state = torch.lstm_cell(e, state, *weights)  # One step is faster so than in nn.LSTM.
-            gains = self.logits(context, e, state[0]).float().log_softmax(-1)
-            gains[:, [PAD, UNK, *[EOS] * (t < DECODED_STEPS - 1)]] = -torch.inf
-            gains, offers = gains.topk(BEAMS)
-            beams = scores.shape[1]
-            scores, chosen = (scores.view(-1, 1) + gains).view(count, -1).topk(BEAMS)
-            parents = (
-                chosen // BEAMS + torch.arange(count, device=seen.device)[:, None] * beams
-            ).view(-1)
-            words = offers.view(count, -1).gather(1, chosen).view(-1, 1)
-            history = torch.cat([history[parents], words], 1)
+            parents = beams.advance(self.logits(context, e, state[0]), t)
             state, context = (state[0][parents], state[1][parents]), context[parents]
-        return history.view(count, BEAMS, -1)[:, 0]
+        return beams.best()
+
+
+class Beams:
+    def __init__(self, seen: Any) -> None:
+        self.count, self.scores = len(seen), seen.new_zeros(len(seen), 1)
+        self.history = torch.full((len(seen), 1), BOS, device=seen.device)
+        self._photos = torch.arange(len(seen), device=seen.device)[:, None]
+
+    def advance(self, logits: Any, t: int) -> Any:
+        """Returns the row that each new beam continues."""
+        gains = logits.float().log_softmax(-1)
+        gains[:, [PAD, UNK, *[EOS] * (t < DECODED_STEPS - 1)]] = -torch.inf
+        gains, offers = gains.topk(BEAMS)
+        first_rows = self._photos * self.scores.shape[1]
+        self.scores, chosen = (self.scores.view(-1, 1) + gains).view(self.count, -1).topk(BEAMS)
+        parents = (chosen // BEAMS + first_rows).view(-1)
+        words = offers.view(self.count, -1).gather(1, chosen).view(-1, 1)
+        self.history = torch.cat([self.history[parents], words], 1)
+        return parents
+
+    def best(self) -> Any:
+        return self.history.view(self.count, BEAMS, -1)[:, 0]
 
 
 def contender(load: Workload) -> Contender:
+    return timed(
+        Peer(load), load, torch.cat([torch.tensor(load.photo), torch.tensor(load.guide)], 1)
+    )
+
+
+def timed(model: Any, load: Workload, seen: Any) -> Contender:
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    model = Peer(load).to(device)
+    model, seen = model.to(device), seen.to(device)
     optimizer = torch.optim.RMSprop(model.parameters(), 0.001, 0.9, foreach=True)
     words = torch.tensor(load.words.T, dtype=torch.long, device=device).contiguous()
-    seen = torch.cat([torch.tensor(load.photo), torch.tensor(load.guide)], 1).to(device)
     mixed = torch.autocast(device, torch.bfloat16, load.settings.precision == "bfloat16")
 
     def train() -> float:

@@ -1,41 +1,55 @@
 """Each contender has a process of its own, and they take turns so that drift is shared."""
 
-import importlib
 import multiprocessing
 import os
+import pkgutil
+import platform
+import re
 import resource
 import statistics
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from absl import logging
 
-from tf_sglstm.benchmark.workload import BATCH_SIZE, Contender, Workload
 from tf_sglstm.errors import InputError
 
 TURN_SECONDS = 0.5
-TASKS = {"train": "train_words_per_s", "decode": "decode_photos_per_s"}
-_contenders: list[Contender] = []  # in a contender's process, its own
 
 
-def _start(name: str, size: str, precision: str) -> None:
-    module = importlib.import_module(f"tf_sglstm.benchmark.{name}")
-    _contenders.append(module.contender(Workload.make(size, precision)))
-    for task in _contenders[0]:
-        task()  # The first call traces and compiles.
+class Task(NamedTuple):
+    run: Callable[[], Any]  # It returns when the work is finished.
+    items: int  # that one call works through
 
 
-def _turn(task: str) -> float:
-    """Batches a second."""
-    run, count, began = getattr(_contenders[0], task), 0, time.perf_counter()
+class Entry(NamedTuple):
+    """A function of this package, as `module:name`, that gives a contender's tasks by name."""
+
+    function: str
+    arguments: tuple[Any, ...] = ()
+
+
+_tasks: dict[str, Task] = {}  # in a contender's process, its own
+
+
+def _start(entry: Entry) -> dict[str, Any]:
+    """The first call traces and compiles. Returns what it gave."""
+    _tasks.update(pkgutil.resolve_name(f"tf_sglstm.benchmark.{entry.function}")(*entry.arguments))
+    return {name: task.run() for name, task in _tasks.items()}
+
+
+def _turn(name: str) -> float:
+    """Items a second."""
+    task, count, began = _tasks[name], 0, time.perf_counter()
     while (spent := time.perf_counter() - began) < TURN_SECONDS:
-        run()
-        count += 1
+        task.run()
+        count += task.items
     return count / spent
 
 
@@ -44,34 +58,43 @@ def _peak_gib() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**30
 
 
-def benchmark(names: Sequence[str], size: str, precision: str, rounds: int) -> dict[str, Any]:
-    """`names` are modules of this package, with `ours` among them."""
-    counts = {"train": Workload.make(size, precision).real_words, "decode": BATCH_SIZE}
-    rates: dict[str, dict[str, list[float]]] = {
-        name: {task: [] for task in TASKS} for name in names
-    }
+def take_turns(entries: Mapping[str, Entry], rounds: int) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Each contender's median rates with their spread, and what its tasks gave."""
     try:
         with ExitStack() as stack:
-            spawn = multiprocessing.get_context("spawn")
-            pools = {name: stack.enter_context(ProcessPoolExecutor(1, spawn)) for name in names}
+            spawn, answers = multiprocessing.get_context("spawn"), {}
+            pools = {name: stack.enter_context(ProcessPoolExecutor(1, spawn)) for name in entries}
             for name, pool in pools.items():
                 logging.info("Setting up: %s.", name)
-                pool.submit(_start, name, size, precision).result()
+                answers[name] = pool.submit(_start, entries[name]).result()
+            tasks = list(next(iter(answers.values())))
+            rates = {name: {task: list[float]() for task in tasks} for name in entries}
             for number in range(1, rounds + 1):
                 logging.info("Round %d of %d.", number, rounds)
-                for task, count in counts.items():
+                for task in tasks:
                     for name, pool in pools.items():
-                        rates[name][task].append(count * pool.submit(_turn, task).result())
+                        rates[name][task].append(pool.submit(_turn, task).result())
             peaks = {name: pool.submit(_peak_gib).result() for name, pool in pools.items()}
     except BrokenProcessPool as error:
         raise InputError("A contender's process died, most likely for want of memory.") from error
     contenders = {
         name: {
-            **{key: statistics.median(own[task]) for task, key in TASKS.items()},
-            "spread": {key: [min(own[task]), max(own[task])] for task, key in TASKS.items()},
+            **{task: statistics.median(each) for task, each in own.items()},
+            "spread": {task: [min(each), max(each)] for task, each in own.items()},
             "peak_memory_gib": peaks[name],
         }
         for name, own in rates.items()
     }
-    about = {"size": size, "precision": precision, "rounds": rounds, "cores": os.cpu_count()}
-    return {**contenders["ours"], **about, "contenders": contenders}
+    return contenders, answers
+
+
+def machine() -> dict[str, Any]:
+    """A ratio holds for one processor, and for the instructions that it was allowed."""
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
+    caps = ("ONEDNN_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS", "ATEN_CPU_CAPABILITY")
+    return {
+        "processor": named[1] if named else platform.processor(),
+        "cores": os.cpu_count(),
+        "instruction_caps": {name: os.environ[name] for name in caps if name in os.environ},
+    }

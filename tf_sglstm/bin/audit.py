@@ -15,10 +15,9 @@ from tf_sglstm.errors import InputError
 
 def work() -> None:
     from tf_sglstm.audit import page
-    from tf_sglstm.audit.verdicts import audit, overrule
+    from tf_sglstm.audit.verdicts import audit_blocks, overrule
     from tf_sglstm.data.folder import DataFolder
     from tf_sglstm.data.verdicts import KeptSentences
-    from tf_sglstm.storage import atomic
 
     data, output = (
         DataFolder(flags.path("data_dir"), FLAGS.image_dir, FLAGS.encoder_weights),
@@ -34,11 +33,12 @@ def work() -> None:
     )
     overrules = KeptSentences(FLAGS.verdicts)
     overrules.require_match(data)
-    verdicts = audit(data, ("train", "val") if split == "all" else (split,), FLAGS.keep_above)
-    verdicts = [overrule(verdict, overrules) for verdict in verdicts]
-    atomic.write_json_lines(output, (verdict.to_json() for verdict in verdicts))
-    page.write_audit_page(html, verdicts, data, FLAGS.keep_above, output, FLAGS.show_outside_photos)
-    print(f"{page.summary(verdicts)} Wrote {output} and {html}.")
+    blocks = audit_blocks(data, ("train", "val") if split == "all" else (split,), FLAGS.keep_above)
+    overruled = ([overrule(verdict, overrules) for verdict in block] for block in blocks)
+    summary = page.write_audit(
+        overruled, output, html, data, FLAGS.keep_above, FLAGS.show_outside_photos
+    )
+    print(f"{summary} Wrote {output} and {html}.")
 
 
 def main() -> None:

@@ -10,7 +10,6 @@ Edits made in sglstm-review replace the model's captions.
 """
 
 import contextlib
-import dataclasses
 import itertools
 import os
 import sys
@@ -23,11 +22,12 @@ from absl import logging
 from tf_sglstm.bin import command, earlier_results, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.captioning import journal
-from tf_sglstm.captioning.captioner import Captioner, check_min_fit, open_captioner
+from tf_sglstm.captioning.captioner import check_min_fit
 from tf_sglstm.captioning.delivery import Delivery
-from tf_sglstm.captioning.lite_model import LiteModel
-from tf_sglstm.captioning.manifest import ModelManifest, default_model, has_reranker
+from tf_sglstm.captioning.manifest import default_model
+from tf_sglstm.captioning.opening import RUNTIMES, CaptionJob
 from tf_sglstm.captioning.outputs import KNOWN_ENDINGS, ImageFolder, Result
+from tf_sglstm.captioning.pipeline import caption_in_pipeline
 from tf_sglstm.captioning.sidecars import TextFiles, XmpFiles
 from tf_sglstm.captioning.sources import (
     guiding_texts,
@@ -39,7 +39,6 @@ from tf_sglstm.captioning.sources import (
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.data import edits
 from tf_sglstm.decoding.settings import DecodeSettings
-from tf_sglstm.encoders.encoder import usable_precision
 from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import Caption
@@ -63,9 +62,10 @@ def work(arguments: list[str]) -> int:
         raise InputError("--use_text needs --annotations, the file or folder that has the text.")
     reviewed = reviewed_captions(_review_folders(model_dir, folders))
 
-    decoding = flags.given(DecodeSettings)
-    captioner = _captioner(model_dir, with_fit=_shows_fit())
-    loading = [flags.read(EncoderSettings).changed(), FLAGS.precision, FLAGS.rerank, _shows_fit()]
+    if FLAGS.pipeline_options and not delivery.output:
+        raise InputError("--pipeline_options needs --output, in a folder that the workers share.")
+    job = _job(model_dir)
+    captioner = job.open()
     counts = Counter[str]()
     check_min_fit(FLAGS.min_fit, captioner.gives_fit)
 
@@ -74,7 +74,10 @@ def work(arguments: list[str]) -> int:
         if guides is not None:
             photos, paths = itertools.tee(photos)
             texts = (guides.get(os.path.abspath(path)) for path in paths)
-        return (found for _, found in captioner.stream(photos, text=texts, **decoding))
+        if delivery.output and FLAGS.pipeline_options:
+            own = texts or itertools.repeat(None)
+            return caption_in_pipeline(job, photos, own, delivery.output, FLAGS.pipeline_options)
+        return (found for _, found in captioner.stream(photos, text=texts, **job.decoding))
 
     def results(stream: journal.Stream) -> Iterator[Result]:
         photos, paths = itertools.tee(named_photos(arguments))
@@ -92,7 +95,7 @@ def work(arguments: list[str]) -> int:
             yield Result(path, name, found, is_edited=own is not None)
 
     with (
-        journal.resuming(afresh, target, model_dir, [loading, decoding, hashing.digest(guides)])
+        journal.resuming(afresh, target, model_dir, [repr(job), hashing.digest(guides)])
         if (target := _first_file(delivery, arguments))
         else contextlib.nullcontext(afresh)
     ) as stream:
@@ -110,36 +113,16 @@ def work(arguments: list[str]) -> int:
     return 1 if counts["failed"] or delivery.errors else 0
 
 
-def _shows_fit() -> bool:
-    return any(
-        FLAGS[name].value for name in ("output", "write_image_folder", "show_fit", "min_fit")
+def _job(model_dir: Path) -> CaptionJob:
+    showing_fit = ("output", "write_image_folder", "show_fit", "min_fit")
+    return CaptionJob(
+        model_dir,
+        flags.read(EncoderSettings),
+        flags.given(DecodeSettings),
+        runtime=FLAGS.runtime and flags.choice("runtime", RUNTIMES),
+        with_fit=any(FLAGS[name].value for name in showing_fit),
+        **{name: FLAGS[name].value for name in ("precision", "rerank", "use_text", "data_dir")},
     )
-
-
-def _captioner(model_dir: Path, with_fit: bool) -> Captioner:
-    manifest, encoder = ModelManifest.load(model_dir), flags.read(EncoderSettings)
-    settings = dataclasses.replace(manifest.decoding, **flags.given(DecodeSettings))
-    needing_tensorflow = {
-        "--use_text": FLAGS.use_text,
-        "--sample": settings.sample,
-        "--precision": FLAGS.precision != "float32",
-        "a reranker": FLAGS.rerank and has_reranker(model_dir),
-    }
-    obstacles = [name for name, is_used in needing_tensorflow.items() if is_used]
-    if FLAGS.runtime not in ("", "litert", "tensorflow"):
-        raise InputError(f"--runtime must be litert or tensorflow, but is {FLAGS.runtime!r}.")
-    if FLAGS.runtime == "litert" and obstacles:
-        raise InputError(f"--runtime=litert does not work with {obstacles[0]}.")
-    is_int8 = (encoder.encoder_precision or usable_precision(manifest.encoder)) == "int8"
-    if FLAGS.runtime == "litert" or (not FLAGS.runtime and is_int8 and not obstacles):
-        return open_captioner(
-            LiteModel(model_dir, settings), model_dir, encoder, FLAGS.data_dir, with_fit
-        )
-    with _hidden("matplotlib", "pandas", "sklearn"):
-        from tf_sglstm.captioning.model_folder import load_model
-
-    model = load_model(model_dir, FLAGS.precision, FLAGS.rerank)
-    return open_captioner(model, model_dir, encoder, FLAGS.data_dir, with_fit)
 
 
 def _line(path: Path, found: Caption) -> str:
@@ -167,18 +150,6 @@ def _delivery() -> Delivery:
     if FLAGS.write_image_folder:
         delivery.image_folder = ImageFolder(Path(FLAGS.write_image_folder))
     return delivery
-
-
-@contextlib.contextmanager
-def _hidden(*modules: str) -> Iterator[None]:
-    """Keras imports these if it finds them, which takes seconds, and captioning uses none."""
-    absent = [name for name in modules if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        for name in absent:
-            del sys.modules[name]
 
 
 def _output() -> Path | None:
@@ -211,7 +182,7 @@ def _first_file(delivery: Delivery, arguments: list[str]) -> Path | None:
 def main() -> None:
     names = """model_dir output write_txt write_sidecars write_xmp write_image_folder overwrite
         min_fit show_fit work_dir annotations use_text data_dir image_dir rerank
-        precision runtime""".split()
+        precision runtime pipeline_options""".split()
     groups = (DecodeSettings, EncoderSettings, ReadSettings)
     command.run(work, __doc__, names, groups, positional=True)
 

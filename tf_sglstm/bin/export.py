@@ -3,7 +3,8 @@
 Usage: sglstm-export [--model_dir=DIR] --output=OUT
 
 Its `serving_default` signature takes `photos`, and gives `captions` and `scores`. A SigLIP model
-also gives `fits`.
+also gives `fits`. An --output that ends in .tflite is for LiteRT: it takes one photo's `pixels`,
+and gives `text` and `score`.
 """
 
 import dataclasses
@@ -19,16 +20,19 @@ from tf_sglstm.errors import InputError
 def work() -> None:
     output = flags.path("output").absolute()
     flags.require_utf8("output")
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise InputError(f"{output} is already there. Name a new or empty folder.")
+    is_lite = output.suffix.lower() == ".tflite"
+    if output.exists() and (is_lite or not output.is_dir() or any(output.iterdir())):
+        wanted = "file" if is_lite else "or empty folder"
+        raise InputError(f"{output} is already there. Name a new {wanted}.")
 
     from tf_sglstm.captioning.export import export
-    from tf_sglstm.captioning.manifest import default_model
-    from tf_sglstm.captioning.model_folder import has_reranker, load_model
+    from tf_sglstm.captioning.lite_export import export_lite
+    from tf_sglstm.captioning.manifest import default_model, has_reranker
+    from tf_sglstm.captioning.model_folder import load_model
     from tf_sglstm.encoders.encoder import encoder_for
     from tf_sglstm.storage import atomic
 
-    atomic.require_writable(output / "saved_model.pb")
+    atomic.require_writable(output if is_lite else output / "saved_model.pb")
     folder = Path(FLAGS.model_dir or default_model(FLAGS.encoder, FLAGS.encoder_weights))
     if FLAGS.rerank and has_reranker(folder):
         raise InputError(
@@ -38,8 +42,17 @@ def work() -> None:
     settings = dataclasses.replace(model.decoding, **flags.given(DecodeSettings))
     if settings.sample or settings.n_best > 1:
         raise InputError("The export gives one caption by beam search: no --sample or --n_best.")
-    encoder = encoder_for(model.encoder, flags.read(EncoderSettings), folder)
-    export(model, encoder, settings, output, FLAGS.encoder_weights)
+    wanted = flags.read(EncoderSettings)
+    precision = wanted.encoder_precision or (model.encoder.precision if is_lite else "float32")
+    if wanted.encoder_precision not in ("", "float32", "int8" if is_lite else ""):
+        raise InputError("The export is in float32, or for LiteRT also --encoder_precision=int8.")
+    encoder = encoder_for(
+        model.encoder, dataclasses.replace(wanted, encoder_precision="float32"), folder
+    )
+    if is_lite:
+        export_lite(model, encoder, settings, output, int8=precision == "int8")
+    else:
+        export(model, encoder, settings, output, FLAGS.encoder_weights)
     print(f"Wrote {output}.")
 
 

@@ -59,6 +59,10 @@ COMMAND_FLAGS: dict[str, tuple[Any, str]] = {
     "dry_run": (False, "Say what would be done, and do none of it."),
     "num_shards": (1, "Processes that share the encoding."),
     "shard_index": (0, "Which of them this is, from 0."),
+    "pipeline_options": (
+        "",
+        "Apache Beam's options, in quotes, to spread the work over its workers.",
+    ),
     "split": ("", "train, val or test."),
     "candidates": ("", "Captions or n-best lists, as COCO results."),
     "references": ("", "The true captions, in any annotation format."),
@@ -92,6 +96,7 @@ COMMAND_FLAGS: dict[str, tuple[Any, str]] = {
     "show_fit": (False, "Print each caption's fit as a third column."),
     "runtime": ("", "litert or tensorflow. Default: litert where the encoder is in int8."),
     "page": ("", "Where to write the HTML page. Default: beside --output."),
+    "job": ("", "lstm, transformer, encode, caption or start."),
     "rounds": (9, "Turns that each contender takes."),
     "peer": (True, "Also time the PyTorch peer."),
 }

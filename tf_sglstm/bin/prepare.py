@@ -12,6 +12,7 @@ from absl import logging
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
+from tf_sglstm.distributed import require_beam
 from tf_sglstm.encoders.identity import FEATURE_FILES, SAVED_MODEL
 from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
@@ -48,10 +49,16 @@ def work() -> None:
 
     if not 0 <= FLAGS.shard_index < FLAGS.num_shards:
         raise InputError(f"--shard_index must be from 0 to below --num_shards={FLAGS.num_shards}.")
+    if FLAGS.pipeline_options:
+        require_beam()
     if FLAGS.dry_run:
         summary = dry_run(preparation(), Path(FLAGS.data_dir) if FLAGS.data_dir else None)
     elif done := prepare(
-        preparation(), flags.path("data_dir"), FLAGS.num_shards, FLAGS.shard_index
+        preparation(),
+        flags.path("data_dir"),
+        FLAGS.num_shards,
+        FLAGS.shard_index,
+        FLAGS.pipeline_options,
     ):
         summary = done
     else:
@@ -61,7 +68,15 @@ def work() -> None:
 
 
 def main() -> None:
-    names = ("data_dir", "dry_run", "json", "num_shards", "shard_index", "anno_files_path")
+    names = (
+        "data_dir",
+        "dry_run",
+        "json",
+        "num_shards",
+        "shard_index",
+        "pipeline_options",
+        "anno_files_path",
+    )
     command.run(work, __doc__, names, GROUPS, defaults=lambda: kept_encoder(FLAGS.data_dir))
 
 

@@ -26,11 +26,7 @@ def resuming(stream: Stream, target: Path, model_dir: Path, settings: Any) -> It
     """`stream`, with its results kept beside `target` until the block ends well."""
     path = target.with_name(f".{hashing.digest(target.name)}.sglstm-journal")
     path.parent.mkdir(parents=True, exist_ok=True)
-    run = [
-        __version__,
-        settings,
-        _stamps([model_dir / name for name in (MANIFEST, WEIGHTS, RERANKER)]),
-    ]
+    run = [__version__, settings, model_stamps(model_dir)]
     with locks.locked(path, target) as file:
         atomic.discard_partials(target)
         yield lambda photos: _carry_on(file, run, photos, stream)
@@ -40,7 +36,7 @@ def resuming(stream: Stream, target: Path, model_dir: Path, settings: Any) -> It
 def _carry_on(file: BinaryIO, run: Any, photos: Iterable[Path], stream: Stream) -> Iterator[Found]:
     """A line holds a whole batch, so that the rest are batched and rounded as if unbroken."""
     batches: Iterator[tuple[list[Path], Any]]
-    batches = ((batch, [run, _stamps(batch)]) for batch in batched(photos, BATCH_SIZE))
+    batches = ((batch, [run, stamps(batch)]) for batch in batched(photos, BATCH_SIZE))
     file.seek(0)
     for batch, inputs in batches:
         start, line = file.tell(), file.readline()
@@ -49,13 +45,13 @@ def _carry_on(file: BinaryIO, run: Any, photos: Iterable[Path], stream: Stream) 
             file.truncate(start)
             batches = itertools.chain([(batch, inputs)], batches)
             break
-        yield from map(_from_json, json.loads(payload))
+        yield from map(from_json, json.loads(payload))
 
     ahead, behind = itertools.tee(batches)
     made = batched(stream(photo for batch, _ in ahead for photo in batch), BATCH_SIZE)
     for results, (_, inputs) in zip(made, behind, strict=True):
         try:
-            os.write(file.fileno(), _line(inputs, json.dumps(list(map(_to_json, results)))))
+            os.write(file.fileno(), _line(inputs, json.dumps(list(map(to_json, results)))))
         except OSError as error:
             raise OSError(error.errno, error.strerror, file.name) from error
         yield from results
@@ -65,7 +61,11 @@ def _line(inputs: Any, payload: str) -> bytes:
     return f"{hashing.digest([inputs, payload])} {payload}\n".encode()
 
 
-def _stamps(paths: Sequence[Path]) -> list[Any]:
+def model_stamps(model_dir: Path) -> list[Any]:
+    return stamps([model_dir / name for name in (MANIFEST, WEIGHTS, RERANKER)])
+
+
+def stamps(paths: Sequence[Path]) -> list[Any]:
     stats = (path.stat() if os.path.exists(path) else None for path in paths)
     return [
         (os.path.abspath(path), stat and (stat.st_size, stat.st_ctime_ns))
@@ -73,11 +73,11 @@ def _stamps(paths: Sequence[Path]) -> list[Any]:
     ]
 
 
-def _to_json(found: Found) -> Any:
+def to_json(found: Found) -> Any:
     return str(found) if isinstance(found, InputError) else dataclasses.asdict(found)
 
 
-def _from_json(value: Any) -> Found:
+def from_json(value: Any) -> Found:
     if isinstance(value, str):
         return InputError(value)
     return Caption(**value | {"candidates": tuple(Candidate(**c) for c in value["candidates"])})

@@ -25,7 +25,7 @@ class LiteModel:
         paths = sorted([*folder.glob("*"), *(folder / GUIDE).glob("*")])
         files = [hashing.file_digest(p) for p in paths if p.is_file() and p.name != VERDICT]
         path = litert.cache_path("model", [files, dataclasses.asdict(settings)])
-        self._search = litert.cached(path, str(folder), lambda: _converted(folder, settings))
+        self._search = litert.cached(path, lambda: _converted(folder, settings))
         self._tokenizer, self._guide_tokenizer = manifest.tokenizer.load(folder), None
         if (folder / GUIDE).is_dir():
             self._guide_tokenizer = ModelManifest.load(folder / GUIDE).tokenizer.load(
@@ -59,4 +59,6 @@ def _converted(folder: Path, settings: DecodeSettings) -> bytes:
     from tf_sglstm.captioning.model_folder import load_model
 
     model = load_model(folder, reranker=False)
-    return litert.convert(lambda **features: model.search(features, settings), model.feature_specs)
+    return litert.convert(
+        "the model", lambda **features: model.search(features, settings), model.feature_specs
+    )

@@ -11,17 +11,27 @@ from tf_sglstm.corpus.collection import Collection
 from tf_sglstm.encoders.photos import load_photo
 from tf_sglstm.errors import InputError
 from tf_sglstm.parallel import prefetch
-from tf_sglstm.storage import hashing
+from tf_sglstm.storage import atomic, hashing
+from tf_sglstm.storage.manifests import read_as
+
+KNOWN_KEYS = "photo_keys.json"  # from each file's stamp to its key
 
 
-def key_photos(collection: Collection, look_for_placeholders: bool) -> dict[str, list[str]]:
+def key_photos(
+    collection: Collection, data_dir: Path, look_for_placeholders: bool
+) -> dict[str, list[str]]:
     """Keys each photo by its content, and returns the names under each key."""
+    known, seen = _known_keys(data_dir / KNOWN_KEYS), {}
 
     def key_of(name: str) -> str:
         try:
-            return hashing.file_digest(collection.root / name)
+            # No program can set a file's change time back, as it can the time of modification.
+            stat = (path := collection.root / name).stat()
+            stamp = hashing.digest([name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
+            seen[stamp] = known.get(stamp) or hashing.file_digest(path)
         except OSError as error:
             raise InputError(error.strerror) from error
+        return seen[stamp]
 
     names = defaultdict(list)
     for name, key in prefetch(key_of, list(collection.photos)):
@@ -30,6 +40,8 @@ def key_photos(collection: Collection, look_for_placeholders: bool) -> dict[str,
         else:
             collection.photos[name].key = key
             names[key].append(name)
+    if seen != known:
+        atomic.write_json(data_dir / KNOWN_KEYS, dict(sorted(seen.items())))
     for key, group in list(names.items()):
         if look_for_placeholders and len(group) > 2 and _is_placeholder(collection.root / group[0]):
             for name in names.pop(key):
@@ -37,6 +49,14 @@ def key_photos(collection: Collection, look_for_placeholders: bool) -> dict[str,
         elif len(group) > 1:
             _keep_in_one_split(collection, group)
     return names
+
+
+def _known_keys(path: Path) -> dict[str, str]:
+    try:
+        return read_as(path, dict[str, str]) if path.exists() else {}
+    except InputError as error:
+        logging.warning("%s Every photo is read again.", error)
+        return {}
 
 
 def _keep_in_one_split(collection: Collection, copies: list[str]) -> None:

@@ -63,8 +63,8 @@ def extract(
     extractor: Extractor,
     store: FeatureStore,
     refuse: Callable[[str, str], None],
-) -> int:
-    """Stores the photo of each key, or calls `refuse(key, cause)`. Returns how many it stored."""
+) -> None:
+    """Stores the photo of each key, or calls `refuse(key, cause)`."""
 
     def loaded() -> Iterator[tuple[str, np.ndarray]]:
         results = prefetch(lambda key: extractor.load(paths[key]), paths)
@@ -80,19 +80,16 @@ def extract(
     )
     pending: list[tuple[list[str], Features]] = []
 
-    def flush() -> int:
+    def flush() -> None:
         keys = [key for names, _ in pending for key in names]
         if keys:
             store.add(keys, joined([features for _, features in pending]))
             pending.clear()
-        return len(keys)
 
-    stored = 0
     try:
         for batch in batches:
             pending.append(batch)
             if len(pending) * BATCH_SIZE >= SHARD_SIZE:
-                stored += flush()
+                flush()
     finally:  # Also on Ctrl-C, or a refusal under --strict: what is encoded stays encoded.
-        stored += flush()
-    return stored
+        flush()

@@ -72,12 +72,14 @@ class Pipeline:
 
     def plan(self, seed: Sequence[int]) -> list[Window]:
         random, shard_of_pair = np.random.default_rng(seed), self._shard[self.pairs.photo]
-        shards = np.unique(shard_of_pair)
+        by_shard = np.argsort(shard_of_pair, kind="stable")
+        shards, starts = np.unique(shard_of_pair[by_shard], return_index=True)
+        pairs_in = dict(zip(shards, np.split(by_shard, starts[1:]), strict=True))
         if len(shards) > WINDOW:
             shards = random.permutation(shards)
         windows = []
         for group in np.array_split(shards, math.ceil(len(shards) / WINDOW)):
-            members = random.permutation(np.flatnonzero(np.isin(shard_of_pair, group)))
+            members = random.permutation(np.sort(np.concatenate([pairs_in[s] for s in group])))
             bucket = np.searchsorted(self.buckets, self.pairs.lengths[members])
             batches = [
                 batch

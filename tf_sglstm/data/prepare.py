@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -18,9 +19,10 @@ from tf_sglstm.data.copies import key_photos
 from tf_sglstm.data.folder import write_data_folder
 from tf_sglstm.data.previous import PreviousRun, encoder_of, identity_of
 from tf_sglstm.devices import device_name
+from tf_sglstm.distributed import run_pipeline
 from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
-from tf_sglstm.parallel import prefetch
+from tf_sglstm.parallel import batched, prefetch
 from tf_sglstm.storage import locks
 from tf_sglstm.text import languages, wordnet
 from tf_sglstm.text.settings import TextSettings
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 
 UNPACKED = "photos"  # for those that come out of Parquet files and WebDataset shards
 MOST_UNKNOWN = 0.25  # the share of words outside WordNet that English text may have
+_extractors: dict[object, "Extractor"] = {}  # A pipeline's worker loads its encoder once.
 
 
 @dataclass(frozen=True)
@@ -51,16 +54,21 @@ def dry_run(job: Preparation, data_dir: Path | None) -> dict[str, Any]:
 
 
 def prepare(
-    job: Preparation, data_dir: Path, num_shards: int = 1, shard_index: int = 0
+    job: Preparation,
+    data_dir: Path,
+    num_shards: int = 1,
+    shard_index: int = 0,
+    pipeline_options: str = "",
 ) -> dict[str, Any] | None:
     """Returns the summary, or None while other extraction shards have photos left to encode."""
     with _claim(data_dir, num_shards, shard_index):
         collection = _read(job, PreviousRun.find(data_dir, job.text).splits, data_dir / UNPACKED)
 
         from tf_sglstm.data.extraction import extract
+        from tf_sglstm.data.records import SHARD_SIZE
         from tf_sglstm.data.store import FeatureStore
 
-        names = key_photos(collection, look_for_placeholders=not job.source.vf_dir)
+        names = key_photos(collection, data_dir, look_for_placeholders=not job.source.vf_dir)
         paths = {key: collection.root / group[0] for key, group in names.items()}
         extractor = _extractor(job, data_dir, list(paths.values()))
         store = FeatureStore(data_dir, extractor.identity, job.source.features_from)
@@ -79,9 +87,15 @@ def prepare(
             logging.info(
                 "Encoding %d photos with %s on %s, in %s.", len(mine), name, device, precision
             )
-        encoded = extract({key: paths[key] for key in mine}, extractor, store, refuse)
+        if pipeline_options:
+            parts = map(dict, batched(((key, paths[key].absolute()) for key in mine), SHARD_SIZE))
+            work = functools.partial(_encode_part, job, data_dir.absolute())
+            run_pipeline(work, parts, pipeline_options)
+        else:
+            extract({key: paths[key] for key in mine}, extractor, store, refuse)
         # What is still absent is broken, or is another shard's work in progress.
         stored = store.keys()
+        encoded = len(stored.intersection(mine))
         absent = [key for key in names if key not in stored]
         for key, result in prefetch(lambda key: extractor.load(paths[key]), absent):
             if not isinstance(result, InputError):
@@ -93,6 +107,17 @@ def prepare(
             data_dir, collection, vocabulary, job.text, store.identity, shards, summary
         )
     return {**summary, "encoded": encoded}
+
+
+def _encode_part(job: Preparation, data_dir: Path, paths: dict[str, Path]) -> None:
+    """A pipeline's worker. It leaves out a broken photo, which `prepare` then finds and reports."""
+    from tf_sglstm.data.extraction import extract
+    from tf_sglstm.data.store import FeatureStore
+
+    if (key := (job.source, job.encoder, data_dir)) not in _extractors:
+        _extractors[key] = _extractor(job, data_dir, list(paths.values()))
+    store = FeatureStore(data_dir, _extractors[key].identity)
+    extract(paths, _extractors[key], store, refuse=lambda key, cause: None)
 
 
 @contextlib.contextmanager

@@ -49,22 +49,22 @@ class Encoder:
         if lite or precision == "int8":
             self._run, identity = self._converted(precision)
         else:
-            graph = self.open_graph()
-            self._run, identity = graph.at(precision), graph.identity
+            self._run, identity = self.network.at(precision), self.network.identity
         self.identity = dataclasses.replace(identity, precision=precision)
 
     def __call__(self, pixels: np.ndarray) -> Features:
         return {name: np.asarray(array) for name, array in self._run(pixels).items()}
 
-    def open_graph(self) -> "EncoderGraph":
+    @functools.cached_property
+    def network(self) -> "EncoderGraph":
         from tf_sglstm.encoders.graph import EncoderGraph
 
         return EncoderGraph(self._settings)
 
-    @functools.cached_property
+    @property
     def graph(self) -> Callable[[Any], Features]:
         """In float32, for a TensorFlow graph to call."""
-        return self.open_graph().float32
+        return self.network.float32
 
     def _converted(self, precision: str) -> tuple[Callable[..., Features], EncoderIdentity]:
         if precision not in ("float32", "int8"):
@@ -74,11 +74,13 @@ class Encoder:
         path = litert.cache_path("encoder", [name, files, self._settings.image_size, precision])
 
         def convert() -> bytes:
-            graph = self.open_graph()
-            atomic.write_json(path.with_suffix(".json"), dataclasses.asdict(graph.identity))
-            return litert.convert(graph.encode, graph.one_photo, precision == "int8")
+            from tf_sglstm.encoders.graph import EncoderGraph
 
-        encode = litert.cached(path, f"the encoder {name}", convert)
+            graph = EncoderGraph(self._settings)  # Not `network`, which would stay in memory.
+            atomic.write_json(path.with_suffix(".json"), dataclasses.asdict(graph.identity))
+            return litert.convert(name, graph.encode, graph.one_photo, precision == "int8")
+
+        encode = litert.cached(path, convert)
         identity = read_as(path.with_suffix(".json"), EncoderIdentity)
         return lambda pixels: joined([encode(pixels=photo[None]) for photo in pixels]), identity
 

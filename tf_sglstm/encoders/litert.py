@@ -36,10 +36,13 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def convert(function: Callable[..., Any], specs: Mapping[str, Any], int8: bool = False) -> bytes:
+def convert(
+    what: str, function: Callable[..., Any], specs: Mapping[str, Any], int8: bool = False
+) -> bytes:
     """With `int8` the weights have 8 bits, and each row of a product's input gets 8 as it runs."""
     import tensorflow as tf
 
+    logging.info("Converting %s for LiteRT, which takes up to a minute.", what)
     named = [tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in specs.items()]
     graph = tf.function(
         lambda *arrays: function(**dict(zip(specs, arrays, strict=True))), autograph=False
@@ -51,7 +54,7 @@ def convert(function: Callable[..., Any], specs: Mapping[str, Any], int8: bool =
     try:
         return converter.convert()
     except Exception as error:  # The converter's own type is private.
-        raise InputError(f"LiteRT cannot convert this network: {first_line(error)}") from error
+        raise InputError(f"LiteRT cannot convert {what}: {first_line(error)}") from error
 
 
 def cache_path(name: str, key: Any) -> Path:
@@ -67,14 +70,13 @@ def file_stamps(source: str) -> list[Any]:
     return [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
 
 
-def cached(path: Path, what: str, make: Callable[[], bytes]) -> LiteFunction:
+def cached(path: Path, make: Callable[[], bytes]) -> LiteFunction:
     try:
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             content = make()
             with atomic.replacing(path) as temporary:
                 temporary.write_bytes(content)
-            logging.info("Converted %s for LiteRT, once. It is kept in %s.", what, path.parent)
             _prune(path.parent)
         elif os.access(path, os.W_OK):
             path.touch()

@@ -53,7 +53,7 @@ def text_encoder(weights: str, precision: str) -> Callable[[Sequence[str]], np.n
     tokenizer = SiglipTokenizer(weights)
     if precision == "int8":
         path = litert.cache_path("text", litert.file_stamps(weights))
-        run = litert.cached(path, "SigLIP's text tower", lambda: _converted(weights))
+        run = litert.cached(path, lambda: _converted(weights))
         return lambda texts: np.concatenate(
             [run(ids=ids[None])["embeddings"] for ids in tokenizer.padded(texts)]
         )
@@ -73,4 +73,6 @@ def _converted(weights: str) -> bytes:
     from tf_sglstm.encoders.siglip import TextTower
 
     tower, spec = TextTower(weights), tf.TensorSpec([1, TEXT_LENGTH], tf.int32)
-    return litert.convert(lambda ids: {"embeddings": tower(ids)}, {"ids": spec}, int8=True)
+    return litert.convert(
+        "SigLIP's text tower", lambda ids: {"embeddings": tower(ids)}, {"ids": spec}, int8=True
+    )

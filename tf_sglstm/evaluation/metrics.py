@@ -15,7 +15,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation import chrf, meteor
 from tf_sglstm.evaluation.settings import METRICS
-from tf_sglstm.evaluation.tokenizer import java_works, tokenize_all
+from tf_sglstm.evaluation.tokenizer import java_version, java_works, tokenize_all
 from tf_sglstm.text.languages import mostly_latin
 from tf_sglstm.text.tokens import words_of
 
@@ -130,6 +130,11 @@ def _spice(pairs: CaptionsAndReferences) -> np.ndarray:
 def require_spice() -> None:
     from pycocoevalcap.spice import spice
 
+    if java_works() and (version := java_version()) >= 15:
+        raise InputError(
+            f"SPICE needs the JavaScript engine that Java lost in version 15, and this is Java "
+            f"{version}. Put Java 8 or 11 first on the PATH. See BUILD.md."
+        )
     folder = Path(spice.__file__).with_name("lib")
     if not (java_works() and (folder / "stanford-corenlp-3.6.0-models.jar").exists()):
         raise InputError(f"SPICE needs Java, and CoreNLP 3.6.0's jars in {folder}. See BUILD.md.")

@@ -29,6 +29,13 @@ def _answers(java: str | None) -> bool:
     )
 
 
+def java_version() -> int:
+    """The major one: 8 for "1.8.0", and 17 for "17.0.2". 0 if Java does not say."""
+    said = subprocess.run(["java", "-version"], capture_output=True, text=True).stderr
+    found = re.search(r'version "(?:1\.)?(\d+)', said)
+    return int(found[1]) if found else 0
+
+
 def tokenize_all(texts: Sequence[str], java: bool = True) -> list[str]:
     """Lower-cased, without punctuation: by Stanford's tokenizer, or else NLTK's version of it."""
     # A line break or ||| would shift every later caption against its photo.

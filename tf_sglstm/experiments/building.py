@@ -16,7 +16,7 @@ from tf_sglstm.data.prepare import Preparation, prepare
 from tf_sglstm.data.verdicts import KeptSentences
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.experiments.layout import WorkFolder
-from tf_sglstm.storage import atomic, hashing, locks
+from tf_sglstm.storage import hashing, locks
 from tf_sglstm.training.job import Job
 
 FEWEST_VALIDATION = 3
@@ -32,12 +32,11 @@ def prepare_data(preparation: Preparation, work: WorkFolder) -> str:
 
 def audit_data(data: DataFolder, work: WorkFolder, keep_above: float, outside_too: bool) -> str:
     from tf_sglstm.audit import page
-    from tf_sglstm.audit.verdicts import audit
+    from tf_sglstm.audit.verdicts import audit_blocks
 
-    verdicts, html = audit(data, ("train", "val"), keep_above), work.audit.with_suffix(".html")
-    atomic.write_json_lines(work.audit, (verdict.to_json() for verdict in verdicts))
-    page.write_audit_page(html, verdicts, data, keep_above, work.audit, outside_too)
-    logging.info("%s See %s.", page.summary(verdicts), html)
+    blocks, html = audit_blocks(data, ("train", "val"), keep_above), work.audit.with_suffix(".html")
+    summary = page.write_audit(blocks, work.audit, html, data, keep_above, outside_too)
+    logging.info("%s See %s.", summary, html)
     return hashing.file_digest(work.audit)
 
 

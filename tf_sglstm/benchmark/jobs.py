@@ -1,0 +1,103 @@
+"""The benchmark's jobs. Each gives our rates, every contender's, and what they were measured on."""
+
+import importlib
+import itertools
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tf_sglstm.benchmark.timing import Entry, Task, machine, take_turns
+from tf_sglstm.benchmark.workload import BATCH_SIZE, Workload
+from tf_sglstm.corpus.locate import find_photos
+from tf_sglstm.encoders.encoder import BATCH_SIZE as PHOTOS
+from tf_sglstm.encoders.encoder import default_precision
+from tf_sglstm.encoders.photos import load_photo
+from tf_sglstm.errors import InputError
+
+# The encoders that PyTorch has too, with their input sizes.
+ENCODERS = {
+    "siglip": 224,
+    "dinov2-small": 224,
+    "resnet50": 224,
+    "inception_v3_tv": 299,
+    "vgg16_tv": 224,
+}
+
+
+def _result(contenders: dict[str, Any], rounds: int, **about: Any) -> dict[str, Any]:
+    return {**contenders["ours"], **about, "rounds": rounds, **machine(), "contenders": contenders}
+
+
+def benchmark(names: Sequence[str], size: str, precision: str, rounds: int) -> dict[str, Any]:
+    """Training and decoding. `names` are modules of this package, with `ours` among them."""
+    modules = {"peer": "peer_transformer"} if size == "transformer" else {}
+    entries = {n: Entry("jobs:model_tasks", (modules.get(n, n), size, precision)) for n in names}
+    return _result(take_turns(entries, rounds)[0], rounds, size=size, precision=precision)
+
+
+def model_tasks(module: str, size: str, precision: str) -> dict[str, Task]:
+    load = Workload.make(size, precision)
+    own = importlib.import_module(f"tf_sglstm.benchmark.{module}").contender(load)
+
+    def without_answer(run: Callable[[], object]) -> None:
+        run()  # Its tensors are of no use to the parent process.
+
+    return {
+        "train_words_per_s": Task(lambda: without_answer(own.train), load.real_words),
+        "decode_photos_per_s": Task(lambda: without_answer(own.decode), BATCH_SIZE),
+    }
+
+
+def encode(name: str, precision: str, folder: Path, peer: bool, rounds: int) -> dict[str, Any]:
+    """It also gives how far each contender's features lie from the peer's, as a share of those."""
+    if name not in ENCODERS:
+        raise InputError(f"--job=encode takes --encoder={', '.join(ENCODERS)}, not {name}.")
+    pixels = np.stack([load_photo(path, ENCODERS[name]) for path in _photos(folder)])
+    entries = {"ours": Entry("our_jobs:encode", (name, "float32", pixels))}
+    if (precision := precision or default_precision(name)) != "float32":
+        entries[precision] = Entry("our_jobs:encode", (name, precision, pixels))
+    if peer:
+        entries["peer"] = Entry("peer_encoders:encode", (name, pixels))
+    contenders, answers = take_turns(entries, rounds)
+    for own in entries if peer else ():
+        contenders[own]["error"] = {
+            task: float(np.linalg.norm(answers[own][task] - wanted) / np.linalg.norm(wanted))
+            for task, wanted in answers["peer"].items()
+        }
+    return _result(contenders, rounds, encoder=name)
+
+
+def caption(folder: Path, precision: str, peer: bool, rounds: int) -> dict[str, Any]:
+    entries = {"ours": Entry("our_jobs:caption", (_photos(folder), precision))}
+    if peer:
+        entries["peer"] = Entry("smolvlm:caption", (_photos(folder),))
+    return _result(take_turns(entries, rounds)[0], rounds)
+
+
+def start(folder: Path, rounds: int) -> dict[str, Any]:
+    """One photo in a new process, once the first run has downloaded and converted the model."""
+    commands = {
+        "ours": ("-m", "tf_sglstm.bin.caption", str(_photos(folder)[0])),
+        "peer": ("-c", "import tensorflow"),
+    }
+    entries = {name: Entry("jobs:process_tasks", words) for name, words in commands.items()}
+    return _result(take_turns(entries, rounds)[0], rounds)
+
+
+def process_tasks(*arguments: str) -> dict[str, Task]:
+    def run() -> None:
+        done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+        if done.returncode:
+            raise InputError(done.stderr.strip().rpartition("\n")[2].removeprefix("Error: "))
+
+    return {"starts_per_s": Task(run, 1)}
+
+
+def _photos(folder: Path) -> list[Path]:
+    if not (paths := list(itertools.islice(find_photos(folder), PHOTOS))):
+        raise InputError(f"There are no photos in {folder}.")
+    return paths

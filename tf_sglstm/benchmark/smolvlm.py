@@ -1,0 +1,41 @@
+"""SmolVLM-256M as a captioner, at its cheapest: one 512-pixel tile and at most 24 tokens."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from PIL import Image
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from tf_sglstm.benchmark.timing import Task
+
+REPOSITORY = "HuggingFaceTB/SmolVLM-256M-Instruct"
+PROMPT = "Provide a one-sentence caption for the provided image."  # the best of three on validation
+BATCH_SIZE = 4
+
+
+class SmolVlm:
+    def __init__(self, prompt: str = PROMPT) -> None:
+        self._processor = AutoProcessor.from_pretrained(REPOSITORY, do_image_splitting=False)
+        self._model = AutoModelForImageTextToText.from_pretrained(REPOSITORY, dtype=torch.float32)
+        self._model.to("cuda" if torch.cuda.is_available() else "cpu")
+        content = [{"type": "image"}, {"type": "text", "text": prompt}]
+        self._prompt = self._processor.apply_chat_template(
+            [{"role": "user", "content": content}], add_generation_prompt=True
+        )
+
+    def __call__(self, paths: Sequence[Path]) -> list[str]:
+        photos = [[Image.open(path).convert("RGB")] for path in paths]
+        inputs = self._processor(
+            text=[self._prompt] * len(paths), images=photos, return_tensors="pt"
+        )
+        tokens = self._model.generate(
+            **inputs.to(self._model.device), max_new_tokens=24, do_sample=False
+        )
+        written = tokens[:, inputs["input_ids"].shape[1] :]
+        return self._processor.batch_decode(written, skip_special_tokens=True)
+
+
+def caption(paths: list[Path]) -> dict[str, Task]:
+    model, batch = SmolVlm(), paths[:BATCH_SIZE]
+    return {"photos_per_s": Task(lambda: model(batch), len(batch))}
