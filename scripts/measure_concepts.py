@@ -4,17 +4,19 @@ python scripts/measure_concepts.py DATA_DIR --tags=FILE --word_vectors=FILE
 """
 
 import argparse
-from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from tf_sglstm.concepts.detector import tag_counts
 from tf_sglstm.concepts.matching import lemmas
 from tf_sglstm.concepts.reranker import detect_stored, fit_detector
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.concepts.tags import tagged_photos
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.encoders.identity import SIGLIP
 
 
 def main() -> None:
@@ -22,9 +24,10 @@ def main() -> None:
     parser.add_argument("data_dir", type=Path)
     parser.add_argument("--tags", default="")
     parser.add_argument("--word_vectors", default="")
+    parser.add_argument("--split", default="test")
     options = parser.parse_args()
     data = DataFolder(options.data_dir)
-    photos = data.held_out("test")
+    photos = data.held_out(options.split)
     words = [f" {' | '.join(lemmas(d.text) for d in photo.descriptions)} " for photo in photos]
 
     def show(name: str, answers: list[list[str]]) -> None:
@@ -33,20 +36,19 @@ def main() -> None:
         print(f"{name}: {np.mean(right) / 5:.3f}")
 
     tagged = tagged_photos(data, options.tags, ReadSettings())
-    counts = Counter(tag for photo in tagged for tag in set(map(lemmas, photo.tags)))
+    counts = tag_counts(tagged)
     show("most frequent tags", [[tag for tag, _ in counts.most_common(5)]] * len(photos))
-    for method, vote, vectors in [
-        ("neivote", "relevance", ""),
-        ("neivote", "count", ""),
-        ("hierse", "relevance", options.word_vectors),
-        ("hierse", "relevance", ""),
-    ]:
-        settings = ConceptSettings(method=method, tags=options.tags, vote=vote)
-        found = detect_stored(
-            fit_detector(data, settings, ReadSettings(), vectors), data, photos, 5
-        )
-        variant = vote if method == "neivote" else Path(vectors).name or "word2vec on the tags"
-        show(f"{method}, {variant}", [[concept for concept, _ in each] for each in found])
+    variants: dict[str, dict[str, Any]] = {"neivote": {}, "neivote, plain count": {"vote": "count"}}
+    if data.encoder.classifier:
+        variants["hierse"] = {"method": "hierse"}
+        variants["hierse, with a prior"] = {"method": "hierse", "concept_prior": True}
+    if data.encoder.name == SIGLIP:
+        variants["siglip"] = {"method": "siglip"}
+    for name, changes in variants.items():
+        settings = ConceptSettings(tags=options.tags, **changes)
+        detector = fit_detector(data, settings, ReadSettings(), options.word_vectors)
+        found = detect_stored(detector, data, photos, 5)
+        show(name, [[concept for concept, _ in each] for each in found])
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ from tf_sglstm.text import wordnet
 
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")  # The models are tiny, and tests run in pairs.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("SGLSTM_CACHE", str(Path(__file__).parent.parent / ".pytest_cache/litert"))
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

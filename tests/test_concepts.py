@@ -106,6 +106,15 @@ def test_hierse_worked_by_hand(tmp_path):
     )
 
 
+def test_hierse_with_a_prior_prefers_the_common_concept_and_the_usual_sense():
+    assert "deterioration" in str(hierse.concept_lineage("wear"))
+    assert "deterioration" not in str(hierse.concept_lineage("wear", any_part_of_speech=True))
+    names, concepts, labels = np.array(["dog", "man"]), np.eye(2), np.tile([0.8, 0.6], (1000, 1))
+    photo = {"labels": np.array([[0]]), "probabilities": np.array([[1.0]])}
+    [found] = hierse.HierSE(names, concepts, labels, np.array([0, 0.3]))(photo, None, 2)
+    assert found == [("man", 1), ("dog", pytest.approx(math.exp(-0.1 / hierse.PRIOR_WEIGHT)))]
+
+
 @pytest.mark.parametrize("exact_up_to, recall", [(10_000, 1), (10, 0.9)])
 def test_the_index_finds_the_nearest(tmp_path, exact_up_to, recall):
     points = np.random.default_rng(0).normal(size=(3000, 8)).astype("f")

@@ -83,6 +83,20 @@ def test_a_wide_beam_equals_exhaustive_search(seed, options, allowed):
         )
 
 
+@pytest.mark.parametrize("penalty", [0.7, 1.3, 2.5])
+def test_under_a_length_penalty_it_is_still_exhaustive_whatever_n_best(penalty):
+    """Sharp tables have long captions that cost little more than short ones."""
+    table = special.log_softmax(3 * np.concatenate(list(map(make_table, range(8)))), -1)
+    texts = ["".join(t) for n in range(1, 6) for t in itertools.product("abc", repeat=n)]
+    options = {"beam_size": 243, "max_length": 5, "length_penalty": penalty}
+    one, four = (decode(table, list(range(24)), n_best=n, **options) for n in (1, 4))
+    for own, [(_, best)], found in zip(table, one, four, strict=True):
+        scores = sorted(likelihood(own, text) / (len(text) + 1) ** penalty for text in texts)[::-1]
+        assert [best, *(score for _, score in found)] == pytest.approx(
+            [scores[0], *scores[:4]], abs=1e-4
+        )
+
+
 @pytest.mark.parametrize("size, k", [(5, 3), (97, 3), (128, 1), (3001, 20)])
 def test_the_grouped_top_k_equals_sorting(size, k):
     logits = np.random.default_rng(size).normal(size=(50, size)).astype("f")

@@ -13,10 +13,11 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.meteor.meteor import Meteor
 
+from tf_sglstm import InputError
 from tf_sglstm.evaluation import meteor
 from tf_sglstm.evaluation.diversity import diversity
 from tf_sglstm.evaluation.intervals import intervals, paired_test
-from tf_sglstm.evaluation.metrics import Scorer, Tally
+from tf_sglstm.evaluation.metrics import Scorer, Tally, require_spice
 from tf_sglstm.evaluation.reward import CiderReward
 from tf_sglstm.text.vocabulary import Vocabulary
 
@@ -159,3 +160,15 @@ def test_a_caption_equal_to_its_reference_scores_1_without_spaces(tmp_path, run,
     done = run("evaluate", *given_files(tmp_path, captions, [[text] for text in texts]))
     assert (done.json()["Bleu_4"], done.json()["chrF"]) == pytest.approx((1, 1))
     assert "METEOR" not in done.json()
+
+
+@pytest.mark.parametrize(
+    "version, cause", [("17.0.2", "this is Java 17"), ("1.8.0_392", "CoreNLP")]
+)
+def test_spice_refuses_a_java_that_it_fails_on(tmp_path, monkeypatch, version, cause):
+    (tmp_path / "java").write_text(f"#!/bin/sh\necho 'openjdk version \"{version}\"' >&2\n")
+    (tmp_path / "java").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr("pycocoevalcap.spice.spice.__file__", str(tmp_path / "spice.py"))
+    with pytest.raises(InputError, match=cause):
+        require_spice()

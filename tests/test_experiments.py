@@ -2,6 +2,7 @@ import dataclasses
 import json
 import re
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ from conftest import TINY, make_collection, read_lines, succeed, write_lines
 
 from tf_sglstm.bin.flags import presets
 from tf_sglstm.captioning.model_folder import model_digest
+from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.experiments.decoding_search import best_decoding
 from tf_sglstm.experiments.recipes import RECIPES
 from tf_sglstm.models.settings import ModelSettings
 from tf_sglstm.options import option
@@ -198,9 +201,10 @@ def test_table2_has_twelve_vectorizers_and_chooses_on_validation(tmp_path, exper
 def test_plans_and_refusals(experiment, needs_wordnet):
     widths = ["sglstm-24-48", "sglstm-24-24", "sglstm-12-24", "sglstm-12-12"]
     assert planned(experiment("table3", "--dry_run"))[1:] == widths
-    assert planned(experiment("rerank", "--dry_run"))[:4] == [
+    assert planned(experiment("rerank", "--dry_run"))[:5] == [
         "nic",
         "nic-hierse",
+        "nic-hierse-prior",
         "nic-neivote",
         "nic-neivote-sum",
     ]
@@ -219,10 +223,10 @@ def test_table4_writes_a_submission_for_photos_without_references(tmp_path, run,
     flags = (f"--annotations={listing}", f"--work_dir={tmp_path}/work", "--runs=sglstm", "--json")
     results = run("experiment", "--preset=table4", *flags, *QUICK, *prepared_by).json()
     assert results["sglstm"]["details"]["split"] == "val"
-    submitted = json.loads(
-        (tmp_path / "work/submission/captions_test2014_sglstm_results.json").read_text()
-    )
-    assert [list(row) for row in submitted] == [["image_id", "caption"]] * 4
+    with zipfile.ZipFile(tmp_path / "work/submission/sglstm.zip") as archive:
+        for split in ("val", "test"):
+            submitted = json.loads(archive.read(f"captions_{split}2014_sglstm_results.json"))
+            assert [list(row) for row in submitted] == [["image_id", "caption"]] * 4
 
 
 def test_rerank_fine_tunes_and_marks_concepts(tmp_path, experiment, needs_wordnet):
@@ -256,6 +260,28 @@ def test_robust_audits_and_joins_its_members(tmp_path, run, experiment):
     start = (f"--pre_trained_model_path={models}/robust", "--fine_tune_factor=0", "--num_epoch=1")
     run("train", f"--data_dir={tmp_path}/work/data", f"--model_dir={tmp_path}/tuned", *start)
     assert model_digest(tmp_path / "tuned") == model_digest(models / "robust-1")
+
+
+def test_tuned_decoding_is_the_models_own_and_trains_nothing_again(tmp_path, run, small):
+    work = shutil.copytree(small[0], tmp_path / "work")
+    flags = (*small[1], f"--work_dir={work}", "--runs=mlstm-short", "--tune_decoding")
+    assert built(run("experiment", *flags)) == ["tune-mlstm-short", "score-mlstm-short", "report"]
+    assert built(run("experiment", *flags)) == []
+    own = json.loads((work / "models/mlstm-short/model.json").read_text())["decoding"]
+    assert own == json.loads((work / "decoding/mlstm-short.json").read_text())
+    assert "length_penalty" in (work / "tables/decoding.md").read_text()
+
+
+def test_the_decoding_search_ignores_what_the_preset_chose():
+    def score(settings):
+        return (
+            -abs(settings.length_penalty - 0.7)
+            - abs(settings.no_repeat_ngram - 2)
+            + settings.beam_size
+        )
+
+    found = best_decoding(DecodeSettings(length_penalty=5, max_length=9), score)
+    assert found == DecodeSettings(beam_size=5, length_penalty=0.7, no_repeat_ngram=2, max_length=9)
 
 
 def test_the_demo_runs_on_the_real_encoder(tmp_path, run, monkeypatch):

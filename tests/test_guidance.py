@@ -1,11 +1,14 @@
 import gzip
+import json
+import random
 
 import numpy as np
 import pytest
-from conftest import training, weights
+from conftest import COLOURS, TINY, make_collection, read_lines, training, weights, write_lines
 from gensim.models import KeyedVectors
 
 from tf_sglstm import InputError
+from tf_sglstm.experiments.tables import guidance_table
 from tf_sglstm.guidance.vectorizer import Vectorizer
 from tf_sglstm.guidance.word_vectors import read_word_vectors
 from tf_sglstm.text.vocabulary import Vocabulary
@@ -62,3 +65,53 @@ def test_an_sglstm_takes_its_width_from_the_vectors(
         "train", *training(data_dir, tmp_path / "model", "--model=sglstm", "--num_epoch=1", *guided)
     )
     assert weights(tmp_path / "model")["0/guiding/W_t"].shape == (width, 24)
+
+
+def test_a_standardised_guide_is_centred_and_of_the_asked_length():
+    rng = np.random.default_rng(0)
+    plain = Vectorizer(rng.normal(3, 0.1, (9, 4)).astype("f"), np.float32([0, *range(1, 9)]))
+    texts = rng.integers(1, 9, (200, 3))
+    vectorizer = plain.standardized(np.concatenate([texts, [[0, 0, 0]]]), norm=6)
+    fused = vectorizer(texts).numpy()
+    np.testing.assert_allclose([fused.mean(0), fused.std(0)], [[0] * 4, [3] * 4], atol=1e-3)
+    assert not vectorizer([[0, 0, 0]]).numpy().any()
+
+
+def test_the_guidance_table_pairs_the_seeds_and_gives_students_interval():
+    def details(*ciders):
+        seeds = [{"Bleu_4": 0.1, "CIDEr": cider} for cider in ciders]
+        return {"details": {"seeds": seeds, "unseen": {"seeds": [{}] * 3}}}
+
+    table = guidance_table({"sglstm-shuffled": details(5, 1, 3), "sglstm": details(6, 3, 6)})
+    gain = table.rows[1][table.header.index("Gain")]
+    assert (gain.value, gain.small) == (2, "-0.484 to 4.484")  # 2 ± 4.303 / sqrt(3)
+
+
+def test_t_is_not_ignored(tmp_path, run, prepared_by):
+    """Each description names a colour that its photo does not show, and that only T can give."""
+    rows = read_lines(listing := make_collection(tmp_path / "photos", 120, 20))
+    rng, true = random.Random(1), []
+    for row in rows[1::2]:
+        colour = rng.choice(list(COLOURS))
+        row["description"] = f"It was a very {colour} day for all of us out there."
+        true.append({"image": row["image"], "description": f"So {colour}"})
+    (tmp_path / "vectors").write_text("red 1 0\ngreen 0 1\nblue -1 -1\n")
+    flags = (
+        *("--preset=guidance", f"--work_dir={tmp_path}/work", *TINY, *prepared_by, "--seeds=1"),
+        f"--annotations={write_lines(listing, rows)}",
+        f"--word_vectors={tmp_path}/vectors",
+        "--num_epoch=8",
+    )
+    assert "not run sglstm-true: no --true_captions" in run("experiment", *flags, "--dry_run").out
+    flags += ("--runs=sglstm-shuffled,sglstm-true", f"--true_captions={tmp_path}/true.jsonl")
+    write_lines(tmp_path / "true.jsonl", true[:120])
+    assert "has nothing for the test or val photos" in run("experiment", *flags, code=1).err
+    write_lines(tmp_path / "true.jsonl", true)
+    run("experiment", *flags)
+    wanted = {row["image"]: row["description"].split()[1] for row in true}
+
+    def share_right(name):
+        written = json.loads((tmp_path / f"work/captions/{name}.json").read_text())
+        return np.mean([wanted[row["file_name"]] in row["caption"] for row in written])
+
+    assert share_right("sglstm-true") == 1 and share_right("sglstm-shuffled") < 0.7

@@ -120,7 +120,7 @@ def test_one_banned_word_is_not_taken_letter_by_letter():
 @pytest.mark.parametrize(
     "name, wanted, fetch",
     [
-        ("inception_v3", "Keras's ImageNet weights", "keras.src.utils.file_utils.get_file"),
+        ("inception_v3", "--encoder=inception_v3_tv", "keras.src.utils.file_utils.get_file"),
         ("dinov2-small", "facebook/dinov2-small", "huggingface_hub.hf_hub_download"),
     ],
 )

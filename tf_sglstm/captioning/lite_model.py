@@ -14,6 +14,8 @@ from tf_sglstm.evaluation.results import Caption
 from tf_sglstm.matching.base import Matcher
 from tf_sglstm.storage import hashing
 
+PACKAGES = ("layers", "models", "decoding", "guidance", "captioning")  # whose code it converts
+
 
 class LiteModel:
     """It captions as `TrainedModel` does, with no reranker, sampling or text of the photo's own."""
@@ -24,7 +26,7 @@ class LiteModel:
         self.decoding, self.reranker = settings, None
         paths = sorted([*folder.glob("*"), *(folder / GUIDE).glob("*")])
         files = [hashing.file_digest(p) for p in paths if p.is_file() and p.name != VERDICT]
-        path = litert.cache_path("model", [files, dataclasses.asdict(settings)])
+        path = litert.cache_path("model", [files, dataclasses.asdict(settings)], PACKAGES)
         self._search = litert.cached(path, lambda: _converted(folder, settings))
         self._tokenizer, self._guide_tokenizer = manifest.tokenizer.load(folder), None
         if (folder / GUIDE).is_dir():

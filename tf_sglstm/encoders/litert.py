@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from absl import logging
 
-from tf_sglstm import __version__
 from tf_sglstm.errors import InputError, first_line
 from tf_sglstm.storage import atomic, hashing
 
+PACKAGE = Path(__file__).parent.parent
 MOST_KEPT = 12  # conversions in the cache. The least recently used go first.
 
 
@@ -57,9 +57,13 @@ def convert(
         raise InputError(f"LiteRT cannot convert {what}: {first_line(error)}") from error
 
 
-def cache_path(name: str, key: Any) -> Path:
-    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tf_sglstm")
-    return root / f"{name}-{hashing.digest([__version__, key])[:16]}.tflite"
+def cache_path(name: str, key: Any, packages: Iterable[str] = ("encoders",)) -> Path:
+    """The source of `packages` is in the key too, so an edit or an upgrade converts again."""
+    caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    folder = Path(os.environ.get("SGLSTM_CACHE") or Path(caches, "tf_sglstm"))
+    files = (file for each in packages for file in sorted((PACKAGE / each).glob("*.py")))
+    source = list(map(hashing.file_digest, files))
+    return folder / f"{name}-{hashing.digest([source, key])[:16]}.tflite"
 
 
 def file_stamps(source: str) -> list[Any]:
@@ -83,7 +87,7 @@ def cached(path: Path, make: Callable[[], bytes]) -> LiteFunction:
     except OSError as error:
         raise InputError(
             f"{error.filename}: {error.strerror}. LiteRT's conversions are kept in {path.parent}. "
-            "Name another place with XDG_CACHE_HOME."
+            "Name another place with SGLSTM_CACHE."
         ) from error
     try:
         return LiteFunction(path)
@@ -92,6 +96,6 @@ def cached(path: Path, make: Callable[[], bytes]) -> LiteFunction:
 
 
 def _prune(folder: Path) -> None:
-    for path in sorted(folder.glob("*.tflite"), key=os.path.getmtime)[:-MOST_KEPT]:
+    for path in sorted(folder.glob(f"*-{'?' * 16}.tflite"), key=os.path.getmtime)[:-MOST_KEPT]:
         path.unlink(missing_ok=True)
         path.with_suffix(".json").unlink(missing_ok=True)

@@ -105,8 +105,8 @@ def guidance_table(results: Results) -> Table:
     header, rows = ["Run", "T"], [[Cell(run), Cell(GUIDES[run])] for run in runs]
     for suffix, part in (("", None), (", unseen text", "unseen")):
         details = {run: scores["details"] for run, scores in results.items()}
-        seeds = {run: (own[part] if part else own).get("seeds") for run, own in details.items()}
-        if not seeds[floor]:
+        seeds = {run: (own[part] if part else own)["seeds"] for run, own in details.items()}
+        if not any(seeds[floor]):  # All the references occur in training.
             continue
         header += [f"BLEU-4{suffix}", f"CIDEr{suffix}", f"Gain{suffix}"]
         for run, row in zip(runs, rows, strict=True):
