@@ -46,7 +46,7 @@ def main() -> None:
     pool = [text for text in uploads(options.uploads) if len(words(clean(text))) >= LONG]
     blurbs = lookalike_albums(list(splits), options.data_dir, pool, options.rate, rng, False)
     first = [captions[name][0] for name in splits]
-    columns = {
+    columns: dict[str, list[dict[str, object]]] = {
         "albums": [
             {"description": blurbs.get(name) or rng.choice(captions[name][1:]), "split": split}
             for name, split in splits.items()

@@ -22,8 +22,8 @@ def work() -> None:
     flags.require_utf8("output")
     is_lite = output.suffix.lower() == ".tflite"
     if output.exists() and (is_lite or not output.is_dir() or any(output.iterdir())):
-        wanted = "file" if is_lite else "or empty folder"
-        raise InputError(f"{output} is already there. Name a new {wanted}.")
+        kind = "file" if is_lite else "or empty folder"
+        raise InputError(f"{output} is already there. Name a new {kind}.")
 
     from tf_sglstm.captioning.export import export
     from tf_sglstm.captioning.lite_export import export_lite

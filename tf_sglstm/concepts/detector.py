@@ -23,7 +23,6 @@ from tf_sglstm.storage import parsing
 from tf_sglstm.text import wordnet
 
 CORPUS_CONCEPTS = 500
-MOST_PHOTOS = 10_000  # that a concept's usual score is taken over
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from absl import logging
 
-from tf_sglstm.concepts.detector import MOST_PHOTOS, Detector, Sources, concept_names, tag_counts
+from tf_sglstm.concepts.detector import Detector, Sources, concept_names, tag_counts
 from tf_sglstm.concepts.matching import Concepts, lemmas
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.data.folder import DataFolder
@@ -21,7 +21,7 @@ from tf_sglstm.storage import atomic, parsing
 from tf_sglstm.text import wordnet
 
 LEVELS = 6
-PRIOR_WEIGHT = 0.1  # of a concept's log frequency, against its cosine
+PRIOR_WEIGHT = 0.3  # of a concept's log frequency, against its cosine
 Lineage = list[list[str]]  # the names of a node, of its parent, and so on upwards
 
 
@@ -96,12 +96,9 @@ class HierSE(Detector):
         plain = cls.fit(photos, settings.concept_list, sources.word_vectors, settings.concept_prior)
         if not settings.concept_prior:
             return plain
-        # A concept that is near every photo says little, so its mean cosine is taken off.
-        keys = [photo.key for photo in photos[:MOST_PHOTOS]]
-        usual = plain._cosines(sources.data.arrays(keys, ("labels", "probabilities"))).mean(0)
         counts = tag_counts(photos)
         frequent = np.log([1 + counts[lemmas(name)] for name in plain.names])
-        return dataclasses.replace(plain, priors=PRIOR_WEIGHT * frequent - usual)
+        return dataclasses.replace(plain, priors=PRIOR_WEIGHT * frequent)
 
     @classmethod
     def fit(
@@ -141,7 +138,8 @@ class HierSE(Detector):
     def __call__(
         self, features: Features, keys: Sequence[str] | None, limit: int
     ) -> list[Concepts]:
-        scores = self._cosines(features)
+        photos = np.einsum("pl,plw->pw", features["probabilities"], self.labels[features["labels"]])
+        scores = _unit(photos) @ self.concepts.T
         if self.priors is not None:  # The winner's confidence is 1.
             scores = scores + self.priors
             scores = np.exp((scores - scores.max(1, keepdims=True)) / PRIOR_WEIGHT)
@@ -153,10 +151,6 @@ class HierSE(Detector):
             ]
             for row in scores
         ]
-
-    def _cosines(self, features: Features) -> np.ndarray:
-        photos = np.einsum("pl,plw->pw", features["probabilities"], self.labels[features["labels"]])
-        return _unit(photos) @ self.concepts.T
 
     def save(self, folder: Path) -> None:
         atomic.write_arrays(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tf_sglstm.concepts.detector import MOST_PHOTOS, Detector, Sources, concept_names, tag_counts
+from tf_sglstm.concepts.detector import Detector, Sources, concept_names, tag_counts
 from tf_sglstm.concepts.matching import Concepts, FitMatches, Matches
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.encoders.identity import Features
@@ -17,6 +17,7 @@ from tf_sglstm.matching.siglip import SiglipMatcher, siglip_matcher
 from tf_sglstm.storage import atomic, parsing
 
 PROMPT = "a photo of {}"
+MOST_PHOTOS = 10_000  # that a concept's usual score is taken over
 PRIOR_WEIGHT = 1.0  # of a concept's log frequency, against its standard score
 
 

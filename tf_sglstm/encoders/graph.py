@@ -36,7 +36,7 @@ class EncoderGraph:
         try:
             self._network = self._spec.build(self._source)
             self.float32 = self._trace(self._network)
-            probe = {k: v.numpy() for k, v in self.float32(_probe_picture(size)).items()}
+            probe = {k: np.asarray(v) for k, v in self.float32(_probe_picture(size)).items()}
         except InputError:
             raise
         except Exception as error:  # Downloaders and loaders share no error type.

@@ -171,6 +171,7 @@ def _model_to_keep(
     elif guide and not job.takes_vector:  # The vocabulary may have grown.
         guide = Guide.of_tokens(guide.model, tokenizer)
     encoder = source.encoder if source else data.encoder
+    encoder = dataclasses.replace(encoder, precision=data.encoder.precision)
     settings = dataclasses.replace(job.model, precision="float32")
     own_text = None
     if job.model.use_text:
