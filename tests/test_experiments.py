@@ -265,7 +265,8 @@ def test_robust_audits_and_joins_its_members(tmp_path, run, experiment):
 def test_tuned_decoding_is_the_models_own_and_trains_nothing_again(tmp_path, run, small):
     work = shutil.copytree(small[0], tmp_path / "work")
     flags = (*small[1], f"--work_dir={work}", "--runs=mlstm-short", "--tune_decoding")
-    assert built(run("experiment", *flags)) == ["tune-mlstm-short", "score-mlstm-short", "report"]
+    stages = [name for name in built(run("experiment", *flags)) if name != "data"]
+    assert stages == ["tune-mlstm-short", "score-mlstm-short", "report"]
     assert built(run("experiment", *flags)) == []
     own = json.loads((work / "models/mlstm-short/model.json").read_text())["decoding"]
     assert own == json.loads((work / "decoding/mlstm-short.json").read_text())

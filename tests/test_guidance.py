@@ -82,7 +82,9 @@ def test_the_guidance_table_pairs_the_seeds_and_gives_students_interval():
         seeds = [{"Bleu_4": 0.1, "CIDEr": cider} for cider in ciders]
         return {"details": {"seeds": seeds, "unseen": {"seeds": [{}] * 3}}}
 
-    table = guidance_table({"sglstm-shuffled": details(5, 1, 3), "sglstm": details(6, 3, 6)})
+    table = guidance_table(
+        {"sglstm-shuffled": details(5, 1, 3), "sglstm": details(6, 3, 6), "baseline-nearest": {}}
+    )
     gain = table.rows[1][table.header.index("Gain")]
     assert (gain.value, gain.small) == (2, "-0.484 to 4.484")  # 2 ± 4.303 / sqrt(3)
 

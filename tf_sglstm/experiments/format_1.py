@@ -32,7 +32,10 @@ SETTINGS = frozenset(
     """.split()
 )
 # Where a preset has changed since, what it was.
-PRESETS = {"robust": ["--encoder=resnet50", "--members=3", "--critical_epochs=2"]}
+PRESETS = {
+    "robust": ["--encoder=resnet50", "--members=3", "--critical_epochs=2"],
+    "paper": ["--learning_rate=0.0002"],
+}
 KEPT_FLAGS = "preset.flags"
 
 

@@ -103,8 +103,8 @@ def guidance_table(results: Results) -> Table:
     runs = [run for run in GUIDES if run in results]
     floor = "sglstm-shuffled" if "sglstm-shuffled" in runs else next(iter(results))
     header, rows = ["Run", "T"], [[Cell(run), Cell(GUIDES[run])] for run in runs]
+    details = {run: results[run]["details"] for run in (floor, *runs)}
     for suffix, part in (("", None), (", unseen text", "unseen")):
-        details = {run: scores["details"] for run, scores in results.items()}
         seeds = {run: (own[part] if part else own)["seeds"] for run, own in details.items()}
         if not any(seeds[floor]):  # All the references occur in training.
             continue
