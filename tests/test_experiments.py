@@ -270,7 +270,7 @@ def test_tuned_decoding_is_the_models_own_and_trains_nothing_again(tmp_path, run
     assert built(run("experiment", *flags)) == []
     own = json.loads((work / "models/mlstm-short/model.json").read_text())["decoding"]
     assert own == json.loads((work / "decoding/mlstm-short.json").read_text())
-    assert "length_penalty" in (work / "tables/decoding.md").read_text()
+    assert "length_penalty" in (work / "tables/decoding.csv").read_text()
 
 
 def test_the_decoding_search_ignores_what_the_preset_chose():
