@@ -113,7 +113,7 @@ def test_without_java_the_rest_still_come(tmp_path):
 @needs_java
 def test_scoring_writes_nothing_into_the_install(monkeypatch):
     monkeypatch.setattr("tempfile.NamedTemporaryFile", None)  # pycocoevalcap's wrapper needs it.
-    assert Scorer([["A dog's ball (red)."]]).references == [["a dog 's ball -lrb- red -rrb-"]]
+    assert list(Scorer([["A dog's ball (red)."]]).references) == [["a dog 's ball -lrb- red -rrb-"]]
 
 
 def test_one_photo_and_missing_references_are_explained(tmp_path, run, refuse):

@@ -9,6 +9,7 @@ import io
 import logging
 import os
 import signal
+import sqlite3
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -86,6 +87,8 @@ def run(
         sys.exit(
             f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}"
         )
+    except sqlite3.Error as error:  # A database that has a name gives an InputError.
+        sys.exit(f"Error: a temporary file: {error}. TMPDIR names the folder for those.")
     except MemoryError:
         sys.exit("Error: out of memory.")
     except KeyboardInterrupt as stop:

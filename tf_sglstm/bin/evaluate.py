@@ -8,6 +8,7 @@ Usage: sglstm-evaluate --model_dir=DIR --data_dir=DIR [--split=test --subset=lon
 import dataclasses
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from absl import logging
 
 from tf_sglstm.bin import command, earlier_results, flags
 from tf_sglstm.bin.flags import FLAGS
-from tf_sglstm.corpus.photo import reference_texts
+from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.decoding.settings import DecodeSettings
@@ -24,9 +25,10 @@ from tf_sglstm.evaluation import metrics, results
 from tf_sglstm.evaluation.intervals import intervals, paired_test
 from tf_sglstm.evaluation.photo_index import index_rows, read_references
 from tf_sglstm.storage import atomic
+from tf_sglstm.storage.scratch import DiskList
 from tf_sglstm.text.languages import names_english
 
-Rows = list[dict[str, Any]]
+Rows = Sequence[dict[str, Any]]
 
 
 def work() -> None:
@@ -41,7 +43,7 @@ def work() -> None:
         return print("{}") if FLAGS.json else None
     scorer = metrics.Scorer(references, english=names_english(language))
     names = (*metrics.available_metrics(scorer.english), *(["SPICE"] if FLAGS.spice else []))
-    tally = scorer.tally([results.caption_of(row, Path(FLAGS.candidates)) for row in rows], names)
+    tally = scorer.tally((results.caption_of(row, Path(FLAGS.candidates)) for row in rows), names)
     scores: dict[str, Any] = tally.scores()
     paired: dict[str, Any] = {}
     if other:
@@ -63,7 +65,7 @@ def work() -> None:
     return None
 
 
-def _from_files() -> tuple[Rows, list[list[str]], str]:
+def _from_files() -> tuple[Rows, metrics.References, str]:
     rows = results.read_results(flags.path("candidates"))
     index = read_references(flags.path("references"), flags.read(ReadSettings))
     references = index.require_each(rows, "reference")
@@ -74,13 +76,14 @@ def _from_files() -> tuple[Rows, list[list[str]], str]:
     return rows, references, FLAGS.language
 
 
-def _held_out(default: str) -> tuple[DataFolder, list[Any]]:
+def _held_out(default: str) -> tuple[DataFolder, Sequence[Photo]]:
     data = DataFolder(flags.path("data_dir"), encoder_weights=FLAGS.encoder_weights)
     split = flags.choice("split", ("train", "val", "test"), default)
-    return data, data.held_out(split, flags.choice("subset", ("all", "short", "long")))
+    subset = flags.choice("subset", ("all", "short", "long"))
+    return data, DiskList(data.stream_held_out(split, subset))
 
 
-def _from_model() -> tuple[Rows, list[list[str]], str]:
+def _from_model() -> tuple[Rows, metrics.References, str]:
     data, photos = _held_out("test")
     output = FLAGS.output and flags.output(FLAGS.output, earlier_results.captions)
     if not output and not any(photo.descriptions for photo in photos):
@@ -88,22 +91,20 @@ def _from_model() -> tuple[Rows, list[list[str]], str]:
 
     from tf_sglstm.captioning.manifest import default_model
     from tf_sglstm.captioning.model_folder import load_model
-    from tf_sglstm.captioning.stored import caption_stored, coco_results
+    from tf_sglstm.captioning.stored import coco_results, stream_captions
 
     folder = Path(FLAGS.model_dir or default_model(data.encoder.name))
     if not FLAGS.model_dir:
         logging.info("No --model_dir: scoring the model that comes with the package.")
     model = load_model(folder, FLAGS.precision, FLAGS.rerank)
     settings = dataclasses.replace(model.decoding, **flags.given(DecodeSettings))
-    captions = caption_stored(model, folder, data, photos, settings, with_fit=bool(output))
+    captions = stream_captions(model, folder, data, photos, settings, with_fit=bool(output))
     rows = coco_results(photos, captions, bool(FLAGS["n_best"].present))
     if output:
         atomic.write_json_list(output, rows)
-    described = [
-        (row, photo) for row, photo in zip(rows, photos, strict=True) if photo.descriptions
-    ]
-    references = reference_texts(photo for _, photo in described)
-    return [row for row, _ in described], references, data.text.language
+    described = DiskList(row for row, p in zip(rows, photos, strict=True) if p.descriptions)
+    references = DiskList([d.text for d in p.descriptions] for p in photos if p.descriptions)
+    return described, references, data.text.language
 
 
 def _steps(eval_stat: str) -> range:

@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,13 +16,16 @@ from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.diversity import warn_if_collapsed
 from tf_sglstm.evaluation.results import Caption
 from tf_sglstm.matching.siglip import SiglipMatcher
+from tf_sglstm.parallel import batched
 from tf_sglstm.progress import ProgressBar
+from tf_sglstm.storage.scratch import DiskList
 
 if TYPE_CHECKING:
     from tf_sglstm.captioning.lite_model import LiteModel
     from tf_sglstm.captioning.trained import TrainedModel
 
 SHARDS_IN_MEMORY = 8
+BLOCK = 10_000  # photos whose captions are in memory at once
 
 
 class StoredFeatures:
@@ -72,23 +75,37 @@ def caption_stored(
     with_fit: bool = True,
     texts: Sequence[str] | None = None,
 ) -> list[Caption]:
+    return list(stream_captions(model, name, data, photos, settings, with_fit, texts))
+
+
+def stream_captions(
+    model: "TrainedModel",
+    name: object,
+    data: DataFolder,
+    photos: Sequence[Photo],
+    settings: DecodeSettings | None = None,
+    with_fit: bool = True,
+    texts: Sequence[str] | None = None,
+) -> Iterator[Caption]:
     """`name` is what messages call the model. Fit takes far longer than the caption itself."""
     model.require_features(data.encoder, name, data.path)
     needs_matcher = model.calibration and (with_fit or model.reranker)
     matcher = SiglipMatcher(data.encoder_weights, data) if needs_matcher else None
-    keys, captions = [photo.key for photo in photos], dict[int, Caption]()
     with ProgressBar("Captioning", len(photos), "photos") as bar:
-        for positions, features in data.stream(keys):
-            own = [texts[i] for i in positions] if texts else None
-            found = model.caption(features, settings, [keys[i] for i in positions], matcher, own)
-            captions.update(zip(positions, found, strict=True))
-            bar.advance(len(found))
-    warn_if_collapsed(Counter(result.caption for result in captions.values()), name)
-    return [captions[index] for index in range(len(photos))]
+        for number, keys in enumerate(batched((photo.key for photo in photos), BLOCK)):
+            captions = dict[int, Caption]()
+            for places, features in data.stream(keys):
+                own = [texts[number * BLOCK + i] for i in places] if texts else None
+                found = model.caption(features, settings, [keys[i] for i in places], matcher, own)
+                captions.update(zip(places, found, strict=True))
+                bar.advance(len(found))
+            if number == 0:
+                warn_if_collapsed(Counter(result.caption for result in captions.values()), name)
+            yield from (captions[place] for place in range(len(keys)))
 
 
 def coco_results(
-    photos: Sequence[Photo], captions: Sequence[Caption], n_best: bool = False
-) -> list[dict[str, Any]]:
+    photos: Iterable[Photo], captions: Iterable[Caption], n_best: bool = False
+) -> DiskList[dict[str, Any]]:
     pairs = zip(photos, captions, strict=True)
-    return [caption.to_json(photo.coco_id, photo.name, n_best) for photo, caption in pairs]
+    return DiskList(caption.to_json(photo.coco_id, photo.name, n_best) for photo, caption in pairs)

@@ -5,7 +5,7 @@ import functools
 import os
 import posixpath
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,6 +26,7 @@ from tf_sglstm.corpus.readers.source import Source, Usage
 from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
 from tf_sglstm.errors import InputError, shown
 from tf_sglstm.progress import counted
+from tf_sglstm.storage.scratch import DiskCounter, DiskDict, DiskGroups, DiskList
 from tf_sglstm.text import cleaning, tokens
 from tf_sglstm.text.settings import TextSettings
 
@@ -36,10 +37,10 @@ CORRECTION_WEIGHT = 3  # A person's caption counts as this many descriptions.
 class Collection:
     root: Path
     strict: bool
-    photos: dict[str, Photo] = field(default_factory=dict)
+    photos: DiskDict[str, Photo] = field(default_factory=DiskDict)
     rows: int = 0
     dropped: Counter[str] = field(default_factory=Counter)  # rows, by cause
-    skipped: list[dict[str, str]] = field(default_factory=list)
+    skipped: DiskList[dict[str, str]] = field(default_factory=DiskList)
     usages: list[Usage] = field(default_factory=list)
 
     def drop(self, image: str, place: str, cause: str, detail: str = "", rows: int = 1) -> None:
@@ -63,7 +64,9 @@ class Collection:
         for name, caption in captions.items():
             if (description := describe(caption, clean=False)) and (self.root / name).is_file():
                 own = dataclasses.replace(description, original="")
-                self.photos.setdefault(name, Photo(name)).descriptions += [own] * CORRECTION_WEIGHT
+                photo = self.photos.get(name, Photo(name))
+                photo.descriptions += [own] * CORRECTION_WEIGHT
+                self.photos[name] = photo
 
     def drop_photo(self, name: str, cause: str, detail: str) -> None:
         if self.strict and cause == "broken photo":
@@ -103,10 +106,11 @@ def read_collection(
 ) -> Collection:
     """Photos that are inside the annotation files are written into `unpack_dir`."""
     collection = Collection(photo_root(source), source.strict)
-    rows = list(_rows(source, reading, unpack_dir, collection.usages))
+    rows = DiskList(_rows(source, reading, unpack_dir, collection.usages))
     require_flags_used(reading, collection.usages)
     collection.rows, joined = len(rows), _locate(rows, source, collection, need_photos, unpack_dir)
     described = functools.lru_cache(maxsize=10_000)(describe)  # Albums repeat their text.
+    by_photo = DiskGroups[str, tuple[Annotation, Description | None]]()
     for row in counted(rows, "Cleaning", len(rows), "rows"):
         name = joined.get(Naming.of(row))
         if row.dropped == BAD_SIDECAR:
@@ -118,20 +122,22 @@ def read_collection(
         elif isinstance(name, NotFound):
             collection.drop_faulty(row, name.cause, name.detail)
         else:
-            _merge(photo := collection.photos.setdefault(name, Photo(name)), row)
+            description = None
             if row.dropped:
                 collection.drop(name, row.place, row.dropped, row.text[:200])
             elif len(row.text) > cleaning.MAX_CHARACTERS:
                 detail = f"more than {cleaning.MAX_CHARACTERS:,} characters"
                 collection.drop_faulty(row, TOO_LONG, detail)
-            elif description := described(row.text, text.clean):
-                photo.descriptions.append(description)
-            else:
+            elif not (description := described(row.text, text.clean)):
                 cause = "nothing left after cleaning" if row.text else "no text"
                 collection.drop(name, row.place, cause, row.text[:200])
-    # Test photos may lack references: they are still to be captioned.
-    photos = collection.photos.items()
-    collection.photos = {n: p for n, p in photos if p.descriptions or p.split == "test"}
+            by_photo.add(name, (row, description))
+    for name, own in by_photo.items():
+        photo = Photo(name, descriptions=[description for _, description in own if description])
+        for row, _ in own:
+            _merge(photo, row)
+        if photo.descriptions or photo.split == "test":  # Those are captioned without references.
+            collection.photos[name] = photo
     if (
         text.split_by_owner
         and collection.photos
@@ -160,13 +166,13 @@ def _rows(
 
 
 def _locate(
-    rows: list[Annotation],
+    rows: Sequence[Annotation],
     source: SourceSettings,
     collection: Collection,
     need_photos: bool,
     unpack_dir: Path | None,
 ) -> Joined:
-    as_named: Joined = {Naming.of(row): row.image for row in rows if row.image}
+    as_named = ((Naming.of(row), row.image) for row in rows if row.image)
     if any(row.unpacked for row in rows):
         if source.image_dir or source.vf_dir or any(row.image and not row.unpacked for row in rows):
             raise InputError(
@@ -174,10 +180,12 @@ def _locate(
                 "cannot be joined with --image_dir, --vf_dir or photos in folders."
             )
         collection.root = unpack_dir or collection.root
-        return as_named
+        return Joined(as_named)
     locator = Locator(collection.root, feature_files=bool(source.vf_dir))
     joined = join(rows, locator)
-    missing = [n.image for n, found in joined.items() if getattr(found, "cause", "") == MISSING]
+    missing = DiskList(
+        n.image for n, found in joined.items() if getattr(found, "cause", "") == MISSING
+    )
     if 2 * len(missing) > len(joined):
         message = (
             f"{len(missing):,} of the {len(joined):,} photos were not found. For "
@@ -191,7 +199,7 @@ def _locate(
             raise InputError(message)
         else:
             logging.warning("No --image_dir, so only the text is looked at.")
-            return as_named
+            return Joined(as_named)
     _check_outside(rows, joined, collection)
     return joined
 
@@ -207,11 +215,11 @@ def _advice(name: str, source: SourceSettings) -> str:
     )
 
 
-def _check_outside(rows: list[Annotation], joined: Joined, collection: Collection) -> None:
+def _check_outside(rows: Sequence[Annotation], joined: Joined, collection: Collection) -> None:
     """A file of someone else's could name any photo on this machine."""
-    outside = {
-        n: found for n, found in joined.items() if isinstance(found, str) and is_outside(found)
-    }
+    outside = DiskDict(
+        (n, found) for n, found in joined.items() if isinstance(found, str) and is_outside(found)
+    )
     if not outside:
         return
     row = next(row for row in rows if Naming.of(row) in outside)
@@ -227,7 +235,12 @@ def _check_outside(rows: list[Annotation], joined: Joined, collection: Collectio
     logging.warning(
         "%d photos are outside the photo folder %s, in %s (first at %s). They are trained on, but "
         "pages show them only with --show_outside_photos.",
-        *(len(set(outside.values())), collection.root, shown(", ".join(folders), 600), row.place),
+        *(
+            len(DiskCounter(outside.values())),
+            collection.root,
+            shown(", ".join(folders), 600),
+            row.place,
+        ),
     )
 
 

@@ -1,13 +1,13 @@
 """Joins rows to photo files, and refuses a row rather than give its text to the wrong photo."""
 
 import os
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tf_sglstm.corpus.annotation import Annotation, is_photo_name
 from tf_sglstm.corpus.locate import AMBIGUOUS, MISSING, Locator, NotFound, path_parts
 from tf_sglstm.errors import shown
+from tf_sglstm.storage.scratch import DiskDict, DiskGroups, DiskList
 
 
 class Naming(NamedTuple):
@@ -23,12 +23,14 @@ class Naming(NamedTuple):
         return cls(row.image, row.fallback, row.rival, row.exact)
 
 
-Joined = dict[Naming, str | NotFound]  # to the file's path from the root
+Joined = DiskDict[Naming, str | NotFound]  # to the file's path from the root
 
 
 def join(rows: Sequence[Annotation], locator: Locator) -> Joined:
-    namings = dict.fromkeys(Naming.of(row) for row in rows if row.image)
-    joined = {naming: _find(naming, locator) for naming in namings}
+    joined = Joined()
+    for row in rows:
+        if row.image and (naming := Naming.of(row)) not in joined:
+            joined[naming] = _find(naming, locator)
     _refuse_contradictions(joined, locator)
     _refuse_names_without_folders(rows, joined, locator)
     return joined
@@ -38,7 +40,7 @@ def _try(name: str, exact: bool, locator: Locator) -> str | NotFound:
     try:
         return locator.find(name, exact)
     except NotFound as error:
-        return NotFound(error.cause, error.detail)  # without the frames that it came through
+        return error
 
 
 def _find(naming: Naming, locator: Locator) -> str | NotFound:
@@ -65,10 +67,10 @@ def _agree(first: str, second: str) -> bool:
 
 def _refuse_contradictions(joined: Joined, locator: Locator) -> None:
     """Where names that differ have led to one file, it belongs to those that match its path."""
-    by_file = defaultdict(list)
+    by_file = DiskGroups[str, Naming]()
     for naming, found in joined.items():
         if isinstance(found, str):
-            by_file[found].append(naming)
+            by_file.add(found, naming)
     for found, namings in by_file.items():
         if len(namings) == 1:
             continue
@@ -86,21 +88,20 @@ def _refuse_names_without_folders(
     rows: Iterable[Annotation], joined: Joined, locator: Locator
 ) -> None:
     """A listing that left the folders out has a row, or an id, for each photo of one name."""
-    places, ids = defaultdict(set), defaultdict(set)
+    mentions = DiskGroups[Naming, tuple[str, int | str | None]]()
     for row in rows:
-        if (
-            isinstance(joined.get(naming := Naming.of(row)), str)
-            and len(path_parts(row.image)) == 1
-        ):
-            places[naming].add(row.place)
-            ids[naming].add(row.image_id)
-    counts = Counter({naming: len(own) for naming, own in places.items()})
-    suspects = [naming for naming in places if len(ids[naming] - {None}) > 1]
-    uneven = len(set(counts.values())) > 1
-    if uneven and all(n == len(locator.same_named(naming.image)) for naming, n in counts.items()):
-        suspects += [naming for naming, count in counts.items() if count > 1]
-    for naming in suspects:
-        if len(files := locator.same_named(naming.image)) > 1:
+        if len(path_parts(row.image)) == 1 and isinstance(joined.get(Naming.of(row)), str):
+            mentions.add(Naming.of(row), (row.place, row.image_id))
+    counts = DiskList(
+        (naming, len({place for place, _ in own}), len({image_id for _, image_id in own} - {None}))
+        for naming, own in mentions.items()
+    )
+    has_a_row_a_file = len({places for _, places, _ in counts}) > 1 and all(
+        places == len(locator.same_named(naming.image)) for naming, places, _ in counts
+    )
+    for naming, places, ids in counts:
+        is_suspect = ids > 1 or (has_a_row_a_file and places > 1)
+        if is_suspect and len(files := locator.same_named(naming.image)) > 1:
             joined[naming] = NotFound(
                 AMBIGUOUS, f"{files[0]} or {files[1]}. Give each row its folder"
             )

@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 
 from tf_sglstm.corpus.annotation import PHOTO_SUFFIXES
 from tf_sglstm.errors import InputError, shown
+from tf_sglstm.storage.scratch import DiskGroups
 
 MISSING, AMBIGUOUS = "missing photo", "ambiguous name"
 LONGEST_NAME = 4096
@@ -46,13 +47,13 @@ class PathIndex(Generic[Value]):
     """Finds values by a path, of which either side may have left out the first folders."""
 
     def __init__(self) -> None:
-        self._by_ending: dict[tuple[str, ...], list[Value]] = {}
-        self._by_whole: dict[tuple[str, ...], list[Value]] = {}
+        self._by_ending = DiskGroups[tuple[str, ...], Value]()
+        self._by_whole = DiskGroups[tuple[str, ...], Value]()
 
     def add(self, parts: tuple[str, ...], value: Value) -> None:
-        self._by_whole.setdefault(parts, []).append(value)
+        self._by_whole.add(parts, value)
         for start in range(len(parts)):
-            self._by_ending.setdefault(parts[start:], []).append(value)
+            self._by_ending.add(parts[start:], value)
 
     def find(self, parts: tuple[str, ...]) -> list[Value]:
         """The best matches: the same path, else longer ones, else the longest shorter one."""
@@ -65,7 +66,7 @@ class PathIndex(Generic[Value]):
 
     def named(self, parts: tuple[str, ...]) -> list[Value]:
         """All that have this stem, in any folder."""
-        return self._by_ending.get(parts[-1:], [])
+        return self._by_ending.get(parts[-1:])
 
 
 def closest(name: str, paths: list[str]) -> list[str]:
@@ -79,6 +80,9 @@ class NotFound(InputError):
     def __init__(self, cause: str, detail: str) -> None:
         super().__init__(f"{cause}: {detail}")
         self.cause, self.detail = cause, detail
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return NotFound, (self.cause, self.detail)
 
 
 class Locator:

@@ -1,11 +1,15 @@
 """Seeded splits by photo or by owner."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+import heapq
+from collections import Counter
+from collections.abc import Mapping, MutableMapping
 
 from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.storage.scratch import DiskCounter, DiskDict, DiskList
 from tf_sglstm.text.settings import TextSettings
+
+MOST_DRAWN = {"val": 1000, "test": 2000}  # photos, roughly, and never more than a tenth
 
 
 def draw(name: str, salt: object) -> float:
@@ -14,54 +18,78 @@ def draw(name: str, salt: object) -> float:
     return int.from_bytes(hashed[:7]) / 2**56
 
 
-def assign_splits(
-    photos: Sequence[Photo], settings: TextSettings, earlier: Mapping[str, str]
+def draw_splits(
+    photos: MutableMapping[str, Photo], settings: TextSettings, earlier: Mapping[str, str]
 ) -> list[str]:
     """Fills in missing splits and returns those that it drew. `earlier` holds a past run's.
 
     A group's place comes from its own hash, so adding photos moves no other.
     """
-    given = {photo.split for photo in photos} - {""}
-    free = [photo for photo in photos if not photo.split]
-    wanted = [split for split in ("val", "test") if split not in given]
-    if not free:  # Given splits stand, but training needs something to validate on.
-        wanted = [] if "val" in given else wanted
-        free = [photo for photo in photos if photo.split == "train"] if wanted else []
+    given = Counter(photo.split for photo in photos.values())
+    wanted = [split for split in MOST_DRAWN if not given[split]]
+    if not given[""] and given["val"]:
+        return []
+    free = "" if given[""] else "train"  # Given splits stand, but training needs validation.
 
     def group_of(photo: Photo) -> str:
         return f"owner/{photo.owner}" if settings.split_by_owner and photo.owner else photo.name
 
-    groups = defaultdict(list)
-    for photo in free:
-        groups[group_of(photo)].append(photo)
-    fixed = {group_of(p): earlier[p.name] for p in free if p.name in earlier}
-    fixed |= {group_of(p): p.split for p in photos if p.split and group_of(p) not in groups}
-    if settings.split_by_owner:
-        fixed |= {group_of(p): p.split for p in photos if p.split in ("val", "test")}
-    draws = {name: draw(name, settings.split_seed) for name in groups}
-    chosen = {name: fixed.get(name, "train") for name in groups}
-    has_training = "train" in fixed.values()
+    sizes, fixed = DiskCounter[str](), DiskDict[str, str]()
+    for photo in photos.values():
+        if photo.split == free:
+            sizes.update([group_of(photo)])
+            if split := earlier.get(photo.name):
+                fixed[group_of(photo)] = split
+    for photo in photos.values():
+        if photo.split and group_of(photo) not in sizes:
+            fixed[group_of(photo)] = photo.split
+    for photo in photos.values() if settings.split_by_owner else ():
+        if photo.split in MOST_DRAWN:
+            fixed[group_of(photo)] = photo.split
+    chosen = _choose_groups(sizes, fixed, wanted, settings)
+    for name, photo in photos.items():
+        if photo.split == free:
+            group = group_of(photo)
+            photo.split, photo.drawn = chosen.get(group) or fixed.get(group, "train"), True
+            photos[name] = photo
+    return wanted
+
+
+def assign_splits(
+    photos: list[Photo], settings: TextSettings, earlier: Mapping[str, str]
+) -> list[str]:
+    """`draw_splits` as release 0.1 had it."""
+    return draw_splits({photo.name: photo for photo in photos}, settings, earlier)
+
+
+def _choose_groups(
+    sizes: Mapping[str, int], fixed: Mapping[str, str], wanted: list[str], settings: TextSettings
+) -> dict[str, str]:
+    """The groups that leave training. Validation takes the lowest draws, and test the highest."""
+    counts, open_groups = Counter[str](), DiskList[tuple[float, str]]()
+    for group, size in sizes.items():
+        counts[split := fixed.get(group, "")] += size
+        if not split:
+            open_groups.append((draw(group, settings.split_seed), group))
+    has_training, chosen = "train" in fixed.values(), dict[str, str]()
     for split in wanted:
         asked = settings.val_size if split == "val" else settings.test_size
-        share = min(0.1, (1000 if split == "val" else 2000) / len(free))
-        count = sum(len(groups[name]) for name in groups if chosen[name] == split)
-        # Validation takes the lowest draws and test the highest.
-        open_groups = [name for name in groups if name not in fixed and chosen[name] == "train"]
-        open_groups.sort(key=draws.__getitem__, reverse=split == "test")
-        if not has_training:  # Leave a group for training.
-            open_groups = open_groups[:-1]
-        if split != wanted[-1] and len(open_groups) > (
-            2 if has_training else 1
-        ):  # And one for test.
-            open_groups = open_groups[:-1]
-        for name in open_groups:
-            in_share = (draws[name] if split == "val" else 1 - draws[name]) < share
-            is_full = count >= asked if asked else count > 0 and not in_share
+        share = min(0.1, MOST_DRAWN[split] / max(1, counts.total()))
+        spare = len(open_groups) - len(chosen)
+        if not has_training:
+            spare -= 1  # Leave a group for training,
+        if split != wanted[-1] and spare > (2 if has_training else 1):
+            spare -= 1  # and one for test.
+        ranked = DiskList(
+            (own if split == "val" else 1 - own, group)
+            for own, group in open_groups
+            if group not in chosen
+        )
+        enough, count = asked or 1 + sum(rank < share for rank, _ in ranked), counts[split]
+        for rank, group in heapq.nsmallest(min(spare, enough), ranked):
+            is_full = count >= asked if asked else count > 0 and rank >= share
             if is_full:
                 break
-            chosen[name] = split
-            count += len(groups[name])
-    for name, members in groups.items():
-        for photo in members:
-            photo.split, photo.drawn = chosen[name], True
-    return wanted
+            chosen[group] = split
+            count += sizes[group]
+    return chosen

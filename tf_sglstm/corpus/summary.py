@@ -1,12 +1,15 @@
 """What a collection holds and what was left out of it."""
 
 import bisect
+import heapq
+import itertools
 from collections import Counter
 from typing import Any
 
 from tf_sglstm.corpus.annotation import BAD_SIDECAR, TOO_LONG
 from tf_sglstm.corpus.collection import Collection
 from tf_sglstm.corpus.locate import AMBIGUOUS, MISSING
+from tf_sglstm.storage.scratch import DiskCounter
 from tf_sglstm.text.settings import TextSettings
 from tf_sglstm.text.tokens import count_words
 from tf_sglstm.text.vocabulary import Vocabulary
@@ -28,7 +31,7 @@ def summarize(
     collection: Collection, vocabulary: Vocabulary, refused: float, settings: TextSettings
 ) -> dict[str, Any]:
     splits = {split: Counter[str]() for split in ("train", "val", "test")}
-    lengths, repeats = dict.fromkeys(LENGTHS, 0), Counter[str]()
+    lengths, repeats = dict.fromkeys(LENGTHS, 0), DiskCounter[str]()
     names, bounds, known, total = list(LENGTHS), list(LENGTHS.values()), 0, 0
     for photo in collection.photos.values():
         splits[photo.split]["photos"] += 1
@@ -37,16 +40,18 @@ def summarize(
             words = count_words(tokens)
             splits[photo.split]["short" if words < settings.short_below else "long"] += 1
             lengths[names[bisect.bisect_left(bounds, words)]] += 1
-            repeats[description.text] += 1
+            repeats.update([description.text])
             if photo.split == "train":
                 known += sum(token in vocabulary.ids for token in tokens)
                 total += len(tokens)
+    faults = (item for item in collection.skipped if item["cause"] in FAULTS)
+    commonest = heapq.nlargest(5, repeats.items(), lambda item: item[1])
     return {
         "rows": collection.rows,
         "photos": len(collection.photos),
-        "descriptions": repeats.total(),
+        "descriptions": sum(lengths.values()),
         "dropped": dict(collection.dropped.most_common()),
-        "skipped": [item for item in collection.skipped if item["cause"] in FAULTS][:100],
+        "skipped": list(itertools.islice(faults, 100)),
         "sources": [
             {name: getattr(usage, name) for name in ("path", "format", "used", "unused")}
             for usage in collection.usages
@@ -58,9 +63,7 @@ def summarize(
             "coverage": round(known / max(1, total), 4),
             "refused_by_wordnet": round(refused, 4),
         },
-        "most_repeated": [
-            {"count": count, "text": text} for text, count in repeats.most_common(5) if count > 1
-        ],
+        "most_repeated": [{"count": count, "text": text} for text, count in commonest if count > 1],
     }
 
 

@@ -29,7 +29,7 @@ class FileExtractor:
     """Stands in for an encoder where TF-mRNN's text files already hold the features."""
 
     def __init__(self, samples: list[Path]) -> None:
-        widths = [len(v) for _, v in prefetch(self._read, samples[:9]) if isinstance(v, np.ndarray)]
+        widths = [len(v) for _, v in prefetch(self._read, samples) if isinstance(v, np.ndarray)]
         if not widths:
             raise InputError(f"{samples[0]} is not a list of numbers.")
         width = max(widths, key=widths.count)
@@ -67,8 +67,8 @@ def extract(
     """Stores the photo of each key, or calls `refuse(key, cause)`."""
 
     def loaded() -> Iterator[tuple[str, np.ndarray]]:
-        results = prefetch(lambda key: extractor.load(paths[key]), paths)
-        for key, result in counted(results, "Encoding", len(paths), "photos"):
+        results = prefetch(lambda item: extractor.load(item[1]), paths.items())
+        for (key, _), result in counted(results, "Encoding", len(paths), "photos"):
             if isinstance(result, InputError):
                 refuse(key, str(result))
             else:

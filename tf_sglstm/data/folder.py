@@ -83,17 +83,20 @@ class DataFolder:
         return languages.is_english(self.text.language, texts)
 
     def held_out(self, split: str, subset: str = "all") -> list[Photo]:
+        return list(self.stream_held_out(split, subset))
+
+    def stream_held_out(self, split: str, subset: str = "all") -> Iterator[Photo]:
         """A split's photos. `short` and `long` keep only references of that length."""
-        photos = list(self.photos(split))
-        if subset in ("short", "long"):
-            for photo in photos:
-                texts = photo.descriptions
-                photo.descriptions = [d for d in texts if d.is_in(subset, self.text.short_below)]
-            photos = [photo for photo in photos if photo.descriptions]
-        if not photos:
+        is_empty = True
+        for photo in self.photos(split):
+            texts = photo.descriptions
+            photo.descriptions = [d for d in texts if d.is_in(subset, self.text.short_below)]
+            if photo.descriptions or subset not in ("short", "long"):
+                is_empty = False
+                yield photo
+        if is_empty:
             which = "" if subset == "all" else f" with {subset} text"
             raise InputError(f"{self.path} has no {split} photos{which}.")
-        return photos
 
     def read(self, shard: int) -> Features:
         from tf_sglstm.data.records import read_shard
@@ -129,7 +132,7 @@ class DataFolder:
         return self.arrays([photo.key for photo in photos], ["pooled"])["pooled"]
 
     def shard_size(self, shard: int) -> int:
-        return len(self._shard_keys[shard])
+        return int(self._shard_sizes[shard])
 
     def has(self, key: str) -> bool:
         stored, wanted = self._index[0], key.encode()
@@ -146,19 +149,24 @@ class DataFolder:
         return shard_of[found], row_of[found]
 
     @functools.cached_property
-    def _shard_keys(self) -> list[np.ndarray]:
-        from tf_sglstm.data.records import shard_keys
-
-        return [np.array(shard_keys(shard), "S32") for shard in self.shards]
+    def _shard_sizes(self) -> np.ndarray:
+        return np.bincount(self._index[1])
 
     @functools.cached_property
     def _index(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        lists = self._shard_keys
-        stored = np.concatenate(lists)
-        shard_of = np.repeat(np.arange(len(lists), dtype=np.int32), list(map(len, lists)))
-        row_of = np.concatenate([np.arange(len(keys), dtype=np.int32) for keys in lists])
+        """Every key in sorted order, with its shard and its row."""
+        from tf_sglstm.data.records import shard_keys
+
+        keys, sizes = bytearray(), []
+        for own in map(shard_keys, self.shards):
+            keys += np.array(own, "S32").tobytes()
+            sizes.append(len(own))
+        stored = np.frombuffer(keys, "S32")
+        shard_of = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        row_of = np.concatenate([np.arange(size, dtype=np.int32) for size in sizes])
         order = np.argsort(stored, kind="stable")
-        return stored[order], shard_of[order], row_of[order]
+        stored.sort()  # in place, as a copy would double the memory
+        return stored, shard_of[order], row_of[order]
 
 
 def write_data_folder(
@@ -170,13 +178,13 @@ def write_data_folder(
     shards: Sequence[Path],
     summary: dict[str, Any],
 ) -> None:
-    photos_file, photos = photo_tables.FILES[FORMAT_VERSION], collection.photos.values()
-    photo_tables.write_photos(path / photos_file, photos)
+    photos_file = photo_tables.FILES[FORMAT_VERSION]
+    photo_tables.write_photos(path / photos_file, collection.photos.values())
     atomic.write_json_lines(path / "skipped.jsonl", collection.skipped)
     vocabulary.save(path / VOCABULARY)
     digests = {name: hashing.file_digest(path / name) for name in (photos_file, VOCABULARY)}
     content = {
-        photo_tables.FILES[1]: photo_tables.content_digest(photos),
+        photo_tables.FILES[1]: photo_tables.content_digest(collection.photos.values()),
         VOCABULARY: digests[VOCABULARY],
     }
     features = encoder.name if encoder.precision == "float32" else [encoder.name, encoder.precision]

@@ -2,6 +2,7 @@
 
 import array
 import dataclasses
+import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from tf_sglstm.corpus.photo import Description, Photo
 from tf_sglstm.corpus.splits import draw
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.settings import PairSettings
-from tf_sglstm.data.verdicts import KeptSentences
+from tf_sglstm.data.verdicts import kept_sentences
 from tf_sglstm.errors import InputError
 from tf_sglstm.text.tokenizers import Tokenizer
 from tf_sglstm.text.tokens import as_sentence
@@ -48,26 +49,29 @@ class Pairs:
     @classmethod
     def encode(cls, photos: Iterable[Photo], tokenizer: Tokenizer, limit: int) -> "Pairs":
         """Leaves out texts with no known word. `limit` is the most tokens, EOS included."""
-        keys, cuts = list[str](), 0
-        photo, starts, lengths, tokens = (array.array("q") for _ in range(4))
+        keys, photo_count, cuts = bytearray(), 0, 0
+        photo, starts, lengths, tokens = (
+            array.array(kind, list[int]()) for kind in "iqii"
+        )  # These grow without copies.
         for each in photos:
             pairs_before = len(photo)
             for description in each.descriptions:
                 ids, is_cut = _usable_ids(description, tokenizer, limit)
                 if ids:
                     cuts += is_cut
-                    photo.append(len(keys))
+                    photo.append(photo_count)
                     starts.append(len(tokens))
                     lengths.append(len(ids) + 1)
                     tokens.extend([*ids, tokenizer.special.eos])
             if len(photo) > pairs_before:
-                keys.append(each.key)
+                keys += each.key.encode().ljust(32, b"\0")
+                photo_count += 1
         return cls(
-            keys=np.array(keys, "S32"),
-            photo=np.array(photo, np.int32),
-            starts=np.array(starts, np.int64),
-            lengths=np.array(lengths, np.int32),
-            tokens=np.array(tokens, np.int32),
+            keys=np.frombuffer(keys, "S32"),
+            photo=np.asarray(photo, np.int32),
+            starts=np.asarray(starts, np.int64),
+            lengths=np.asarray(lengths, np.int32),
+            tokens=np.asarray(tokens, np.int32),
             pad=tokenizer.special.pad,
             cuts=cuts,
         )
@@ -92,7 +96,9 @@ def _draw_range(data: DataFolder, settings: PairSettings) -> tuple[float, float]
     """Each photo has a fixed random number from 0 to 1. A subset takes a range of those."""
     boundary = 0.5
     if settings.subset in ("few", "rest"):
-        draws = sorted(_draw(data, photo) for photo in data.photos("train"))
+        draws = heapq.nsmallest(
+            settings.small_set + 1, (_draw(data, p) for p in data.photos("train"))
+        )
         boundary = draws[settings.small_set] if settings.small_set < len(draws) else 1.0
     if settings.subset in ("half1", "few"):
         return 0.0, boundary
@@ -108,7 +114,7 @@ def _draw(data: DataFolder, photo: Photo) -> float:
 def training_photos(data: DataFolder, settings: PairSettings) -> Iterator[Photo]:
     """Streams the training photos of a subset, each with the descriptions that belong to it."""
     low, high = _draw_range(data, settings)
-    for photo in map(KeptSentences(settings.verdicts).apply, data.photos("train")):
+    for photo in map(kept_sentences(settings.verdicts).apply, data.photos("train")):
         texts = [d for d in photo.descriptions if d.is_in(settings.subset, data.text.short_below)]
         if texts and low <= _draw(data, photo) < high:
             yield dataclasses.replace(photo, descriptions=texts)
@@ -121,7 +127,7 @@ def training_pairs(
     photos: Iterable[Photo] | None = None,
 ) -> Pairs:
     """`photos` stand in for `training_photos`, where their texts are rewritten."""
-    KeptSentences(settings.verdicts).require_match(data)
+    kept_sentences(settings.verdicts).require_match(data)
     pairs = Pairs.encode(
         photos or training_photos(data, settings), tokenizer, settings.max_num_steps
     )

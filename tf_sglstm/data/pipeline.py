@@ -34,13 +34,17 @@ class Window(NamedTuple):
 
 
 class ReadOrder(NamedTuple):
-    """One window as tf.data is given it. The last three have an entry for each text."""
+    """One window as tf.data is given it. From `pairs` on, each has an entry for each text."""
 
     files: Any
     batch_ends: Any
     pairs: Any
     records: Any  # indices into the files' records, in a row
     weights: Any
+    photos: Any
+    keys: Any
+    lengths: Any
+    tokens: Any  # [texts, steps]
 
 
 class Pipeline:
@@ -60,11 +64,14 @@ class Pipeline:
         self.batch_size, self.buckets = batch_size, sorted(buckets)
         self._shard, self._row = data.find(pairs.keys)
         self._orders: Iterator[ReadOrder] = iter(())
-        types = (tf.string, tf.int64, tf.int64, tf.int64, tf.float32)
-        signature = ReadOrder(*(tf.TensorSpec([None], kind) for kind in types))
+        types = (tf.string, tf.int64, tf.int64, tf.int64, tf.float32, tf.int32, tf.string, tf.int32)
+        signature = ReadOrder._make(
+            [
+                *(tf.TensorSpec([None], kind) for kind in types),
+                tf.TensorSpec([None, None], tf.int32),
+            ]
+        )
         with tf.device("CPU"):
-            arrays = (pairs.keys, pairs.photo, pairs.starts, pairs.lengths, pairs.tokens)
-            self._tensors = [tf.constant(array) for array in arrays]
             orders = tf.data.Dataset.from_generator(
                 lambda: self._orders, output_signature=signature
             )
@@ -126,6 +133,10 @@ class Pipeline:
             pairs=pairs,
             records=first_record[self._shard[photos]] + self._row[photos],
             weights=weights,
+            photos=photos,
+            keys=self.pairs.keys[photos],
+            lengths=self.pairs.lengths[pairs],
+            tokens=self.pairs.padded(pairs),
         )
 
     def _read_window(self, order: ReadOrder) -> tf.data.Dataset:
@@ -137,13 +148,10 @@ class Pipeline:
         )
 
     def _batch(self, order: ReadOrder, span: slice, records: tf.Tensor) -> Batch:
-        keys, photo, starts, lengths, tokens = self._tensors
-        rows, starts, lengths = (tf.gather(x, order.pairs[span]) for x in (photo, starts, lengths))
         wanted = tf.gather(records, order.records[span])
         found, inputs = parse_records(wanted, self.data.encoder, self._names)
-        tf.debugging.assert_equal(found, tf.gather(keys, rows), "A shard holds other photos.")
+        tf.debugging.assert_equal(found, order.keys[span], "A shard holds other photos.")
         if self._more_inputs:
             inputs |= self._more_inputs(order.pairs[span])
-        places = tf.ragged.range(starts, starts + tf.cast(lengths, tf.int64))
-        texts = tf.gather(tokens, places).to_tensor(self.pairs.pad)
-        return Batch(texts, inputs, order.weights[span], rows)
+        texts = order.tokens[span][:, : tf.reduce_max(order.lengths[span])]
+        return Batch(texts, inputs, order.weights[span], order.photos[span])

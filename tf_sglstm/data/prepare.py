@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from absl import logging
 
 from tf_sglstm.corpus.collection import Collection, read_collection
 from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
-from tf_sglstm.corpus.splits import assign_splits
+from tf_sglstm.corpus.splits import draw_splits
 from tf_sglstm.corpus.summary import summarize
 from tf_sglstm.data.copies import key_photos
 from tf_sglstm.data.folder import write_data_folder
@@ -24,6 +24,7 @@ from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.parallel import batched, prefetch
 from tf_sglstm.storage import locks
+from tf_sglstm.storage.scratch import DiskDict
 from tf_sglstm.text import languages, wordnet
 from tf_sglstm.text.settings import TextSettings
 from tf_sglstm.text.tokens import tokenize
@@ -69,18 +70,21 @@ def prepare(
         from tf_sglstm.data.store import FeatureStore
 
         names = key_photos(collection, data_dir, look_for_placeholders=not job.source.vf_dir)
-        paths = {key: collection.root / group[0] for key, group in names.items()}
-        extractor = _extractor(job, data_dir, list(paths.values()))
+
+        def paths_without(keys: Container[str]) -> Iterator[tuple[str, Path]]:
+            return ((k, collection.root / group[0]) for k, group in names.items() if k not in keys)
+
+        extractor = _extractor(job, data_dir, (path for _, path in paths_without(())))
         store = FeatureStore(data_dir, extractor.identity, job.source.features_from)
         if job.source.features_from:
-            store.borrow(Path(job.source.features_from), set(paths))
+            store.borrow(Path(job.source.features_from), names)
 
         def refuse(key: str, cause: str) -> None:
             for name in names.pop(key):
                 collection.drop_photo(name, "broken photo", cause)
 
-        stored = store.keys()
-        mine = [k for k in names if k not in stored and int(k, 16) % num_shards == shard_index]
+        missing = paths_without(store.keys())
+        mine = DiskDict((k, path) for k, path in missing if int(k, 16) % num_shards == shard_index)
         if mine and not job.source.vf_dir:
             name, precision = store.identity.name, store.identity.precision
             device = "the CPU" if precision == "int8" else device_name()
@@ -88,21 +92,24 @@ def prepare(
                 "Encoding %d photos with %s on %s, in %s.", len(mine), name, device, precision
             )
         if pipeline_options:
-            parts = map(dict, batched(((key, paths[key].absolute()) for key in mine), SHARD_SIZE))
+            parts = map(
+                dict, batched(((k, path.absolute()) for k, path in mine.items()), SHARD_SIZE)
+            )
             work = functools.partial(_encode_part, job, data_dir.absolute())
             run_pipeline(work, parts, pipeline_options)
         else:
-            extract({key: paths[key] for key in mine}, extractor, store, refuse)
+            extract(mine, extractor, store, refuse)
         # What is still absent is broken, or is another shard's work in progress.
         stored = store.keys()
-        encoded = len(stored.intersection(mine))
-        absent = [key for key in names if key not in stored]
-        for key, result in prefetch(lambda key: extractor.load(paths[key]), absent):
+        encoded = sum(key in stored for key in mine)
+        for (key, _), result in prefetch(
+            lambda item: extractor.load(item[1]), paths_without(stored)
+        ):
             if not isinstance(result, InputError):
                 return None
             refuse(key, str(result))
         vocabulary, summary = _vocabulary_and_summary(job, collection)
-        shards = [s for s, keys in store.shards().items() if not names.keys().isdisjoint(keys)]
+        shards = [s for s, keys in store.shards() if any(key in names for key in keys)]
         write_data_folder(
             data_dir, collection, vocabulary, job.text, store.identity, shards, summary
         )
@@ -115,7 +122,7 @@ def _encode_part(job: Preparation, data_dir: Path, paths: dict[str, Path]) -> No
     from tf_sglstm.data.store import FeatureStore
 
     if (key := (job.source, job.encoder, data_dir)) not in _extractors:
-        _extractors[key] = _extractor(job, data_dir, list(paths.values()))
+        _extractors[key] = _extractor(job, data_dir, paths.values())
     store = FeatureStore(data_dir, _extractors[key].identity)
     extract(paths, _extractors[key], store, refuse=lambda key, cause: None)
 
@@ -129,7 +136,7 @@ def _claim(data_dir: Path, num_shards: int, index: int) -> Iterator[None]:
         yield
 
 
-def _read(job: Preparation, splits: dict[str, str], unpack_dir: Path | None) -> Collection:
+def _read(job: Preparation, splits: Mapping[str, str], unpack_dir: Path | None) -> Collection:
     """With no `unpack_dir` it is a dry run."""
     if job.source.vocab_path:
         Vocabulary.load(Path(job.source.vocab_path))
@@ -138,7 +145,7 @@ def _read(job: Preparation, splits: dict[str, str], unpack_dir: Path | None) -> 
     _require_text(job, collection)
     _warn_if_not_english(job, collection)  # This also finds a missing WordNet before encoding.
     given = any(photo.split for photo in collection.photos.values())
-    if (drawn := assign_splits(list(collection.photos.values()), job.text, splits)) and given:
+    if (drawn := draw_splits(collection.photos, job.text, splits)) and given:
         logging.info("No %s photos are given, so some are drawn.", " or ".join(drawn))
     for split in ("val", "test"):
         if getattr(job.text, f"{split}_size") and split not in drawn:
@@ -184,13 +191,13 @@ def _require_text(job: Preparation, collection: Collection) -> None:
         )
 
 
-def _extractor(job: Preparation, data_dir: Path, paths: list[Path]) -> "Extractor":
+def _extractor(job: Preparation, data_dir: Path, paths: Iterable[Path]) -> "Extractor":
     from tf_sglstm.data.extraction import FileExtractor, PhotoExtractor
     from tf_sglstm.encoders.encoder import Encoder
     from tf_sglstm.encoders.registry import ENCODERS
 
     if job.source.vf_dir:
-        return FileExtractor(paths)
+        return FileExtractor(list(itertools.islice(paths, 9)))
     settings = job.encoder
     if not settings.encoder and (previous := encoder_of(data_dir, job.source.features_from)):
         if previous not in ENCODERS:

@@ -1,6 +1,7 @@
 """What preparing a data folder again keeps of the run before: its encoder and drawn splits."""
 
 import contextlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from tf_sglstm.encoders.identity import EncoderIdentity
 from tf_sglstm.errors import InputError
 from tf_sglstm.storage import parsing
 from tf_sglstm.storage.manifests import NewerFormat, read_as
+from tf_sglstm.storage.scratch import DiskDict
 from tf_sglstm.text.settings import TextSettings
 
 SPLIT_FIELDS = ("split_seed", "val_size", "test_size", "split_by_owner")
@@ -19,7 +21,7 @@ SPLIT_FIELDS = ("split_seed", "val_size", "test_size", "split_by_owner")
 
 @dataclass
 class PreviousRun:
-    splits: dict[str, str] = field(default_factory=dict)
+    splits: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def find(cls, data_dir: Path | None, text: TextSettings) -> "PreviousRun":
@@ -31,7 +33,9 @@ class PreviousRun:
             manifest = DataManifest.load(data_dir)
             if all(getattr(manifest.text, name) == getattr(text, name) for name in SPLIT_FIELDS):
                 with parsing.fields_of(path := data_dir / manifest.photos_file):
-                    previous.splits = {p.name: p.split for p in read_photos(path) if p.drawn}
+                    previous.splits = DiskDict(
+                        (p.name, p.split) for p in read_photos(path) if p.drawn
+                    )
         except NewerFormat:
             raise
         except (InputError, FileNotFoundError) as error:  # Preparing again is the cure.

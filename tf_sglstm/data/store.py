@@ -2,7 +2,7 @@
 
 import dataclasses
 import shutil
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
 from tf_sglstm.data.records import ShardIndex, feature_specs, write_shard
@@ -11,6 +11,7 @@ from tf_sglstm.encoders.identity import EncoderIdentity, Features
 from tf_sglstm.errors import InputError
 from tf_sglstm.storage import atomic, hashing
 from tf_sglstm.storage.manifests import read_as
+from tf_sglstm.storage.scratch import DiskCounter
 
 
 class FeatureStore:
@@ -27,28 +28,28 @@ class FeatureStore:
         if not found:
             atomic.write_json(self.folder / "encoder.json", fields)
 
-    def shards(self) -> dict[Path, list[str]]:
-        """The keys in each shard that is present and of the size it was written at."""
-        folders = _find_all(self.folder.parent.parent, self.identity)
-        return {shard: keys for folder in folders for shard, keys in _whole(folder).items()}
+    def shards(self) -> Iterator[tuple[Path, list[str]]]:
+        """Each shard that is present and of the size it was written at, with its keys."""
+        for folder in _find_all(self.folder.parent.parent, self.identity):
+            yield from _whole(folder)
 
-    def keys(self) -> set[str]:
-        return {key for keys in self.shards().values() for key in keys}
+    def keys(self) -> Container[str]:
+        return DiskCounter(key for _, keys in self.shards() for key in keys)
 
     def add(self, keys: Sequence[str], features: Features) -> None:
         shard = self.folder / f"{hashing.digest(list(keys))[:16]}.tfrecord"
         write_shard(shard, keys, {name: features[name] for name in feature_specs(self.identity)})
 
-    def borrow(self, data_dir: Path, wanted: set[str]) -> None:
+    def borrow(self, data_dir: Path, wanted: Container[str]) -> None:
         """Takes in the shards of another data folder that hold any of the wanted keys."""
         folders = _find_all(data_dir, self.identity)
         if not folders:
             raise InputError(f"--features_from={data_dir} has no features of this encoder.")
-        wanted = wanted - self.keys()
+        own = self.keys()
         for folder in folders:
             TextEmbeddings(self.folder).borrow(folder)
-            for shard, keys in _whole(folder).items():
-                if not wanted.isdisjoint(keys):
+            for shard, keys in _whole(folder):
+                if any(key in wanted and key not in own for key in keys):
                     for path in (shard, shard.with_suffix(".json")):
                         with atomic.replacing(self.folder / path.name) as temporary:
                             shutil.copyfile(path, temporary)
@@ -76,11 +77,9 @@ def _find_all(data_dir: Path, identity: EncoderIdentity) -> list[Path]:
     ]
 
 
-def _whole(folder: Path) -> dict[Path, list[str]]:
-    shards = {}
+def _whole(folder: Path) -> Iterator[tuple[Path, list[str]]]:
     for shard in sorted(folder.glob("*.tfrecord")):
         if (path := shard.with_suffix(".json")).exists():
             index = read_as(path, ShardIndex)
             if index.bytes == shard.stat().st_size:
-                shards[shard] = index.keys
-    return shards
+                yield shard, index.keys

@@ -1,6 +1,7 @@
 """Reads sglstm-audit's verdicts, and applies them to a data folder's photos."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ from absl import logging
 from tf_sglstm.corpus.photo import Description, Photo
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.errors import InputError
-from tf_sglstm.storage import parsing
+from tf_sglstm.storage import hashing, parsing
+from tf_sglstm.storage.scratch import DiskDict
 from tf_sglstm.text.tokens import tokenize, worded_sentences
 
 
@@ -21,13 +23,15 @@ class KeptSentences:
     """
 
     def __init__(self, paths: Sequence[str]) -> None:
-        self._whole: dict[tuple[str, str], list[str]] = {}
-        self._single: dict[tuple[str, str], dict[str, bool]] = {}
+        self._whole = DiskDict[tuple[str, str], list[str]]()
+        self._single: dict[tuple[str, str], dict[str, bool]] = {}  # A person gives these.
+        self._is_empty = not paths
         for path in map(Path, paths):
-            if not (rows := parsing.parse_json_rows(parsing.read_text(path), path)):
-                raise InputError(f"{path} holds no verdicts.")
-            for place, row in rows:
+            place = ""
+            for place, row in parsing.read_json_rows(path):
                 self._add(row, place)
+            if not place:
+                raise InputError(f"{path} holds no verdicts.")
 
     def _add(self, row: Any, place: str) -> None:
         match row:
@@ -43,12 +47,14 @@ class KeptSentences:
         raise InputError(f"{place}: expected image, description, and keep as true or false.")
 
     def require_match(self, data: DataFolder) -> None:
-        if not (named := self._whole.keys() | self._single.keys()):
+        if self._is_empty:
             return
-        found = named.intersection((p.name, d.text) for p in data.photos() for d in p.descriptions)
+        keys = (key for p in data.photos() for key in {(p.name, d.text) for d in p.descriptions})
+        found = sum(key in self._single or key in self._whole for key in keys)
+        named = len(self._whole) + sum(key not in self._whole for key in self._single)
         if not found:
             raise InputError(f"No row of --verdicts names a photo and description in {data.path}.")
-        if missing := len(named) - len(found):
+        if missing := named - found:
             logging.warning("%d verdicts match nothing in %s.", missing, data.path)
 
     def kept(self, photo: Photo, description: Description, otherwise: list[str]) -> list[str]:
@@ -62,12 +68,24 @@ class KeptSentences:
 
     def apply(self, photo: Photo) -> Photo:
         """A description without a verdict stays, and so does a person's correction."""
+        if self._is_empty:
+            return photo
         descriptions = []
         for old in photo.descriptions:
             for text in [old.text] if old.is_correction else self.kept(photo, old, [old.text]):
                 spaced = old.spaced if text == old.text else " ".join(tokenize(text))
                 descriptions += [Description(old.original, text, spaced)] if spaced else []
         return dataclasses.replace(photo, descriptions=descriptions)
+
+
+def kept_sentences(paths: Sequence[str]) -> KeptSentences:
+    """Training goes over its photos several times, and reads the verdicts once."""
+    return _cached(tuple(paths), tuple(hashing.file_digest(Path(path)) for path in paths))
+
+
+@functools.lru_cache(maxsize=1)
+def _cached(paths: tuple[str, ...], digests: tuple[str, ...]) -> KeptSentences:
+    return KeptSentences(paths)
 
 
 Verdicts = KeptSentences  # its name in release 0.1

@@ -1,27 +1,30 @@
 """Bootstrap intervals over test photos, and Student's over seeds."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tf_sglstm.evaluation.metrics import Tally, corpus_score
+from tf_sglstm.parallel import batched
 
 RESAMPLES = 1000
+MOST_DRAWS = 1_000_000  # in memory at once
 
 
-@functools.lru_cache(maxsize=1)
-def _times_drawn(photos: int) -> np.ndarray:
-    """[resamples, photos]"""
-    chances = np.full(photos, 1 / photos)
-    return np.random.default_rng(0).multinomial(photos, chances, RESAMPLES).astype(float)
+def _resampled(tallies: Sequence[Tally]) -> dict[str, np.ndarray]:
+    """Each metric's score on each resample, averaged over a run's seeds.
 
-
-def _resampled(tallies: Sequence[Tally], metric: str) -> np.ndarray:
-    """The score of each resample, averaged over a run's seeds. All runs get the same resamples."""
-    times = _times_drawn(len(tallies[0].counts[metric]))
-    return np.mean([corpus_score(metric, times @ tally.counts[metric]) for tally in tallies], 0)
+    All runs get the same resamples.
+    """
+    random, names = np.random.default_rng(0), tallies[0].counts
+    photos, scores = len(next(iter(names.values()))), {name: list[float]() for name in names}
+    for block in batched(range(RESAMPLES), max(1, MOST_DRAWS // photos)):
+        times_drawn = random.multinomial(photos, np.full(photos, 1 / photos), len(block))
+        weights = times_drawn.astype(float)  # [resamples, photos]
+        for name, own in scores.items():
+            own.extend(np.mean([corpus_score(name, weights @ t.counts[name]) for t in tallies], 0))
+    return {name: np.array(own) for name, own in scores.items()}
 
 
 def mean_scores(tallies: Sequence[Tally]) -> dict[str, float]:
@@ -31,8 +34,8 @@ def mean_scores(tallies: Sequence[Tally]) -> dict[str, float]:
 
 def intervals(tallies: Sequence[Tally]) -> dict[str, list[float]]:
     """Each metric's 95% interval."""
-    names = tallies[0].counts
-    return {name: np.percentile(_resampled(tallies, name), [2.5, 97.5]).tolist() for name in names}
+    scores = _resampled(tallies)
+    return {name: np.percentile(own, [2.5, 97.5]).tolist() for name, own in scores.items()}
 
 
 def interval_over_seeds(scores: Sequence[float]) -> list[float]:
@@ -47,8 +50,9 @@ def paired_test(first: Sequence[Tally], second: Sequence[Tally]) -> dict[str, di
     """First less second on the same photos: the difference, its 95% interval and a two-sided p."""
     results: dict[str, dict[str, Any]] = {}
     ours, theirs = mean_scores(first), mean_scores(second)
+    our_resamples, their_resamples = _resampled(first), _resampled(second)
     for name in filter(theirs.__contains__, ours):
-        gaps = _resampled(first, name) - _resampled(second, name)
+        gaps = our_resamples[name] - their_resamples[name]
         fewer = int(min((gaps <= 0).sum(), (gaps >= 0).sum()))
         results[name] = {
             "difference": ours[name] - theirs[name],

@@ -2,24 +2,28 @@
 
 import contextlib
 import sys
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from absl import logging
 from pycocoevalcap.bleu.bleu_scorer import BleuScorer
-from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.cider import cider_scorer
 from pycocoevalcap.rouge.rouge import Rouge
 
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation import chrf, meteor
 from tf_sglstm.evaluation.settings import METRICS
 from tf_sglstm.evaluation.tokenizer import java_version, java_works, tokenize_all
+from tf_sglstm.parallel import batched
+from tf_sglstm.storage.scratch import DiskCounter, DiskList
 from tf_sglstm.text.languages import mostly_latin
 from tf_sglstm.text.tokens import words_of
 
 References = Sequence[Sequence[str]]
+BLOCK = 5000  # photos in memory at once
 
 
 @dataclass(frozen=True)
@@ -71,29 +75,49 @@ class Scorer:
     """Scores any number of caption lists against the same references."""
 
     def __init__(self, references: References, java: bool = True, english: bool = True) -> None:
-        texts = [text for each in references for text in each]
-        self.java, self.english = java, english and mostly_latin(texts)
-        flat = iter(self._tokenize(texts))
-        self.references = [[next(flat) for _ in each] for each in references]
+        self.java = java
+        self.english = english and mostly_latin(text for each in references for text in each)
+        flat = self._tokenize(text for each in references for text in each)
+        self.references = DiskList([next(flat) for _ in each] for each in references)
 
-    def _tokenize(self, texts: Sequence[str]) -> list[str]:
+    def _tokenize(self, texts: Iterable[str]) -> Iterator[str]:
         """English is cut as COCO cuts it, and any other language as training does."""
-        if self.english:
-            return tokenize_all(texts, self.java)
-        return [" ".join(words_of(text)) for text in texts]
+        for block in batched(texts, 5 * BLOCK):
+            if self.english:
+                yield from tokenize_all(block, self.java)
+            else:
+                yield from (" ".join(words_of(text)) for text in block)
 
-    def tally(self, captions: Sequence[str], metrics: Sequence[str] | None = None) -> Tally:
+    def tally(self, captions: Iterable[str], metrics: Sequence[str] | None = None) -> Tally:
         metrics = available_metrics(self.english) if metrics is None else metrics
-        tokenized = self._tokenize(captions)
-        pairs = list(zip(tokenized, self.references, strict=True))
+        pairs = DiskList(zip(self._tokenize(captions), self.references, strict=True))
+        if not any(map(any, self.references)):
+            raise InputError("The references hold no words.")
         if "CIDEr" in metrics and len(pairs) == 1:
             logging.warning("CIDEr weighs words by rarity among photos, so for one photo it is 0.")
         families = {name.partition("_")[0] for name in metrics}
-        counted = {family: _COUNTERS[family](pairs) for family in families}
+        counted = {family: _count(family, pairs) for family in families}
         return Tally({name: counted[name.partition("_")[0]] for name in metrics})
 
 
-CaptionsAndReferences = list[tuple[str, list[str]]]
+CaptionsAndReferences = Sequence[tuple[str, list[str]]]
+
+
+def _count(family: str, pairs: CaptionsAndReferences) -> np.ndarray:
+    if family == "CIDEr":  # A photo's score depends on all the other references.
+        return _cider(pairs)
+    return np.concatenate([_COUNTERS[family](block) for block in batched(pairs, BLOCK)])
+
+
+def _cider(pairs: CaptionsAndReferences) -> np.ndarray:
+    """pycocoevalcap's scorer, with its lists and its table of n-grams on disk."""
+
+    scorer = cider_scorer.CiderScorer()
+    scorer.ctest = DiskList(cider_scorer.cook_test(caption) for caption, _ in pairs)
+    scorer.crefs = DiskList(cider_scorer.cook_refs(texts) for _, texts in pairs)
+    ngrams = (ngram for texts in scorer.crefs for ngram in set().union(*texts))
+    scorer.document_frequency = DiskCounter(ngrams) if len(pairs) > BLOCK else Counter(ngrams)
+    return np.stack([scorer.compute_cider(), np.ones(len(pairs))], 1)
 
 
 def _bleu(pairs: CaptionsAndReferences) -> np.ndarray:
@@ -111,8 +135,6 @@ def _bleu(pairs: CaptionsAndReferences) -> np.ndarray:
 def _mean_of(scorer: object, pairs: CaptionsAndReferences) -> np.ndarray:
     references = {index: texts for index, (_, texts) in enumerate(pairs)}
     captions = {index: [caption] for index, (caption, _) in enumerate(pairs)}
-    if not any(any(texts) for texts in references.values()):
-        raise InputError("The references hold no words.")
     each = scorer.compute_score(references, captions)[1]  # type: ignore[attr-defined]
     if isinstance(each[0], dict):  # SPICE
         each = [item["All"]["f"] for item in each]
@@ -140,11 +162,10 @@ def require_spice() -> None:
         raise InputError(f"SPICE needs Java, and CoreNLP 3.6.0's jars in {folder}. See BUILD.md.")
 
 
-_COUNTERS = {
+_COUNTERS: dict[str, Callable[[CaptionsAndReferences], np.ndarray]] = {
     "Bleu": _bleu,
     "METEOR": lambda pairs: np.array([meteor.counts(*pair) for pair in pairs]),
     "ROUGE": lambda pairs: _mean_of(Rouge(), pairs),
-    "CIDEr": lambda pairs: _mean_of(Cider(), pairs),
     "chrF": lambda pairs: np.array([chrf.counts(*pair) for pair in pairs]),
     "SPICE": _spice,
 }

@@ -29,23 +29,24 @@ class PhotoIndex:
 
     def __init__(self, source: object) -> None:
         self.source = source
-        self._by_name, self._by_id, self._count = PathIndex[Entry](), dict[str, list[Entry]](), 0
+        self._entries: list[Entry] = []
+        self._by_name, self._by_id = PathIndex[int](), dict[str, list[Entry]]()
         self._by_number_in_name: dict[str, list[Entry]] = {}
 
     def add(self, name: str, image_id: object, value: Any) -> None:
         entry = Entry(name, _id_text(image_id), value)
-        self._count += 1
+        self._entries.append(entry)
         if entry.image_id:
             self._by_id.setdefault(entry.image_id, []).append(entry)
         if own := name or entry.image_id:  # An id may be a file's name.
-            self._by_name.add(path_parts(own), entry)
+            self._by_name.add(path_parts(own), len(self._entries) - 1)
             self._by_number_in_name.setdefault(str(coco_id(own)), []).append(entry)
 
     def __len__(self) -> int:
-        return self._count
+        return len(self._entries)
 
     def _named(self, name: str) -> list[Entry]:
-        entries = self._by_name.find(path_parts(name)) if name else []
+        entries = [self._entries[n] for n in self._by_name.find(path_parts(name))] if name else []
         best = closest(name, [entry.name for entry in entries])
         return [entry for entry in entries if entry.name in best]
 

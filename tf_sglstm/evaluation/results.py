@@ -1,6 +1,7 @@
 """Captions, and the COCO results files that hold them."""
 
 import dataclasses
+import io
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -68,7 +69,7 @@ def read_results(path: Path, field: str = "caption") -> list[dict[str, Any]]:
     """A COCO results list, JSON Lines of the same, or an object from each id to its `field`."""
     text = parsing.read_text(path)
     if path.suffix.lower() == ".jsonl" or parsing.looks_like_json_lines(text):
-        rows: Any = [row for _, row in parsing.parse_json_rows(text, path)]
+        rows: Any = [row for _, row in parsing.json_rows(io.StringIO(text), path)]
     else:
         rows = parsing.parse_json(text, path)
     if isinstance(rows, dict):

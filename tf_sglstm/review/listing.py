@@ -29,7 +29,7 @@ def all_photos(project: Project) -> list[Photo]:
         photos = {photo.name: photo for photo in DataFolder(project.work.data).photos()}
     else:
         source = SourceSettings((str(project.photo_folder),))
-        photos = read_collection(source, ReadSettings(), TextSettings()).photos
+        photos = dict(read_collection(source, ReadSettings(), TextSettings()).photos.items())
     own_files = project.work.path.resolve()
     holds_photos = project.photo_folder.resolve().is_relative_to(own_files)
     for path in find_photos(project.photo_folder):
@@ -73,7 +73,7 @@ def read_audit(project: Project) -> Audit:
     if not (project.is_experiment and path.exists()):
         return {}
     with parsing.fields_of(path):
-        rows = parsing.parse_json_rows(parsing.read_text(path), path)
+        rows = parsing.read_json_rows(path)
         return {(row["image"], row["description"]): row for _, row in rows}
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +12,25 @@ import numpy as np
 from tf_sglstm.errors import InputError, first_line
 
 
-def read_text(path: Path, encoding: str = "utf-8", advice: str = "Save it as UTF-8.") -> str:
+def read_lines(
+    path: Path, encoding: str = "utf-8", advice: str = "Save it as UTF-8."
+) -> Iterator[str]:
+    """Streams them, each with its line break."""
+    number = 0
     try:
-        text = path.read_text(encoding=encoding)
-    except UnicodeError as error:
+        with path.open(encoding=encoding) as file:
+            for number, line in enumerate(file, 1):
+                if "\0" in line:
+                    raise InputError(f"{path}: not {encoding} text (it holds NUL bytes). {advice}")
+                yield line.removeprefix("\ufeff") if number == 1 else line
+    except UnicodeError as error:  # Its object is the bytes after the lines that were given.
         before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
-        line = before.count(b"\n") + 1
-        raise InputError(f"{path}, line {line}: not {encoding} text. {advice}") from error
-    if "\0" in text:
-        raise InputError(f"{path}: not {encoding} text (it holds NUL bytes). {advice}")
-    return text.removeprefix("\ufeff")
+        number += before.count(b"\n") + 1
+        raise InputError(f"{path}, line {number}: not {encoding} text. {advice}") from error
+
+
+def read_text(path: Path, encoding: str = "utf-8", advice: str = "Save it as UTF-8.") -> str:
+    return "".join(read_lines(path, encoding, advice))
 
 
 def parse_json(text: str, path: Path, first: int = 1, **options: Any) -> Any:
@@ -40,12 +49,20 @@ def looks_like_json_lines(text: str) -> bool:
     return bool(re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text))
 
 
-def parse_json_rows(text: str, path: Path) -> list[tuple[str, Any]]:
+def json_rows(lines: Iterable[str], path: Path) -> Iterator[tuple[str, Any]]:
     """The place and value of each row of JSON Lines, or of each item of a JSON list."""
-    if text.lstrip().startswith("["):
-        return [(f"{path}, item {n}", item) for n, item in enumerate(parse_json(text, path), 1)]
-    lines = ((n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
-    return [(f"{path}, line {n}", parse_json(line, path, n)) for n, line in lines]
+    remaining, is_first = iter(lines), True
+    for number, line in enumerate(remaining, 1):
+        if is_first and line.lstrip().startswith("["):
+            items = enumerate(parse_json(line + "".join(remaining), path, number), 1)
+            yield from ((f"{path}, item {n}", item) for n, item in items)
+        elif line.strip():
+            is_first = False
+            yield f"{path}, line {number}", parse_json(line.removesuffix("\n"), path, number)
+
+
+def read_json_rows(path: Path) -> Iterator[tuple[str, Any]]:
+    return json_rows(read_lines(path), path)
 
 
 def read_json(path: Path) -> Any:

@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import heapq
 import io
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -12,10 +13,12 @@ import numpy as np
 
 from tf_sglstm.errors import InputError, first_line
 from tf_sglstm.storage import atomic, hashing
+from tf_sglstm.storage.scratch import DiskCounter
 from tf_sglstm.text import vocabulary
 from tf_sglstm.text.tokens import cut, tidy_spaces, tokenize
 from tf_sglstm.text.vocabulary import Vocabulary
 
+MOST_TEXTS = 100_000  # that subwords are learned from
 BYTES = 256
 
 
@@ -123,7 +126,8 @@ class SubwordTokenizer(Tokenizer):
         """`size` is the most pieces to learn. A small collection may give fewer."""
         import sentencepiece
 
-        distinct, model = sorted(set(map(_normal, texts))), io.BytesIO()
+        sample = heapq.nsmallest(MOST_TEXTS, DiskCounter(map(_normal, texts)), hashing.digest)
+        distinct, model = sorted(sample), io.BytesIO()
         distinct = distinct or ["a"]  # Too little text is refused later, with the cause.
         characters = len({character for text in distinct for character in text})
         sentencepiece.SentencePieceTrainer.train(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tf_sglstm.errors import InputError
 from tf_sglstm.storage import atomic, parsing
+from tf_sglstm.storage.scratch import DiskCounter
 from tf_sglstm.text import wordnet
 from tf_sglstm.text.settings import TextSettings
 
@@ -46,10 +47,9 @@ def build_vocabulary(
 ) -> tuple[Vocabulary, float]:
     """The vocabulary of training texts, and the share of their tokens that WordNet refuses."""
     counts: Counter[str] = Counter()
-    distinct_texts: Counter[str] = (
-        Counter()
-    )  # A blurb under a whole album does not make a word frequent.
-    for tokens, repeats in Counter(map(tuple, texts)).items():
+    distinct_texts: Counter[str] = Counter()  # An album's blurb does not make a word frequent.
+    for spaced, repeats in DiskCounter(map(" ".join, texts)).items():
+        tokens = spaced.split(" ")
         counts.update(tokens * repeats)
         distinct_texts.update(set(tokens))
     refused = {

@@ -12,7 +12,7 @@ from tf_sglstm.corpus.splits import draw
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import Pairs, as_sentences
 from tf_sglstm.data.pipeline import Batch, batch_spec
-from tf_sglstm.data.verdicts import KeptSentences
+from tf_sglstm.data.verdicts import kept_sentences
 from tf_sglstm.encoders.identity import rows_of
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.metrics import Scorer
@@ -29,7 +29,7 @@ ENOUGH_PHOTOS = 30  # to choose an epoch by
 
 
 def described_photos(data: DataFolder, verdicts: Sequence[str]) -> list[Photo]:
-    photos = map(KeptSentences(verdicts).apply, data.photos("val"))
+    photos = map(kept_sentences(verdicts).apply, data.photos("val"))
     return sorted((p for p in photos if p.descriptions), key=lambda p: draw(p.key, "val"))
 
 

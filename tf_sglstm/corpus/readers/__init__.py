@@ -10,6 +10,7 @@ from tf_sglstm.corpus.formats import FOLDER_FORMATS, FORMATS
 from tf_sglstm.corpus.readers.source import Source, Usage
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.errors import InputError
+from tf_sglstm.storage.scratch import DiskList
 
 NOT_READ = {
     **dict.fromkeys((".xls", ".ods", ".numbers"), "Save it as .xlsx or CSV."),
@@ -28,10 +29,10 @@ KINDS_OF_JSON = ("karpathy", "coco", "json")
 
 
 def read_annotations(path: Path, settings: ReadSettings) -> list[Annotation]:
-    return read_source(Source(path, settings, Usage(str(path))))
+    return list(read_source(Source(path, settings, Usage(str(path)))))
 
 
-def read_source(source: Source) -> list[Annotation]:
+def read_source(source: Source) -> Sequence[Annotation]:
     """It also fills in `source.usage`."""
     path, encoding = source.path, source.settings.encoding
     if not path.exists():
@@ -42,7 +43,7 @@ def read_source(source: Source) -> list[Annotation]:
         raise InputError(f"--encoding={encoding} is not a known encoding.") from error
     name = _format_of(source)
     source.usage.format = source.usage.format or name
-    if not (annotations := list(_reader(name).read(source))):
+    if not (annotations := DiskList(_reader(name).read(source))):
         raise InputError(f"{path}: holds no annotations.")
     return annotations
 

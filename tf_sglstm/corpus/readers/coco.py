@@ -16,7 +16,7 @@ IMAGE_FIELDS = ("file_name", "flickr_url", "coco_url", "split")
 
 
 def recognises(source: Source) -> bool:
-    if not (source.is_json and isinstance(source.json, dict)):
+    if not isinstance(source.json_start, dict):
         return False
     images = source.json.get("images")
     if not isinstance(images, list):

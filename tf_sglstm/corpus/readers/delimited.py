@@ -1,8 +1,8 @@
 """CSV and TSV, and text that semicolons or bars divide."""
 
 import csv
-import io
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tf_sglstm.corpus.annotation import Annotation, is_photo_name
@@ -11,6 +11,7 @@ from tf_sglstm.corpus.readers import tables
 from tf_sglstm.corpus.readers.source import Source
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.errors import InputError
+from tf_sglstm.storage.scratch import DiskList
 
 DELIMITERS = ",\t;|"
 Row = tuple[int, list[str]]  # its first line's number, and its cells
@@ -23,21 +24,20 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Annotation]:
-    if not source.text.strip():
+    if not source.head:
         return
-    path, lines = source.path, io.StringIO(source.text).readlines()
-    start, delimiter, header = _find_header(path, lines[: tables.HEADER_WITHIN], source.settings)
+    path, lines = source.path, source.lines
+    top = list(itertools.islice(lines, tables.HEADER_WITHIN))
+    start, delimiter, header = _find_header(path, top, source.settings)
     columns = tables.find_columns(source, f"{path}, line {start}", header)
     try:
-        rows = _quoted_rows(path, lines, start, delimiter, len(header))
+        rows: Iterable[Row] = DiskList(_quoted_rows(path, lines, start, delimiter, len(header)))
     except InputError:
         if delimiter not in "\t|":
             raise
         # Such files are mostly written with no quoting, and then a quote is part of the text.
-        rows = [
-            (n, line.rstrip("\n").split(delimiter))
-            for n, line in enumerate(lines[start:], start + 1)
-        ]
+        numbered = itertools.islice(enumerate(lines, 1), start, None)
+        rows = ((n, line.rstrip("\n").split(delimiter)) for n, line in numbered)
     for line, cells in rows:
         place = f"{path}, line {line}"
         if header == ["image_name", "comment_number", "comment"] and len(cells) == 2:
@@ -54,23 +54,22 @@ def read(source: Source) -> Iterator[Annotation]:
         yield from tables.row_annotations(columns, header, cells, place)
 
 
-def _quoted_rows(path: Path, lines: list[str], start: int, delimiter: str, width: int) -> list[Row]:
-    reader = csv.reader(lines[start:], delimiter=delimiter, strict=True)
-    rows, line = [], start + 1
+def _quoted_rows(
+    path: Path, lines: Iterable[str], start: int, delimiter: str, width: int
+) -> Iterator[Row]:
+    parsed, unparsed = itertools.tee(itertools.islice(lines, start, None))
+    reader, line = csv.reader(parsed, delimiter=delimiter, strict=True), start + 1
     try:
         for cells in reader:
-            own = lines[line - 1 : start + reader.line_num]
+            own = list(itertools.islice(unparsed, start + reader.line_num - line + 1))
             if _swallows_rows(own, delimiter, width):
                 raise csv.Error
             # After ", " a quote still opens a quoted cell. Reading every row that way would lose
             # the spaces in text whose commas were left unquoted.
-            rows.append(
-                (line, _spaced(own, delimiter, cells) if f'{delimiter} "' in own[0] else cells)
-            )
+            yield line, _spaced(own, delimiter, cells) if f'{delimiter} "' in own[0] else cells
             line += len(own)
     except csv.Error as error:
         raise InputError(f"{path}, line {line}: a quote is not closed or not doubled.") from error
-    return rows
 
 
 def _swallows_rows(lines: list[str], delimiter: str, width: int) -> bool:

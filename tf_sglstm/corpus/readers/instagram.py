@@ -20,7 +20,7 @@ def _listings(source: Source) -> list[Path]:
 def recognises(source: Source) -> bool:
     if source.path.is_dir():
         return bool(_listings(source))
-    match source.path.suffix.lower() == ".json" and source.is_json and source.json:
+    match source.path.suffix.lower() == ".json" and source.json_start:
         case [{"media": [{"uri": str()}, *_]}, *_] | {"media": [{"uri": str()}, *_]}:
             return True
     return False

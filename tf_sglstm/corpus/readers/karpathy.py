@@ -11,7 +11,7 @@ from tf_sglstm.storage import parsing
 
 
 def recognises(source: Source) -> bool:
-    match source.is_json and source.json:
+    match source.json_start:
         case {"images": [{"sentences": _}, *_]}:
             return "annotations" not in source.json
     return False

@@ -14,7 +14,7 @@ from tf_sglstm.storage import parsing
 
 
 def recognises(source: Source) -> bool:
-    match source.is_json and source.json:
+    match source.json_start:
         case [{"data": dict(), "annotations": list()}, *_]:
             return True
     return False

@@ -1,6 +1,7 @@
 """Parquet files, which name their photos or hold them in a column."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from tf_sglstm.corpus.cells import split_in_path
 from tf_sglstm.corpus.readers.json_rows import read_objects
 from tf_sglstm.corpus.readers.source import Source
 from tf_sglstm.errors import InputError, first_line
+from tf_sglstm.storage.scratch import DiskList
 
 ROWS_AT_ONCE = 64  # They may hold photos.
 
@@ -23,7 +25,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Iterator[Annotation]:
     for path in source.files_ending(".parquet") if source.path.is_dir() else [source.path]:
         name = path.relative_to(source.path) if source.path.is_dir() else Path(path.name)
-        rows, unpacked = [], False
+        rows, unpacked = DiskList[tuple[str, Any]](), False
         for number, row in enumerate(_rows(path), 1):
             for column, value in row.items():
                 if content := _photo_in(value):
@@ -42,7 +44,7 @@ def read(source: Source) -> Iterator[Annotation]:
         split = split_in_path(name.parts) if source.path.is_dir() else ""
         if split:
             source.use(f"{name} as the {split} split")
-        for found in read_objects(part, rows):
+        for found in read_objects(part, functools.partial(iter, rows)):
             yield dataclasses.replace(found, split=found.split or split, unpacked=unpacked)
 
 

@@ -1,8 +1,9 @@
 """An annotation file or folder as a reader meets it, and the account of what was used."""
 
 import functools
+import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,12 @@ from tf_sglstm.corpus.locate import find_photos
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.errors import InputError, shown
 from tf_sglstm.storage import atomic, parsing
+from tf_sglstm.storage.scratch import DiskList
 
-MOST_LISTED = 20
+MOST_LISTED, HEAD_LINES = 20, 20
+ENCODING_ADVICE = (
+    "Name its encoding with --encoding, such as --encoding=cp1252 or --encoding=utf-16."
+)
 
 
 @dataclass
@@ -50,39 +55,53 @@ class Source:
         return [path for path in paths if path.name.lower().endswith(suffixes)]
 
     def read_text(self, path: Path) -> str:
-        advice = (
-            "Name its encoding with --encoding, such as --encoding=cp1252 or --encoding=utf-16."
-        )
-        return parsing.read_text(path, self.settings.encoding, advice)
+        return parsing.read_text(path, self.settings.encoding, ENCODING_ADVICE)
 
     @functools.cached_property
-    def text(self) -> str:
-        return self.read_text(self.path)
+    def lines(self) -> DiskList[str]:
+        """Readers go over them several times, and a pipe can be read only once."""
+        return DiskList(parsing.read_lines(self.path, self.settings.encoding, ENCODING_ADVICE))
+
+    @functools.cached_property
+    def head(self) -> str:
+        """The first lines that are not blank."""
+        return "".join(itertools.islice(filter(str.strip, self.lines), HEAD_LINES))
 
     @functools.cached_property
     def is_json_lines(self) -> bool:
-        if self.settings.format == "jsonl" or parsing.looks_like_json_lines(self.text):
+        if self.settings.format == "jsonl" or parsing.looks_like_json_lines(self.head):
             return True
-        return self.path.suffix.lower() in (".jsonl", ".ndjson") and self.text.count("\n{") > 0
+        later = itertools.islice(self.lines, 1, None)
+        is_named_so = self.path.suffix.lower() in (".jsonl", ".ndjson")
+        return is_named_so and any(line.startswith("{") for line in later)
 
     @functools.cached_property
     def is_json(self) -> bool:
         """Whether it is a file of JSON or of JSON Lines."""
-        if self.path.is_dir() or not self.text.strip():
+        if self.path.is_dir() or not self.head:
             return False
-        opens = re.match(r'\s*(\{\s*["}]|\[\s*[\[{\]"])', self.text)
+        opens = re.match(r'\s*(\{\s*["}]|\[\s*[\[{\]"])', self.head)
         return bool(opens) or self.path.suffix.lower() in (".json", ".jsonl", ".ndjson")
 
     @functools.cached_property
     def json(self) -> Any:
         """JSON Lines gives a list."""
         if self.is_json_lines:
-            return [row for _, row in self.json_lines]
-        return parsing.parse_json(self.text, self.path, object_pairs_hook=_keeping_repeats)
+            return [row for _, row in self.json_rows()]
+        text = "".join(self.lines)
+        return parsing.parse_json(text, self.path, object_pairs_hook=_keeping_repeats)
 
-    @functools.cached_property
-    def json_lines(self) -> list[tuple[str, Any]]:
-        return parsing.parse_json_rows(self.text, self.path)
+    @property
+    def json_start(self) -> Any:
+        """To recognise a format by: `json` with only the first row of JSON Lines, or None."""
+        if not self.is_json:
+            return None
+        if self.is_json_lines:
+            return [row for _, row in itertools.islice(self.json_rows(), 1)]
+        return self.json
+
+    def json_rows(self) -> Iterator[tuple[str, Any]]:
+        return parsing.json_rows(self.lines, self.path)
 
     def use(self, what: str, flag: str = "") -> None:
         _note(self.usage.used, what)

@@ -17,16 +17,16 @@ SPLIT_LISTS = {
 
 
 def recognises(source: Source) -> bool:
-    lines = [line.strip() for line in source.text[:20_000].split("\n") if line.strip()][:20]
+    lines = [line.strip() for line in source.head[:20_000].split("\n") if line.strip()]
     names = [match[1] for match in map(LINE.match, lines) if match]
     return 2 * sum(not re.search(r"[,;|]", name) for name in names) > len(lines)
 
 
 def read(source: Source) -> Iterator[Annotation]:
     splits = _splits(source)
-    for number, line in enumerate(source.text.split("\n"), 1):
+    for number, line in enumerate(source.lines, 1):
         place = f"{source.path}, line {number}"
-        if match := LINE.match(line.lstrip()):
+        if match := LINE.match(line.lstrip().removesuffix("\n")):
             caption, _, more = match[2].lstrip(" ").partition("\t")
             if more.strip():
                 source.leave("the columns after the caption")
