@@ -7,9 +7,10 @@ import tensorflow as tf
 
 from tf_sglstm.layers.dropout import Dropout
 from tf_sglstm.layers.gru import GRUCell
+from tf_sglstm.layers.linear import bind_product
 from tf_sglstm.layers.lstm import PeepholeLSTMCell
 from tf_sglstm.layers.multimodal import GuidingInput, Multimodal
-from tf_sglstm.layers.packing import pack
+from tf_sglstm.layers.packing import Rows, pack
 from tf_sglstm.layers.softmax import TiedSoftmax
 
 
@@ -119,6 +120,20 @@ def test_fast_path_has_the_plain_cells_outputs_and_gradients(kind, options, leng
         tf.function(with_gradients, autograph=False)(fast), with_gradients(plain), strict=True
     ):
         close(ours, theirs)
+
+
+@pytest.mark.parametrize("width", [5, 1024])
+def test_spare_columns_change_no_product(width):
+    close(
+        bind_product(tf.constant(normal(3, width)))(normal(2, 3)), normal(2, 3) @ normal(3, width)
+    )
+
+
+def test_equal_rows_are_worked_once():
+    labels, given = np.array([2, 0, 2, 2, 1, 0]), []
+    values = normal(3, 4)[labels]
+    close(Rows(values, labels).map(lambda rows: given.append(len(rows)) or 2 * rows), 2 * values)
+    assert given == [3]
 
 
 def test_dropout_keeps_its_share_and_depends_only_on_its_seed():

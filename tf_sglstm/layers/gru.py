@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sglstm.layers.linear import Function, ProductLayer, product, register
-from tf_sglstm.layers.packing import States, endings, ragged_loop, step_array
+from tf_sglstm.layers.packing import Rows, States, endings, ragged_loop, step_array
 
 
 @register
@@ -34,15 +34,15 @@ class GRUCell(ProductLayer):
     def bind(self) -> Function:
         kernel, *recurrent = map(self.read, (self.kernel, self.gate_kernel, self.candidate_kernel))
 
-        def step(inputs: tf.Tensor, states: States, copy_to_rows: Function = tf.identity) -> Any:
-            sums = copy_to_rows(tf.nn.bias_add(product(inputs, kernel), self.bias))
+        def step(inputs: Rows, states: States, parents: tf.Tensor | None = None) -> Any:
+            sums = inputs.map(lambda e: tf.nn.bias_add(product(e, kernel), self.bias))
             h = self._gates(sums, states[0], *recurrent)[0]
             return h, [h]
 
         return step
 
     def call(self, inputs: tf.Tensor, states: States) -> tuple[tf.Tensor, States]:
-        return self.bind()(inputs, states)
+        return self.bind()(Rows(inputs), states)
 
     def unroll(self, inputs: tf.Tensor, sizes: tf.Tensor, states: States) -> tf.Tensor:
         """h_t for packed inputs [words, width], as `PeepholeLSTMCell.unroll`."""

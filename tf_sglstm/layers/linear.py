@@ -12,11 +12,25 @@ import tensorflow as tf
 
 Function = Callable[..., Any]
 register = keras.saving.register_keras_serializable(package="tf_sglstm")
+SPARE_COLUMNS = 16
 
 
 def product(inputs: tf.Tensor, kernel: tf.Tensor, **transposes: bool) -> tf.Tensor:
     """Multiplies in the kernel's type. Everything between matrix products stays in float32."""
     return tf.cast(tf.matmul(tf.cast(inputs, kernel.dtype), kernel, **transposes), tf.float32)
+
+
+def bind_product(kernel: tf.Tensor) -> Function:
+    """`product` with one kernel, for a loop to call on a few rows at a time.
+
+    Rows of 1,024, 2,048... floats all fall on the same few lines of a processor's cache. Some spare
+    columns spread them, which can double the speed.
+    """
+    width = kernel.shape[1]
+    if width % 1024:
+        return lambda inputs: product(inputs, kernel)
+    wider = tf.pad(kernel, [[0, 0], [0, SPARE_COLUMNS]])
+    return lambda inputs: product(inputs, wider)[:, :width]
 
 
 class ProductLayer(keras.layers.Layer):
@@ -53,8 +67,8 @@ class Linear(ProductLayer):
         self.bias = self.add_weight(shape=(self.units,), initializer="zeros", name="bias")
 
     def bind(self) -> Function:
-        kernel = self.read(self.kernel)
-        return lambda inputs: tf.nn.bias_add(product(inputs, kernel), self.bias)
+        times_kernel = bind_product(self.read(self.kernel))
+        return lambda inputs: times_kernel(inputs) + self.bias
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        return self.bind()(inputs)
+        return tf.nn.bias_add(product(inputs, self.read(self.kernel)), self.bias)

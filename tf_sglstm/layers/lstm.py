@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_sglstm.layers.linear import Function, ProductLayer, product, register
-from tf_sglstm.layers.packing import States, endings, ragged_loop, step_array
+from tf_sglstm.layers.linear import Function, ProductLayer, bind_product, product, register
+from tf_sglstm.layers.packing import Rows, States, endings, ragged_loop, step_array
 
 
 class Gates(NamedTuple):
@@ -49,19 +49,23 @@ class PeepholeLSTMCell(ProductLayer):
         return Gates(i, f, candidate, o, C, tf.tanh(C) if self.output_tanh else C)
 
     def bind(self) -> Function:
-        kernel, recurrent = self.read(self.kernel), self.read(self.recurrent_kernel)
+        W_e, W_h = (bind_product(self.read(w)) for w in (self.kernel, self.recurrent_kernel))
         peepholes = tf.unstack(self.peepholes)
 
-        def step(inputs: tf.Tensor, states: States, copy_to_rows: Function = tf.identity) -> Any:
-            sums = copy_to_rows(tf.nn.bias_add(product(inputs, kernel), self.bias))
-            gates = self._gates(sums + product(states[0], recurrent), states[1], peepholes)
+        def step(inputs: Rows, states: States, parents: tf.Tensor | None = None) -> Any:
+            sums = inputs.map(lambda e: W_e(e) + self.bias) + Rows(states[0], parents).map(W_h)
+            gates = self._gates(sums, states[1], peepholes)
             h = gates.o * gates.shown
             return h, [h, gates.C]
 
         return step
 
     def call(self, inputs: tf.Tensor, states: States) -> tuple[tf.Tensor, States]:
-        return self.bind()(inputs, states)
+        sums = tf.nn.bias_add(product(inputs, self.read(self.kernel)), self.bias)
+        sums += product(states[0], self.read(self.recurrent_kernel))
+        gates = self._gates(sums, states[1], tf.unstack(self.peepholes))
+        h = gates.o * gates.shown
+        return h, [h, gates.C]
 
     def unroll(self, inputs: tf.Tensor, sizes: tf.Tensor, states: States) -> tf.Tensor:
         """h_t for packed inputs [words, width]. Only the product with h is left in the loop."""
@@ -81,12 +85,12 @@ class PeepholeLSTMCell(ProductLayer):
     def _forward(
         self, sums: tf.Tensor, sizes: tf.Tensor, states: States, W_h: tf.Tensor, peepholes: States
     ) -> tuple[tf.Tensor, list[tf.TensorArray]]:
-        steps, ends = tf.size(sizes), tf.cumsum(sizes)
+        steps, ends, times_W_h = tf.size(sizes), tf.cumsum(sizes), bind_product(W_h)
 
         def step(t: tf.Tensor, h: tf.Tensor, C: tf.Tensor, arrays: list[tf.TensorArray]) -> Any:
             size, end = sizes[t], ends[t]
             h, C = h[:size], C[:size]
-            gates = self._gates(sums[end - size : end] + product(h, W_h), C, peepholes)
+            gates = self._gates(sums[end - size : end] + times_W_h(h), C, peepholes)
             output = gates.o * gates.shown
             values = (output, h, C, *gates)
             written = [a.write(t, v) for a, v in zip(arrays, values, strict=True)]
@@ -106,7 +110,7 @@ class PeepholeLSTMCell(ProductLayer):
     ) -> tuple[tf.Tensor, ...]:
         """Backpropagation through time, with one product for the recurrent weights' gradient."""
         steps, ends, ended = tf.size(sizes), tf.cumsum(sizes), endings(sizes)
-        W_h_transposed, (W_ic, W_fc, W_oc) = tf.transpose(W_h), peepholes
+        through_W_h, (W_ic, W_fc, W_oc) = bind_product(tf.transpose(W_h)), peepholes
 
         def step(t: tf.Tensor, d_h: tf.Tensor, d_C: tf.Tensor, d_peep: States, d_sums: Any) -> Any:
             size, end = sizes[t], ends[t]
@@ -123,7 +127,7 @@ class PeepholeLSTMCell(ProductLayer):
             terms = (d_i * previous, d_f * previous, d_o * C)
             d_peep = [d + tf.reduce_sum(term, 0) for d, term in zip(d_peep, terms, strict=True)]
             d_C = d_C * f + d_i * W_ic + d_f * W_fc
-            return t - 1, product(d_sum, W_h_transposed), d_C, d_peep, d_sums.write(t, d_sum)
+            return t - 1, through_W_h(d_sum), d_C, d_peep, d_sums.write(t, d_sum)
 
         zeros, d_peep = tf.zeros([0, self.units]), [tf.zeros(self.units)] * 3
         start = (steps - 1, zeros, zeros, d_peep, step_array(steps, 4 * self.units))

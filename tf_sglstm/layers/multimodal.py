@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_sglstm.layers.linear import Function, ProductLayer, product, register
+from tf_sglstm.layers.linear import Function, ProductLayer, bind_product, product, register
 
 
 def scaled_tanh(x: tf.Tensor) -> tf.Tensor:
@@ -38,8 +38,8 @@ class Multimodal(ProductLayer):
         return seen if guided is None else seen + guided
 
     def bind(self) -> Function:
-        W_d, W_l = self.read(self.W_d), self.read(self.W_l)
-        return lambda context, e, h: scaled_tanh(context + product(e, W_d) + product(h, W_l))
+        W_d, W_l = (bind_product(self.read(weight)) for weight in (self.W_d, self.W_l))
+        return lambda context, e, h: scaled_tanh(context + W_d(e) + W_l(h))
 
     def call(self, inputs: Sequence[tf.Tensor]) -> tf.Tensor:
         photo, e, h, *guided = inputs

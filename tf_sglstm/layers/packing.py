@@ -20,6 +20,21 @@ class Packing(NamedTuple):
     places: tf.Tensor  # [words, 2], each word's text and step in the padded batch
 
 
+class Rows(NamedTuple):
+    """A matrix in which rows with the same label are equal, as beams with one parent are."""
+
+    values: tf.Tensor
+    labels: tf.Tensor | None = None
+
+    def map(self, function: Function) -> tf.Tensor:
+        """Applies a function of rows to each distinct one once."""
+        if self.labels is None:
+            return function(self.values)
+        distinct, places = tf.unique(self.labels)
+        first = tf.math.unsorted_segment_min(tf.range(tf.size(places)), places, tf.size(distinct))
+        return tf.gather(function(tf.gather(self.values, first)), places)
+
+
 def pack(lengths: tf.Tensor) -> Packing:
     order = tf.argsort(lengths, direction="DESCENDING", stable=True)
     alive = tf.transpose(tf.sequence_mask(tf.gather(lengths, order)))  # [steps, texts]

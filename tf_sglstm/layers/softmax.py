@@ -34,12 +34,16 @@ class TiedSoftmax(ProductLayer):
     def embed(self, words: tf.Tensor) -> tf.Tensor:
         return tf.gather(self.W_e.value, words)
 
+    def _kernel(self) -> tf.Tensor:
+        return self.read(self.W_e if self.tied else self.kernel)
+
     def bind(self) -> Function:
-        kernel = self.read(self.W_e if self.tied else self.kernel)
-        return lambda inputs: tf.nn.bias_add(product(inputs, kernel, transpose_b=True), self.bias)
+        """Transposing once pays over a loop. `identity_n` keeps oneDNN from a slower fusion."""
+        kernel = tf.transpose(self._kernel())
+        return lambda inputs: tf.identity_n([product(inputs, kernel)])[0] + self.bias
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        return self.bind()(inputs)
+        return tf.nn.bias_add(product(inputs, self._kernel(), transpose_b=True), self.bias)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "emb_size": self.emb_size, "tied": self.tied}

@@ -11,7 +11,7 @@ from tf_sglstm.layers.dropout import Dropout
 from tf_sglstm.layers.gru import GRUCell
 from tf_sglstm.layers.linear import Function, Linear, ProductLayer
 from tf_sglstm.layers.lstm import PeepholeLSTMCell
-from tf_sglstm.layers.packing import States, pack
+from tf_sglstm.layers.packing import Rows, States, pack
 from tf_sglstm.layers.softmax import TiedSoftmax
 from tf_sglstm.models.base import CaptionModel, State, Statistics
 
@@ -89,17 +89,22 @@ class RecurrentModel(CaptionModel):
         scale = np.sqrt(MEAN_SQUARE / max(variance.mean(), 1e-12))
         self.photo_scale.assign(np.full(self.photo_width, scale))
 
-    def start(self, inputs: Inputs) -> State:
+    def _first_state(self, inputs: Inputs) -> State:
         return self.condition((inputs["pooled"] - self.photo_mean) * self.photo_scale, inputs)
 
+    def start(self, inputs: Inputs) -> State:
+        """A beam also owns its row's number, which tells the next step who its parent was."""
+        context, states = self._first_state(inputs)
+        return State(context, (states, tf.range(tf.shape(context)[0])))
+
     def bind_cells(self) -> Function:
-        """Where rows share an input, it is multiplied once, and `copy_to_rows` hands that out."""
         steps = [cell.bind() for cell in self.cells]
 
-        def step(h: tf.Tensor, states: list[States], copy_to_rows: Function = tf.identity) -> Any:
+        def step(inputs: Rows, states: list[States], parents: tf.Tensor | None = None) -> Any:
             states = list(states)
             for index, cell in enumerate(steps):
-                h, states[index] = cell(h, states[index], tf.identity if index else copy_to_rows)
+                h, states[index] = cell(inputs, states[index], parents)
+                inputs = Rows(h)
             return h, states
 
         return step
@@ -111,13 +116,11 @@ class RecurrentModel(CaptionModel):
         cells, output, logits = self.bind_cells(), self.bind_output(Dropout()), self.softmax.bind()
 
         def step(tokens: tf.Tensor, state: State, position: tf.Tensor) -> tuple[tf.Tensor, State]:
-            distinct, places = tf.unique(tokens)  # Many beams have just written the same word.
-            embedded = self.softmax.embed(distinct)
-            h, states = cells(embedded, state.own, lambda x: tf.gather(x, places))
+            e, rows = self.softmax.embed(tokens), tf.range(tf.size(tokens))
+            h, states = cells(Rows(e, tokens), *state.own)  # Many beams have written one word.
             beams = tf.size(tokens) // tf.shape(state.shared)[0]
-            context = tf.gather(state.shared, tf.range(tf.size(tokens)) // beams)
-            m = output(context, self.softmax.embed(tokens), h)
-            return logits(m), State(state.shared, states)
+            context = tf.gather(state.shared, rows // beams)
+            return logits(output(context, e, h)), State(state.shared, (states, rows))
 
         return step
 
@@ -125,12 +128,12 @@ class RecurrentModel(CaptionModel):
         real = batch.tokens != self.shapes.special.pad
         packing = pack(tf.reduce_sum(tf.cast(real, tf.int32), 1))
         texts = packing.places[:, 0]
-        context, states = self.start(batch.inputs)
+        context, states = self._first_state(batch.inputs)
         e = self.softmax.embed(tf.gather_nd(self.shifted(batch.tokens), packing.places))
         h = e = dropout(e, self.settings.keep_prob_emb)  # [words, emb_size]
         for cell, first in zip(self.cells, states, strict=True):
             first = [tf.gather(state, packing.order) for state in first]
             h = dropout(cell.unroll(h, packing.sizes, first), self.settings.keep_prob_rnn)
-        logits = self.softmax.bind()(self.bind_output(dropout)(tf.gather(context, texts), e, h))
+        logits = self.softmax(self.bind_output(dropout)(tf.gather(context, texts), e, h))
         labels = tf.gather_nd(batch.tokens, packing.places)
         return tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits), texts

@@ -14,7 +14,7 @@ import tensorflow as tf
 from tf_sglstm.data.pipeline import Batch, Inputs
 from tf_sglstm.layers.copying import Copyable, CopyBonus, add_bonuses
 from tf_sglstm.layers.dropout import Dropout
-from tf_sglstm.layers.linear import Linear
+from tf_sglstm.layers.linear import Function, Linear
 from tf_sglstm.layers.softmax import TiedSoftmax
 from tf_sglstm.models.base import CaptionModel, Shapes, State, Statistics
 from tf_sglstm.models.registry import GUIDE_TOKENS
@@ -47,6 +47,17 @@ def sinusoids(positions: tf.Tensor, width: int) -> tf.Tensor:
     frequencies = np.float32(10_000.0 ** -(index // 2 * 2 / width))
     phases = np.float32(index % 2 * np.pi / 2)  # Every second one is a cosine.
     return tf.sin(tf.cast(positions, tf.float32)[..., None] * frequencies + phases)
+
+
+class LayerNorm(keras.layers.LayerNormalization):
+    """Keras's weights, without its product of a column and a row, which is slow on a CPU."""
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        centred = x - tf.reduce_mean(x, -1, keepdims=True)
+        variance = tf.reduce_mean(tf.square(centred), -1, keepdims=True)
+        return tf.nn.bias_add(
+            centred * tf.math.rsqrt(variance + self.epsilon) * self.gamma, self.beta
+        )
 
 
 class Attention(keras.layers.Layer):
@@ -82,13 +93,14 @@ class Block(keras.layers.Layer):
     def __init__(self, settings: ModelSettings, name: str) -> None:
         super().__init__(name=name)
         self.keep_prob = settings.keep_prob_blocks
-        self.norms = [keras.layers.LayerNormalization(name=f"norm_{index}") for index in range(3)]
+        self.norms = [LayerNorm(name=f"norm_{index}") for index in range(3)]
         self.self_attention = Attention(settings, "self_attention")
         self.cross_attention = Attention(settings, "cross_attention")
         self.widen = linear(settings, 4 * settings.emb_size, "widen")
         self.narrow = linear(settings, settings.emb_size, "narrow")
 
     def build(self, input_shape: Any) -> None:
+        layer: keras.layers.Layer
         for layer in (*self.norms, self.self_attention, self.cross_attention, self.widen):
             layer.build(input_shape)
         self.narrow.build((None, self.widen.units))
@@ -143,9 +155,9 @@ class Transformer(CaptionModel):
         self.photo_inputs = {
             name: PhotoInput(settings, name) for name in ("pooled", "grid") if name in shapes.inputs
         }
-        self.memory_norm = keras.layers.LayerNormalization(name="memory_norm")
+        self.memory_norm = LayerNorm(name="memory_norm")
         self.blocks = [Block(settings, f"block_{index}") for index in range(settings.num_blocks)]
-        self.final_norm = keras.layers.LayerNormalization(name="final_norm")
+        self.final_norm = LayerNorm(name="final_norm")
         self.softmax = TiedSoftmax(
             shapes.vocabulary_size,
             self.width,
@@ -165,6 +177,7 @@ class Transformer(CaptionModel):
             )
 
     def build(self, input_shape: Any = None) -> None:
+        layer: keras.layers.Layer
         for name, layer in self.photo_inputs.items():
             layer.build(tuple(self.shapes.inputs[name].shape))
         for layer in (self.memory_norm, *self.blocks, self.final_norm, self.softmax):
@@ -247,11 +260,19 @@ class Transformer(CaptionModel):
         return self._start(inputs, Dropout())
 
     def step(self, tokens: tf.Tensor, state: State, position: tf.Tensor) -> tuple[tf.Tensor, State]:
-        x, state, _ = self._run(self._embed(tokens, position), state, 0.0, Dropout())
-        logits = self.softmax(x)
-        for text in state.shared.copyable:
-            logits = add_bonuses(logits, *self.copying.bonuses(x, tokens, text))
-        return logits, state
+        return self.bind_step()(tokens, state, position)
+
+    def bind_step(self) -> Function:
+        softmax = self.softmax.bind()
+
+        def step(tokens: tf.Tensor, state: State, position: tf.Tensor) -> tuple[tf.Tensor, State]:
+            x, state, _ = self._run(self._embed(tokens, position), state, 0.0, Dropout())
+            logits = softmax(x)
+            for text in state.shared.copyable:
+                logits = add_bonuses(logits, *self.copying.bonuses(x, tokens, text))
+            return logits, state
+
+        return step
 
     def attention(self, tokens: tf.Tensor, inputs: Inputs) -> tf.Tensor | None:
         if not self.patches:
