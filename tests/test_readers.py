@@ -151,3 +151,9 @@ def test_splits_are_sized_and_keep_owners_together():
     assert list(split(500, val_size=7).values()).count("val") == 7
     together = list(split(400, split_by_owner=True).values())
     assert together == together[:40] * 10 and set(together) == {"train", "val", "test"}
+
+
+def test_photos_that_are_all_for_testing_stay_so():
+    photos = [Photo(f"{index}.jpg", split="test") for index in range(3)]
+    assign_splits(photos, TextSettings(), {})
+    assert [photo.split for photo in photos] == ["test"] * 3

@@ -47,13 +47,3 @@ def weights_folder(repository: str, names: Sequence[str], weights: str) -> Path:
     if not all(isinstance(path, str) for path in paths):  # Once cached, no network is needed.
         paths = [huggingface_hub.hf_hub_download(repository, name) for name in names]
     return Path(str(paths[0])).parent
-
-
-def keras_hub_model(
-    kind: str, repository: str, weights: str, precision: str, **options: Any
-) -> Any:
-    import keras_hub
-
-    folder = weights_folder(repository, MODEL_FILES, weights)
-    policy = precision if precision == "float32" else f"mixed_{precision}"
-    return getattr(keras_hub.models, kind).from_preset(str(folder), dtype=policy, **options)

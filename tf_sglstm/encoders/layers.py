@@ -23,7 +23,8 @@ class Dense(Pretrained):
 
     def __init__(self, weight: np.ndarray, bias: np.ndarray, precision: str) -> None:
         super().__init__()
-        self.kernel, self.bias = self.frozen(weight.T, precision), self.frozen(bias, precision)
+        self.kernel = self.frozen(weight.T, precision)
+        self.negative_bias = self.frozen(-bias, precision)
 
     @classmethod
     def load(cls, checkpoint: Checkpoint) -> "Dense":
@@ -32,7 +33,12 @@ class Dense(Pretrained):
         return cls(weight.reshape(len(weight), -1), checkpoint["bias"], checkpoint.precision)
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        return tf.nn.bias_add(tf.matmul(tf.cast(x, self.kernel.dtype), self.kernel), self.bias)
+        products = tf.matmul(tf.cast(x, self.kernel.dtype), self.kernel)
+        # oneDNN fuses a sum into the product. That pays in half precision, but in float32 it
+        # takes another kernel, up to half as fast with AVX2. A difference is left alone.
+        if self.kernel.dtype == "float32":
+            return products - self.negative_bias
+        return tf.nn.bias_add(products, -self.negative_bias)
 
 
 class ConvRelu(Pretrained):

@@ -2,14 +2,20 @@
 
 import tensorflow as tf
 
-from tf_sglstm.encoders.hub import keras_hub_model
+from tf_sglstm.encoders.hub import MODEL_FILES, weights_folder
 from tf_sglstm.encoders.spec import IMAGENET_DEVIATION, IMAGENET_MEAN, EncoderSpec, Network
 
 REPOSITORY = "timm/resnet50.a1_in1k"
 
 
 def _build(weights: str, precision: str = "float32") -> Network:
-    model = keras_hub_model("ImageClassifier", REPOSITORY, weights, precision, preprocessor=None)
+    import keras_hub
+
+    model = keras_hub.models.ImageClassifier.from_preset(
+        str(weights_folder(REPOSITORY, MODEL_FILES, weights)),
+        dtype=precision if precision == "float32" else f"mixed_{precision}",
+        preprocessor=None,
+    )
 
     def network(pixels: tf.Tensor) -> dict[str, tf.Tensor]:
         maps = model.backbone((pixels - IMAGENET_MEAN) / IMAGENET_DEVIATION, training=False)

@@ -9,70 +9,26 @@ from tf_sglstm.encoders.hub import Checkpoint
 from tf_sglstm.encoders.layers import Dense, Pretrained
 from tf_sglstm.encoders.siglip_text import REPOSITORY, TEXT_LENGTH, siglip_folder
 from tf_sglstm.encoders.spec import EncoderSpec
+from tf_sglstm.encoders.transformer import Attention, Block, FeedForward, LayerNorm
 
 IMAGE_SIZE = 224
 
 
-class LayerNorm(Pretrained):
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        super().__init__()
-        self.scale, self.offset = self.frozen(checkpoint["weight"]), self.frozen(checkpoint["bias"])
-
-    def call(self, x: tf.Tensor) -> tf.Tensor:
-        mean, variance = tf.nn.moments(x, -1, keepdims=True)
-        return tf.nn.batch_normalization(x, mean, variance, self.offset, self.scale, 1e-6)
+def _feed_forward(checkpoint: Checkpoint) -> FeedForward:
+    widen, narrow = (Dense.load(checkpoint.under(name)) for name in ("fc1", "fc2"))
+    return FeedForward(widen, narrow, lambda x: tf.nn.gelu(x, approximate=True))
 
 
-class FeedForward(Pretrained):
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        super().__init__()
-        self.widen = Dense.load(checkpoint.under("fc1"))
-        self.narrow = Dense.load(checkpoint.under("fc2"))
-
-    def call(self, x: tf.Tensor) -> tf.Tensor:
-        return tf.cast(self.narrow(tf.nn.gelu(self.widen(x), approximate=True)), tf.float32)
-
-
-class Attention(Pretrained):
-    """Its inputs are flat, [items * tokens, width], so that oneDNN fuses each product's bias."""
-
-    def __init__(self, query: Dense, key: Dense, value: Dense, output: Dense, heads: int) -> None:
-        super().__init__()
-        self.query, self.key, self.value, self.join = query, key, value, output
-        self.heads = heads
-
-    def call(self, x: tf.Tensor, memory: tf.Tensor, *, queries: int, keys: int) -> tf.Tensor:
-        width = x.shape[-1]
-        depth = width // self.heads
-
-        def by_head(flat: tf.Tensor, tokens: int) -> tf.Tensor:  # [items, heads, tokens, depth]
-            return tf.transpose(tf.reshape(flat, [-1, tokens, self.heads, depth]), [0, 2, 1, 3])
-
-        query, key = by_head(self.query(x), queries), by_head(self.key(memory), keys)
-        shares = tf.nn.softmax(tf.matmul(query, key, transpose_b=True) * depth**-0.5)
-        mixed = tf.matmul(shares, by_head(self.value(memory), keys))
-        joined = self.join(tf.reshape(tf.transpose(mixed, [0, 2, 1, 3]), [-1, width]))
-        return tf.cast(joined, tf.float32)
-
-
-class Block(Pretrained):
-    def __init__(self, checkpoint: Checkpoint, heads: int) -> None:
-        super().__init__()
-        query, key, value, output = (
-            Dense.load(checkpoint.under(f"self_attn.{part}_proj")) for part in "q k v out".split()
-        )
-        self.attention = Attention(query, key, value, output, heads)
-        self.first_norm = LayerNorm(checkpoint.under("layer_norm1"))
-        self.second_norm = LayerNorm(checkpoint.under("layer_norm2"))
-        self.feed_forward = FeedForward(checkpoint.under("mlp"))
-
-    def call(self, x: tf.Tensor, *, tokens: int, last_only: bool = False) -> tf.Tensor:
-        """With `last_only`, only each item's last token is computed."""
-        memory = self.first_norm(x)
-        wanted = slice(tokens - 1, None, tokens)
-        x, asking = (x[wanted], memory[wanted]) if last_only else (x, memory)
-        x += self.attention(asking, memory, queries=1 if last_only else tokens, keys=tokens)
-        return x + self.feed_forward(self.second_norm(x))
+def _block(checkpoint: Checkpoint, heads: int) -> Block:
+    query, key, value, output = (
+        Dense.load(checkpoint.under(f"self_attn.{part}_proj")) for part in "q k v out".split()
+    )
+    return Block(
+        LayerNorm(checkpoint.under("layer_norm1")),
+        Attention(query, key, value, output, heads),
+        LayerNorm(checkpoint.under("layer_norm2")),
+        _feed_forward(checkpoint.under("mlp")),
+    )
 
 
 def _open(weights: str, tower: str, precision: str) -> tuple[Checkpoint, int, int]:
@@ -90,7 +46,9 @@ class PhotoTower(Pretrained):
         self.patch = checkpoint["embeddings.patch_embedding.weight"].shape[-1]
         self.embed = Dense.load(checkpoint.under("embeddings.patch_embedding"))
         self.positions = self.frozen(checkpoint["embeddings.position_embedding.weight"])
-        self.blocks = [Block(checkpoint.under(f"encoder.layers.{i}"), heads) for i in range(blocks)]
+        self.blocks = [
+            _block(checkpoint.under(f"encoder.layers.{i}"), heads) for i in range(blocks)
+        ]
         self.norm = LayerNorm(checkpoint.under("post_layernorm"))
         # The head pools the patches by attending to them from one learned query.
         self.probe = self.frozen(checkpoint["head.probe"][0])
@@ -99,7 +57,7 @@ class PhotoTower(Pretrained):
         output = Dense.load(checkpoint.under("head.attention.out_proj"))
         self.pool = Attention(query, key, value, output, heads)
         self.head_norm = LayerNorm(checkpoint.under("head.layernorm"))
-        self.head = FeedForward(checkpoint.under("head.mlp"))
+        self.head = _feed_forward(checkpoint.under("head.mlp"))
 
     def call(self, pixels: tf.Tensor) -> dict[str, tf.Tensor]:
         tokens, width = self.positions.shape
@@ -125,7 +83,9 @@ class TextTower(Pretrained):
         checkpoint, blocks, heads = _open(weights, "text", precision)
         self.embedding = self.frozen(checkpoint["embeddings.token_embedding.weight"])
         self.positions = self.frozen(checkpoint["embeddings.position_embedding.weight"])
-        self.blocks = [Block(checkpoint.under(f"encoder.layers.{i}"), heads) for i in range(blocks)]
+        self.blocks = [
+            _block(checkpoint.under(f"encoder.layers.{i}"), heads) for i in range(blocks)
+        ]
         self.norm = LayerNorm(checkpoint.under("final_layer_norm"))
         self.head = Dense.load(checkpoint.under("head"))
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tf_sglstm.layers.linear import Function, ProductLayer, product, register
+from tf_sglstm.layers.linear import Function, ProductLayer, plus_bias, product, register
 from tf_sglstm.layers.packing import Rows, States, endings, ragged_loop, step_array
 
 
@@ -35,7 +35,7 @@ class GRUCell(ProductLayer):
         kernel, *recurrent = map(self.read, (self.kernel, self.gate_kernel, self.candidate_kernel))
 
         def step(inputs: Rows, states: States, parents: tf.Tensor | None = None) -> Any:
-            sums = inputs.map(lambda e: tf.nn.bias_add(product(e, kernel), self.bias))
+            sums = inputs.map(lambda e: plus_bias(product(e, kernel), self.bias))
             h = self._gates(sums, states[0], *recurrent)[0]
             return h, [h]
 
@@ -46,7 +46,7 @@ class GRUCell(ProductLayer):
 
     def unroll(self, inputs: tf.Tensor, sizes: tf.Tensor, states: States) -> tf.Tensor:
         """h_t for packed inputs [words, width], as `PeepholeLSTMCell.unroll`."""
-        sums = tf.nn.bias_add(product(inputs, self.read(self.kernel)), self.bias)
+        sums = plus_bias(product(inputs, self.read(self.kernel)), self.bias)
 
         @tf.custom_gradient
         def run(sums: tf.Tensor, h: tf.Tensor, *kernels: tf.Tensor) -> Any:

@@ -20,6 +20,11 @@ def product(inputs: tf.Tensor, kernel: tf.Tensor, **transposes: bool) -> tf.Tens
     return tf.cast(tf.matmul(tf.cast(inputs, kernel.dtype), kernel, **transposes), tf.float32)
 
 
+def plus_bias(products: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+    """The extra axis keeps oneDNN from fusing the sum, which takes a slower kernel in float32."""
+    return tf.squeeze(tf.expand_dims(products, 0) + bias, 0)
+
+
 def bind_product(kernel: tf.Tensor) -> Function:
     """`product` with one kernel, for a loop to call on a few rows at a time.
 
@@ -68,7 +73,7 @@ class Linear(ProductLayer):
 
     def bind(self) -> Function:
         times_kernel = bind_product(self.read(self.kernel))
-        return lambda inputs: times_kernel(inputs) + self.bias
+        return lambda inputs: plus_bias(times_kernel(inputs), self.bias)
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        return tf.nn.bias_add(product(inputs, self.read(self.kernel)), self.bias)
+        return plus_bias(product(inputs, self.read(self.kernel)), self.bias)

@@ -5,7 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_sglstm.layers.linear import Function, ProductLayer, bind_product, product, register
+from tf_sglstm.layers.linear import (
+    Function,
+    ProductLayer,
+    bind_product,
+    plus_bias,
+    product,
+    register,
+)
 from tf_sglstm.layers.packing import Rows, States, endings, ragged_loop, step_array
 
 
@@ -53,7 +60,8 @@ class PeepholeLSTMCell(ProductLayer):
         peepholes = tf.unstack(self.peepholes)
 
         def step(inputs: Rows, states: States, parents: tf.Tensor | None = None) -> Any:
-            sums = inputs.map(lambda e: W_e(e) + self.bias) + Rows(states[0], parents).map(W_h)
+            sums = inputs.map(lambda e: plus_bias(W_e(e), self.bias))
+            sums += Rows(states[0], parents).map(W_h)
             gates = self._gates(sums, states[1], peepholes)
             h = gates.o * gates.shown
             return h, [h, gates.C]
@@ -61,7 +69,7 @@ class PeepholeLSTMCell(ProductLayer):
         return step
 
     def call(self, inputs: tf.Tensor, states: States) -> tuple[tf.Tensor, States]:
-        sums = tf.nn.bias_add(product(inputs, self.read(self.kernel)), self.bias)
+        sums = plus_bias(product(inputs, self.read(self.kernel)), self.bias)
         sums += product(states[0], self.read(self.recurrent_kernel))
         gates = self._gates(sums, states[1], tf.unstack(self.peepholes))
         h = gates.o * gates.shown
@@ -69,7 +77,7 @@ class PeepholeLSTMCell(ProductLayer):
 
     def unroll(self, inputs: tf.Tensor, sizes: tf.Tensor, states: States) -> tf.Tensor:
         """h_t for packed inputs [words, width]. Only the product with h is left in the loop."""
-        sums = tf.nn.bias_add(product(inputs, self.read(self.kernel)), self.bias)
+        sums = plus_bias(product(inputs, self.read(self.kernel)), self.bias)
 
         @tf.custom_gradient
         def run(

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_sglstm.layers.linear import Function, ProductLayer, product, register
+from tf_sglstm.layers.linear import Function, ProductLayer, plus_bias, product, register
 
 
 @register
@@ -38,12 +38,12 @@ class TiedSoftmax(ProductLayer):
         return self.read(self.W_e if self.tied else self.kernel)
 
     def bind(self) -> Function:
-        """Transposing once pays over a loop. `identity_n` keeps oneDNN from a slower fusion."""
+        """Transposing once pays over a loop."""
         kernel = tf.transpose(self._kernel())
-        return lambda inputs: tf.identity_n([product(inputs, kernel)])[0] + self.bias
+        return lambda inputs: plus_bias(product(inputs, kernel), self.bias)
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        return tf.nn.bias_add(product(inputs, self._kernel(), transpose_b=True), self.bias)
+        return plus_bias(product(inputs, self._kernel(), transpose_b=True), self.bias)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "emb_size": self.emb_size, "tied": self.tied}
