@@ -12,7 +12,9 @@ from PIL import Image, PngImagePlugin
 import tf_sglstm
 from tf_sglstm import Captioner, InputError
 from tf_sglstm.captioning import graph_photos
+from tf_sglstm.encoders.encoder import Encoder
 from tf_sglstm.encoders.photos import load_photo
+from tf_sglstm.encoders.settings import EncoderSettings
 
 LONG = "here we can see a {} sky high above a wide {} field."
 
@@ -149,6 +151,12 @@ def test_a_strangers_folder_runs_no_code_and_damage_is_named(
 def test_the_models_in_the_package_are_small(name, most):
     folder = Path(tf_sglstm.__file__).parent / name
     assert 1e6 < sum(path.stat().st_size for path in folder.iterdir()) < most
+
+
+def test_dinov2_gives_the_features_that_released_folders_hold(shared):
+    manifest = json.loads((Path(tf_sglstm.__file__).parent / "pretrained/model.json").read_text())
+    found = Encoder(EncoderSettings("dinov2-small")).identity.fingerprint
+    assert found == pytest.approx(manifest["encoder"]["fingerprint"], abs=0.02)
 
 
 def test_naming_dinov2_gives_the_flickr8k_model_which_tells_dogs_from_people(shared):
