@@ -8,15 +8,19 @@ from tf_sglstm.encoders.hub import Checkpoint
 from tf_sglstm.encoders.layers import Dense, Pretrained
 
 
+def layer_norm(x: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor, epsilon: float) -> tf.Tensor:
+    centred = x - tf.reduce_mean(x, -1, keepdims=True)
+    variance = tf.reduce_mean(tf.square(centred), -1, keepdims=True)
+    return tf.nn.bias_add(centred * tf.math.rsqrt(variance + epsilon) * scale, offset)
+
+
 class LayerNorm(Pretrained):
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
         self.scale, self.offset = self.frozen(checkpoint["weight"]), self.frozen(checkpoint["bias"])
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        centred = x - tf.reduce_mean(x, -1, keepdims=True)
-        variance = tf.reduce_mean(tf.square(centred), -1, keepdims=True)
-        return tf.nn.bias_add(centred * tf.math.rsqrt(variance + 1e-6) * self.scale, self.offset)
+        return layer_norm(x, self.scale, self.offset, 1e-6)
 
 
 class FeedForward(Pretrained):

@@ -8,7 +8,6 @@ from tf_sglstm.data.pipeline import Inputs
 from tf_sglstm.layers.dropout import Dropout
 from tf_sglstm.layers.linear import Function, Linear
 from tf_sglstm.layers.multimodal import GuidingInput, Multimodal
-from tf_sglstm.layers.packing import Rows
 from tf_sglstm.models.base import Shapes, State
 from tf_sglstm.models.recurrent import RecurrentModel
 from tf_sglstm.models.registry import GUIDE_VECTOR
@@ -95,7 +94,9 @@ class NIC(RecurrentModel):
         return self.add_projection(self.settings.rnn_size)
 
     def condition(self, photo: tf.Tensor, inputs: Inputs) -> State:
-        _, states = self.bind_cells()(Rows(self.W_v(photo)), self.zero_states(photo))
+        h, states = self.W_v(photo), self.zero_states(photo)
+        for index, cell in enumerate(self.cells):
+            h, states[index] = cell(h, states[index])
         return State(photo[:, :1], states)  # The context is unused.
 
     def bind_output(self, dropout: Dropout) -> Function:

@@ -100,7 +100,7 @@ class RecurrentModel(CaptionModel):
     def bind_cells(self) -> Function:
         steps = [cell.bind() for cell in self.cells]
 
-        def step(inputs: Rows, states: list[States], parents: tf.Tensor | None = None) -> Any:
+        def step(inputs: Rows, states: list[States], parents: tf.Tensor) -> Any:
             states = list(states)
             for index, cell in enumerate(steps):
                 h, states[index] = cell(inputs, states[index], parents)

@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sglstm.data.pipeline import Batch, Inputs
+from tf_sglstm.encoders.transformer import layer_norm
 from tf_sglstm.layers.copying import Copyable, CopyBonus, add_bonuses
 from tf_sglstm.layers.dropout import Dropout
 from tf_sglstm.layers.linear import Function, Linear
@@ -53,11 +54,7 @@ class LayerNorm(keras.layers.LayerNormalization):
     """Keras's weights, without its product of a column and a row, which is slow on a CPU."""
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        centred = x - tf.reduce_mean(x, -1, keepdims=True)
-        variance = tf.reduce_mean(tf.square(centred), -1, keepdims=True)
-        return tf.nn.bias_add(
-            centred * tf.math.rsqrt(variance + self.epsilon) * self.gamma, self.beta
-        )
+        return layer_norm(x, self.gamma, self.beta, self.epsilon)
 
 
 class Attention(keras.layers.Layer):
