@@ -17,18 +17,21 @@ setup(
     packages=[*find_packages(include=["tf_sglstm*"]), "tf_sglstm.flags"],
     package_dir={"tf_sglstm.flags": "flags"},
     package_data={
-        "tf_sglstm": ["builtin/*", "pretrained/*", "templates/*", "review/static/*", "text/*.txt"],
+        "tf_sglstm": ["builtin/*", "templates/*", "review/static/*", "text/*.txt"],
         "tf_sglstm.flags": ["*.flags"],
     },
     install_requires=(HERE / "requirements/ranges.txt").read_text().splitlines(),
     extras_require={
         "beam": ["apache-beam>=2.79,<3"],
+        "build": ["inflect>=7,<8"],
         "gpu": ["tensorflow[and-cuda]"],
         "peer": ["num2words", "timm", "torch>=2.13", "transformers"],
         "test": [
             "apache-beam",
+            "datasets",
             "hypothesis",
             "import-linter",
+            "inflect",
             "mypy",
             "playwright",
             "pytest",

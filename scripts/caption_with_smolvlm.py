@@ -1,45 +1,43 @@
-"""Captions a listing's first test photos with SmolVLM-256M. Needs torch and transformers.
+"""Captions a listing's test photos with SmolVLM-500M. Needs the `peer` extra.
 
-    python scripts/caption_with_smolvlm.py LISTING OUTPUT.json [--photos=100] [--split=val]
+    python scripts/caption_with_smolvlm.py LISTING.jsonl OUTPUT.jsonl [--kinds bird dish]
 
-It sees one 512-pixel tile. Its stock opening is cut, which raises its score, as is all after its
-first sentence. `measure_built_in.py --peer` scores the output.
+It sees one 512-pixel tile, in bfloat16. OUTPUT gets each whole answer, and the same command
+resumes. `measure_built_in.py --peer` scores it.
 """
 
 import argparse
 import json
-import re
-import time
 from pathlib import Path
 
-from tf_sglstm.benchmark.smolvlm import PROMPT, SmolVlm
+from tf_sglstm.benchmark.smolvlm import SmolVlm
 
-OPENING = re.compile(
-    r"^(in (this|the) (image|picture|photo),? (we can see|i can see|there (is|are))?"
-    r"|(this|the) (image|picture|photo) (shows|depicts|features|is of))\s*",
-    re.IGNORECASE,
-)
+REPOSITORY = "HuggingFaceTB/SmolVLM-500M-Instruct"
+BATCH_SIZE, MOST_TOKENS = 8, 40
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("listing", type=Path)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--photos", type=int, default=100)
-    parser.add_argument("--split", default="test")
-    parser.add_argument("--prompt", default=PROMPT)
-    options = parser.parse_args()
-    rows = map(json.loads, options.listing.read_bytes().splitlines())
-    names = [row["image"] for row in rows if row["split"] == options.split][: options.photos]
-
-    model = SmolVlm(options.prompt)
-    results, began = [], time.process_time()
-    for name in names:
-        [whole] = model([options.listing.parent / name])
-        caption = OPENING.sub("", whole.strip()).partition(". ")[0]
-        results.append({"file_name": name, "caption": caption, "whole": whole})
-    options.output.write_text(json.dumps(results, indent=1))
-    print(f"{(time.process_time() - began) / len(names):.1f} s of processor time a photo.")
+    parser.add_argument("--kinds", nargs="+", help="Only the rows whose `kind` is one of these.")
+    given = parser.parse_args()
+    given.output.touch()
+    done = {json.loads(line)["file_name"] for line in given.output.read_bytes().splitlines()}
+    names = [
+        row["image"]
+        for row in map(json.loads, given.listing.read_bytes().splitlines())
+        if row["split"] == "test"
+        and row["image"] not in done
+        and (not given.kinds or row["kind"] in given.kinds)
+    ]
+    model = SmolVlm(REPOSITORY, "bfloat16", MOST_TOKENS)
+    for start in range(0, len(names), BATCH_SIZE):
+        batch = names[start : start + BATCH_SIZE]
+        answers = model([given.listing.parent / name for name in batch])
+        with given.output.open("a") as file:
+            for name, answer in zip(batch, answers, strict=True):
+                print(json.dumps({"file_name": name, "caption": answer.strip()}), file=file)
 
 
 if __name__ == "__main__":

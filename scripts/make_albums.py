@@ -1,6 +1,6 @@
 """Makes the simulated inputs of the `guidance` preset from Flickr8k.
 
-    python scripts/make_albums.py FLICKR8K OUT --uploads=FILE --data_dir=DIR
+    python -m scripts.make_albums FLICKR8K OUT --uploads=FILE --data_dir=DIR
 
 OUT/albums.jsonl gives every photo one description. Some photos are in albums that look alike, share
 one long description, and span the splits, as FlickrNYC's do. OUT/true.jsonl has each photo's first
@@ -13,8 +13,7 @@ import random
 from collections import defaultdict
 from pathlib import Path
 
-from make_noise import lookalike_albums, uploads, words
-
+from scripts.make_noise import lookalike_albums, uploads, words
 from tf_sglstm.corpus.readers import read_annotations
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.data.folder import DataFolder

@@ -1,81 +1,100 @@
-"""Scores a model on a data folder of COCO's photos, without text, with its own and with another's.
+"""Measures the built-in model, or another captioner's results, on the public test photos.
 
-    python scripts/measure_built_in.py DATA_DIR [--model_dir=DIR] [--split=val] [--peer=FILE]
+    python -m scripts.measure_built_in DATA OUT [--split=val] [--peer] [--limit=N] [caption flags]
 
-A photo's text is simulated: three content words of each reference in turn. The others score it.
-With --peer, another captioner's results, it compares the two on the photos in that file instead.
+DATA holds the folders that the model's card lists. The captions go into OUT, one file a folder, and
+those that are there already are only scored. With --peer they are another model's raw answers.
 """
 
 import argparse
-import random
+import json
+import runpy
+import subprocess
+import sys
 from pathlib import Path
-
-from measure_fit import subjects
+from typing import Any
 
 from tf_sglstm.captioning.manifest import BUILT_IN
-from tf_sglstm.captioning.model_folder import load_model
-from tf_sglstm.corpus.photo import reference_texts
-from tf_sglstm.data.folder import DataFolder
-from tf_sglstm.evaluation.intervals import intervals, paired_test
-from tf_sglstm.evaluation.metrics import Scorer, Tally
+from tf_sglstm.captioning.server_writer import trimmed
+from tf_sglstm.concepts.bank import Bank
+from tf_sglstm.evaluation.intervals import intervals
+from tf_sglstm.evaluation.metrics import Scorer
 from tf_sglstm.evaluation.results import read_results
-from tf_sglstm.pretraining.simulated_text import few_words
 
-References = list[list[str]]
-
-
-def show_scores(name: str, captions: list[str], references: References) -> None:
-    tally = Scorer(references).tally(captions, ["Bleu_4", "CIDEr"])
-    for metric, (low, high) in intervals([tally]).items():
-        print(f"{name}: {metric} {tally.scores()[metric]:.3f} ({low:.3f} to {high:.3f})")
-    pairs = zip(captions, references, strict=True)
-    invented = sum(not subjects(caption) <= subjects(" ".join(own)) for caption, own in pairs)
-    print(f"{name}: {invented} of {len(captions)} name a person or a dog that no reference names.")
+Rows = list[dict[str, Any]]
+LISTINGS = {
+    "things": "labels",
+    "coco": "captions",
+    "web_images": "captions",
+    "wikipedia": "captions",
+}
 
 
-def cider(captions: list[str], scorer: Scorer) -> Tally:
-    return scorer.tally(captions, ["CIDEr"])
+def landmarks_in(caption: str, bank: Bank) -> list[str]:
+    named = (bank.concepts[mention.concept] for mention in bank.mentions(caption))
+    return [concept.name for concept in named if concept.is_proper and concept.name in caption]
 
 
-def show_gain(name: str, first: list[Tally], second: list[Tally]) -> None:
-    test = paired_test(first, second)["CIDEr"]
-    low, high = test["interval"]
-    print(f"{name}: CIDEr {test['difference']:+.3f} ({low:+.3f} to {high:+.3f})")
+def show_things(found: Rows, rows: Rows, folder: Path, bank: Bank) -> None:
+    scoring = runpy.run_path(str(folder / "score.py"))
+    print("things:", json.dumps(scoring["score"](found, rows)))
+    pairs = [
+        (own, row, scoring["judge"](own["caption"], row))
+        for own, row in zip(found, rows, strict=True)
+    ]
+    animals = [
+        (own, marks)
+        for own, row, marks in pairs
+        if row["kind"] == "thing" and "wrong animal" in marks
+    ]
+    sure = sum(marks["wrong animal"] and own.get("fit", 0) > 0.5 for own, marks in animals)
+    print(f"things: {sure} of {len(animals)} animals get a wrong animal with a fit over .5")
+    places = [(own, marks) for own, row, marks in pairs if row["kind"] == "landmark"]
+    other = sum(
+        bool(landmarks_in(own["caption"], bank)) and not marks["named"] for own, marks in places
+    )
+    print(f"things: {other} of {len(places)} landmarks get another's name")
+
+
+def show_cider(name: str, found: Rows, rows: Rows, bank: Bank) -> None:
+    references = [row.get("captions") or [row["alt"]] for row in rows]
+    tally = Scorer(references).tally([own["caption"] for own in found], ["CIDEr"])
+    low, high = intervals([tally])["CIDEr"]
+    print(f"{name}: CIDEr {tally.scores()['CIDEr']:.3f} ({low:.3f} to {high:.3f}) on {len(rows)}")
+    if name == "coco":
+        named = {
+            own["file_name"]: each for own in found if (each := landmarks_in(own["caption"], bank))
+        }
+        print(f"{name}: landmarks are named in {named}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data_dir", type=Path)
-    parser.add_argument("--model_dir", type=Path, default=BUILT_IN)
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("out", type=Path)
     parser.add_argument("--split", default="test")
-    parser.add_argument("--peer", type=Path)
-    options = parser.parse_args()
-    data, model = DataFolder(options.data_dir), load_model(options.model_dir)
-    rows = read_results(options.peer) if options.peer else []
-    peer = {row["file_name"]: row["caption"] for row in rows}
-    photos = [photo for photo in data.held_out(options.split) if not peer or photo.name in peer]
-    features, references = {"pooled": data.features(photos)}, reference_texts(photos)
-
-    def captions(texts: list[str] | None) -> list[str]:
-        return [each.caption for each in model.caption(features, own_texts=texts)]
-
-    plain = captions(None)
-    show_scores("The model", plain, references)
-    if peer:
-        theirs = [peer[photo.name] for photo in photos]
-        show_scores("The peer", theirs, references)
-        scorer = Scorer(references)
-        show_gain("The model's lead", [cider(plain, scorer)], [cider(theirs, scorer)])
-        return
-    draw, without, fitting, foreign = random.Random(0), [], [], []
-    for turn in range(min(map(len, references))):
-        words = [" ".join(few_words(own[turn], 3, draw)) for own in references]
-        others = Scorer([own[:turn] + own[turn + 1 :] for own in references])
-        without.append(cider(plain, others))
-        fitting.append(cider(captions(words), others))
-        foreign.append(cider(captions(words[1:] + words[:1]), others))
-    show_gain("With its own words", fitting, without)
-    show_gain("With another photo's", foreign, without)
+    parser.add_argument("--sets", default=",".join(LISTINGS))
+    parser.add_argument("--limit", type=int)
+    parser.add_argument("--peer", action="store_true")
+    given, flags = parser.parse_known_args()
+    bank = Bank.load(BUILT_IN)
+    for name in given.sets.split(","):
+        folder, output = given.data / name, given.out / f"{name}.jsonl"
+        rows = list(map(json.loads, (folder / f"{LISTINGS[name]}.jsonl").read_bytes().splitlines()))
+        rows = [row for row in rows if row["split"] == given.split][: given.limit]
+        if not (output.exists() or given.peer):
+            command = [sys.executable, "-m", "tf_sglstm.bin.caption", f"--output={output}", *flags]
+            photos = [str(folder / row["image"]) for row in rows]
+            subprocess.run([*command, *photos], check=True, stdout=subprocess.DEVNULL)
+        by_name = {Path(own["file_name"]).name: own for own in read_results(output)}
+        rows = [row for row in rows if Path(row["image"]).name in by_name]
+        found = [by_name[Path(row["image"]).name] for row in rows]
+        if given.peer:
+            found = [own | {"caption": trimmed(own["caption"])} for own in found]
+        if name == "things":
+            show_things(found, rows, folder, bank)
+        else:
+            show_cider(name, found, rows, bank)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Corrects captions in sglstm-review, retrains, and counts the corrections that the model follows.
 
-    python scripts/measure_corrections.py LISTING NEW_FOLDER [--count=20]
+    python -m scripts.measure_corrections LISTING NEW_FOLDER [--count=20]
 
 LISTING is JSON Lines of `image` and `description`. Its first descriptions stand in for a person's
 corrections. As many photos again are left alone, to show what retraining does to other captions.
@@ -13,8 +13,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from measure_review import request, serving
-
+from scripts.measure_review import request, serving
 from tf_sglstm import Captioner
 from tf_sglstm.text.tokens import words_of
 
@@ -27,8 +26,7 @@ def correct_and_retrain(address: str, corrections: dict[str, str]) -> None:
 
     wait()
     for name, text in corrections.items():
-        found = request(address, f"api/photos?mode=name&query={name}")["photos"]
-        seen = {photo["id"]: photo["caption"] for photo in found}
+        seen = dict.fromkeys(request(address, f"api/search?mode=name&query={name}")["ids"])
         request(address, "api/change", {"action": "edit", "seen": seen, "text": text})
     request(address, "api/retrain", {})
     print("Retraining:", wait()["state"])
@@ -51,7 +49,9 @@ def main() -> None:
         correct_and_retrain(address, corrections)
 
     model, followed = options.folder / ".sglstm-review/models/robust", 0
-    for photo, caption in zip(photos, Captioner.load(model).caption(photos), strict=True):
+    for photo, caption in zip(
+        photos, Captioner.load(model, edits=False).caption(photos), strict=True
+    ):
         wanted = corrections.get(photo.name, "")
         followed += bool(wanted) and words_of(caption) == words_of(wanted)
         print(photo.name, caption, wanted, sep="\t")

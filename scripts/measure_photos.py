@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import tf_sglstm
-from tf_sglstm.corpus.locate import find_photos
+from tf_sglstm.corpus.folders import find_photos
 from tf_sglstm.data.extraction import PhotoExtractor, extract
 from tf_sglstm.data.store import FeatureStore
 from tf_sglstm.encoders.encoder import BATCH_SIZE, Encoder

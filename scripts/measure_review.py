@@ -22,10 +22,15 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from tf_sglstm import Captioner
+from tf_sglstm.collection import database
+from tf_sglstm.collection.photos import known_photos
+from tf_sglstm.evaluation.results import Caption
 from tf_sglstm.review import listing, tables
 from tf_sglstm.review.project import Project
-from tf_sglstm.review.refresh import SAVE_CAPTION, Refresher
+from tf_sglstm.review.refresh import SAVE_CAPTION, caption_row
 from tf_sglstm.review.settings import ReviewSettings
+from tf_sglstm.storage import hashing
 
 WORDS = "a a a the on in dog man beach runs red small two water street tree".split()
 WORDS += [f"word{number}" for number in range(30)]
@@ -44,13 +49,14 @@ def make(folder: Path, count: int) -> None:
         path.with_suffix(".txt").write_text(text)
     project = Project.of_photos(folder, None, ReviewSettings())
     tables.create(project.database, project.photo_folder)
-    listing.update_listing(project, photos := listing.all_photos(project), {})
-    stamp = Refresher(project).stamp
-    with tables.writing(project.database) as own:
-        for photo in photos:
+    listing.update_listing(project)
+    fingerprint = Captioner(project.setup()).model.fingerprint
+    with database.writing(project.database) as own:
+        for photo in (photos := known_photos(own)):
             caption, *others = (" ".join(rng.choices(WORDS, k=9)) for _ in range(4))
-            values = (caption, -5, rng.random(), json.dumps(others), None)
-            own.execute(SAVE_CAPTION, (photo.id, f"{stamp} {photo.key}", *values))
+            made_from = hashing.digest([fingerprint, photo.content, None])
+            found = Caption(caption, -5, fit=rng.random())
+            own.execute(SAVE_CAPTION, caption_row(photo.id, made_from, found, others))
             embedding = vectors.standard_normal(768).astype(np.float16).tobytes()
             own.execute("insert into siglip values (?, ?)", (photo.id, embedding))
         tables.lay_over(own, [photo.id for photo in photos])
@@ -70,7 +76,9 @@ def serving(folder: Path) -> Iterator[str]:
 
 def request(address: str, path: str, body: Any = None) -> Any:
     content = None if body is None else json.dumps(body).encode()
-    asked = urllib.request.Request(address + path, content, {"Content-Type": "application/json"})
+    base, _, token = address.partition("?")
+    url = f"{base}{path}{'&' if '?' in path else '?'}{token}"
+    asked = urllib.request.Request(url, content, {"Content-Type": "application/json"})
     with WITHOUT_PROXY.open(asked) as reply:
         return json.load(reply) if path.startswith("api") else reply.read()
 
@@ -87,32 +95,20 @@ def measure(address: str, began: float) -> None:
         print(f"{name}: median {statistics.median(times):,.0f} ms, slowest {max(times):,.0f}")
 
     ask("")
-    first = ask("api/photos")
-    print(f"Command to first page of {first['count']:,}: {time.perf_counter() - began:.2f} s")
+    ids = ask("api/search")["ids"]
+    ask("api/details", {"ids": ids[:24]})
+    print(f"Command to first page of {len(ids):,}: {time.perf_counter() - began:.2f} s")
     while ask("api/status")["job"]["state"] == "running":  # It looks for new photos.
         time.sleep(0.5)
-    photos, last = first["photos"], first["count"] // first["page_size"]
-    for query in (
-        "page=0",
-        f"page={last}",
-        "state=unreviewed",
-        "state=edited",
-        "query=dog",
-        "query=a",
-        "mode=name&query=G_777",
-    ):
-        show(query, lambda _, query=query: ask(f"api/photos?{query}"))  # type: ignore[misc]
-    show("a photo", lambda n: ask(f"photo/{photos[n]['id']}"))
-    show(
-        "approve",
-        lambda n: ask(
-            "api/change", {"action": "approve", "seen": {photos[n]["id"]: photos[n]["caption"]}}
-        ),
-    )
-    show("undo", lambda _: ask("api/change", {"action": "undo"}))
-    show("the first search by content", lambda _: ask("api/photos?mode=content&query=sea"), 1)
-    show("a later one", lambda n: ask(f"api/photos?mode=content&query=dog+{n}"))
-    show("approve all", lambda _: ask("api/change", {"action": "approve", "view": {}}), 1)
+    show("a page", lambda n: ask("api/details", {"ids": ids[24 * n :][:24]}))
+    for query in ("state=all", "state=edited", "query=dog", "query=a", "mode=name&query=G_777"):
+        show(query, lambda _, query=query: ask(f"api/search?{query}"))  # type: ignore[misc]
+    show("a photo", lambda n: ask(f"photo/{ids[n]}"))
+    show("approve", lambda n: ask("api/change", {"action": "approve", "seen": {ids[n]: None}}))
+    show("the first search by content", lambda _: ask("api/search?mode=content&query=sea"), 1)
+    show("a later one", lambda n: ask(f"api/search?mode=content&query=dog+{n}"))
+    everything = {"action": "approve", "seen": dict.fromkeys(ids)}
+    show("approve all", lambda _: ask("api/change", everything), 1)
 
 
 def main() -> None:

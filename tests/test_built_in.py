@@ -18,6 +18,8 @@ from conftest import (
 )
 from hypothesis import given
 from hypothesis import strategies as st
+from tf_sglstm.pretraining import train
+from tf_sglstm.pretraining.pseudo_photos import PseudoPhotos
 
 from tf_sglstm import Captioner, InputError
 from tf_sglstm.captioning.manifest import Adaptation, ModelManifest
@@ -30,8 +32,6 @@ from tf_sglstm.experiments.layout import WorkFolder
 from tf_sglstm.guidance.own_text import OwnText
 from tf_sglstm.layers.copying import CopyBonus, add_bonuses
 from tf_sglstm.models.settings import ModelSettings
-from tf_sglstm.pretraining import train
-from tf_sglstm.pretraining.pseudo_photos import PseudoPhotos
 from tf_sglstm.review.project import Project
 from tf_sglstm.review.settings import ReviewSettings
 from tf_sglstm.text.tokenizers import SubwordTokenizer

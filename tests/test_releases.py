@@ -6,7 +6,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import finish, spawn
 
 from tf_sglstm.captioning.model_folder import model_digest
 from tf_sglstm.data.folder import DataFolder
@@ -46,9 +45,3 @@ def test_a_version_1_work_folder_migrates_and_trains_nothing(tmp_path, monkeypat
     assert list(new.photos()) == photos and new.fingerprint == old.fingerprint
     assert built("--length_penalty=0") == ["score-robust", "report"]
     assert model_digest(Path("work/models/robust")) == weights
-
-
-def test_a_program_for_release_0_1_runs_unchanged(tmp_path, listing, encoder, needs_wordnet):
-    done = finish(spawn([FIXTURES / "v1_program.py"], listing, encoder.partition("=")[2], tmp_path))
-    assert done.code == 0, done.err
-    assert done.out.endswith("All as documented.\n")

@@ -11,8 +11,8 @@ import pytest
 from conftest import TINY, finish, make_collection, picture, read_lines, spawn, succeed, write_lines
 from playwright.sync_api import expect
 from pyarrow import parquet
-
 from tf_sglstm.data.edits import Edits
+
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import training_photos
 from tf_sglstm.data.settings import PairSettings

@@ -3,11 +3,10 @@
 import os
 from typing import Any
 
-from tf_sglstm import released
 from tf_sglstm.devices import expects_gpu
 from tf_sglstm.errors import InputError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Captioner", "InputError"]
 
 # TensorFlow reads these once, on import. oneDNN is off by default on AMD, where it helps most.
@@ -16,11 +15,9 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1" if expects_gpu() else "3")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 
-released.install()
-
 
 def __getattr__(name: str) -> Any:
-    if name == "Captioner":  # Lazy, because TensorFlow takes seconds to import.
+    if name == "Captioner":  # Lazy, so that a command that needs none starts quickly.
         from tf_sglstm.captioning.captioner import Captioner
 
         return Captioner

@@ -69,7 +69,7 @@ def _sections(
     borderline, rest = rest[:count], sorted(rest[count:], key=lambda v: -v.score)
     return {
         "Borderline": borderline,
-        "Best": rest[:count],
-        "Worst": rest[count:][::-1][:count],
+        "Best": [verdict for verdict in rest if verdict.keep][:count],
+        "Worst": [verdict for verdict in reversed(rest) if not verdict.keep][:count],
         "Album blurbs": sorted(albums.values(), key=lambda v: -v.repeats)[:count],
     }

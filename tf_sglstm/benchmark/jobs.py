@@ -2,8 +2,10 @@
 
 import importlib
 import itertools
+import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ import numpy as np
 
 from tf_sglstm.benchmark.timing import Entry, Task, machine, take_turns
 from tf_sglstm.benchmark.workload import BATCH_SIZE, Workload
-from tf_sglstm.corpus.locate import find_photos
+from tf_sglstm.corpus.folders import find_photos
 from tf_sglstm.encoders.encoder import BATCH_SIZE as PHOTOS
 from tf_sglstm.encoders.encoder import default_precision
 from tf_sglstm.encoders.photos import load_photo
@@ -80,17 +82,22 @@ def caption(folder: Path, precision: str, peer: bool, rounds: int) -> dict[str, 
 
 def start(folder: Path, rounds: int) -> dict[str, Any]:
     """One photo in a new process, once the first run has downloaded and converted the model."""
-    commands = {
-        "ours": ("-m", "tf_sglstm.bin.caption", str(_photos(folder)[0])),
-        "peer": ("-c", "import tensorflow"),
+    ours = Entry("jobs:process_tasks", (("-m", "tf_sglstm.bin.caption"), _photos(folder)[0]))
+    entries = {
+        "ours": ours,
+        "peer": Entry("jobs:process_tasks", (("-c", "import tensorflow"), None)),
     }
-    entries = {name: Entry("jobs:process_tasks", words) for name, words in commands.items()}
     return _result(take_turns(entries, rounds)[0], rounds)
 
 
-def process_tasks(*arguments: str) -> dict[str, Task]:
+def process_tasks(arguments: Sequence[str], photo: Path | None) -> dict[str, Task]:
     def run() -> None:
-        done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+        with tempfile.NamedTemporaryFile(suffix=photo.suffix if photo else "") as copy:
+            # A few more bytes make it a photo that the cache has not met.
+            copy.write((photo.read_bytes() if photo else b"") + os.urandom(8))
+            copy.flush()
+            command = [sys.executable, *arguments, copy.name]
+            done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
             raise InputError(done.stderr.strip().rpartition("\n")[2].removeprefix("Error: "))
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from tf_sglstm.benchmark.timing import Task
 from tf_sglstm.benchmark.workload import TEXTS
-from tf_sglstm.captioning.manifest import BUILT_IN
-from tf_sglstm.captioning.opening import CaptionJob
+from tf_sglstm.captioning.captioner import Captioner
 from tf_sglstm.encoders.encoder import Encoder
 from tf_sglstm.encoders.identity import SIGLIP
 from tf_sglstm.encoders.settings import EncoderSettings
@@ -24,6 +24,6 @@ def encode(name: str, precision: str, pixels: np.ndarray) -> dict[str, Task]:
 
 
 def caption(paths: list[Path], precision: str) -> dict[str, Task]:
-    """Without fit, which the peer has none of."""
-    captioner = CaptionJob(BUILT_IN, EncoderSettings(encoder_precision=precision)).open()
-    return {"photos_per_s": Task(lambda: captioner.caption(paths), len(paths))}
+    """With fit, which chooses among captions. Opened photos are not looked up in the cache."""
+    captioner = Captioner.load(encoder_precision=precision)
+    return {"photos_per_s": Task(lambda: captioner.caption(map(Image.open, paths)), len(paths))}

@@ -1,4 +1,4 @@
-"""SmolVLM-256M as a captioner, at its cheapest: one 512-pixel tile and at most 24 tokens."""
+"""SmolVLM as a captioner, at its cheapest: one 512-pixel tile and a short answer."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,11 +15,14 @@ BATCH_SIZE = 4
 
 
 class SmolVlm:
-    def __init__(self, prompt: str = PROMPT) -> None:
-        self._processor = AutoProcessor.from_pretrained(REPOSITORY, do_image_splitting=False)
-        self._model = AutoModelForImageTextToText.from_pretrained(REPOSITORY, dtype=torch.float32)
+    def __init__(
+        self, repository: str = REPOSITORY, dtype: str = "float32", most_tokens: int = 24
+    ) -> None:
+        self._processor = AutoProcessor.from_pretrained(repository, do_image_splitting=False)
+        self._model = AutoModelForImageTextToText.from_pretrained(repository, dtype=dtype)
+        self._most_tokens = most_tokens
         self._model.to("cuda" if torch.cuda.is_available() else "cpu")
-        content = [{"type": "image"}, {"type": "text", "text": prompt}]
+        content = [{"type": "image"}, {"type": "text", "text": PROMPT}]
         self._prompt = self._processor.apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True
         )
@@ -30,7 +33,7 @@ class SmolVlm:
             text=[self._prompt] * len(paths), images=photos, return_tensors="pt"
         )
         tokens = self._model.generate(
-            **inputs.to(self._model.device), max_new_tokens=24, do_sample=False
+            **inputs.to(self._model.device), max_new_tokens=self._most_tokens, do_sample=False
         )
         written = tokens[:, inputs["input_ids"].shape[1] :]
         return self._processor.batch_decode(written, skip_special_tokens=True)

@@ -8,7 +8,7 @@ It also writes FILE.html, where verdicts can be overruled. --split=all adds the 
 from pathlib import Path
 
 from tf_sglstm.audit.settings import AuditSettings
-from tf_sglstm.bin import command, earlier_results, flags
+from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.errors import InputError
 
@@ -28,8 +28,8 @@ def work() -> None:
     if html == output:
         raise InputError(f"--output={output} is for JSON Lines. --page names the HTML page.")
     output, html = (
-        flags.output(output, earlier_results.verdicts),
-        flags.output(html, earlier_results.page),
+        flags.output(output, (".jsonl",)),
+        flags.output(html, (".html", ".htm")),
     )
     overrules = KeptSentences(FLAGS.verdicts)
     overrules.require_match(data)

@@ -67,8 +67,13 @@ def run(
     def main(rest: list[str]) -> int | None:
         with _native_noise_hidden():
             _set_up_logging()
-            _warn_of_unused_flags(names, groups)
-            return work(rest) if positional else work()
+            _refuse_unused_flags(names, groups)
+            flags.COMMAND[0] = Path(work.__code__.co_filename).stem
+            flags.OUTPUTS.clear()
+            try:
+                return work(rest) if positional else work()
+            finally:
+                flags.remember_outputs()
 
     # Python's collector would spend two seconds on TensorFlow's modules, at import and at exit.
     gc.set_threshold(100_000)
@@ -96,14 +101,14 @@ def run(
         sys.exit(128 + (stop.args[0] if stop.args else signal.SIGINT))
 
 
-def _warn_of_unused_flags(names: Sequence[str], groups: Sequence[type[Settings]]) -> None:
+def _refuse_unused_flags(names: Sequence[str], groups: Sequence[type[Settings]]) -> None:
     """A flagfile may serve several commands, so only the command line counts."""
     used = {*names, *EVERY_COMMAND, *(f.name for g in groups for f in dataclasses.fields(g))}
     for name, others in SHORTHANDS.items():
         if name in used:
             used.update(others)
     if unused := [f"--{name}" for name in flags.typed(sys.argv[1:]) if name not in used]:
-        absl_logging.warning("This command does not use %s. See --help.", ", ".join(unused))
+        raise InputError(f"This command does not use {', '.join(unused)}. See --help.")
 
 
 def _interrupt(number: int, _: object) -> None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tf_sglstm.bin import command, earlier_results, flags
+from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.captioning.sources import named_photos
 from tf_sglstm.concepts.settings import ConceptSettings
@@ -44,7 +44,7 @@ def work(arguments: list[str]) -> int:
         list[InputError](),
     )
     split = flags.choice("split", ("train", "val", "test", "all"), "test")
-    output = FLAGS.output and flags.output(FLAGS.output, earlier_results.concepts)
+    output = FLAGS.output and flags.output(FLAGS.output, (".json", ".jsonl"))
     if arguments and next(named_photos(arguments), None) is None:
         raise InputError(f"There are no photos in {', '.join(arguments)}.")
     detector, rows = detector_for(data), list[dict[str, Any]]()

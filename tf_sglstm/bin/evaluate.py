@@ -14,7 +14,7 @@ from typing import Any
 
 from absl import logging
 
-from tf_sglstm.bin import command, earlier_results, flags
+from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.corpus.settings import ReadSettings
@@ -85,15 +85,15 @@ def _held_out(default: str) -> tuple[DataFolder, Sequence[Photo]]:
 
 def _from_model() -> tuple[Rows, metrics.References, str]:
     data, photos = _held_out("test")
-    output = FLAGS.output and flags.output(FLAGS.output, earlier_results.captions)
+    output = FLAGS.output and flags.output(FLAGS.output, (".json", ".jsonl"))
     if not output and not any(photo.descriptions for photo in photos):
         raise InputError(f"That split of {data.path} has no references. --output saves captions.")
 
-    from tf_sglstm.captioning.manifest import default_model
+    from tf_sglstm.captioning.manifest import BUILT_IN
     from tf_sglstm.captioning.model_folder import load_model
     from tf_sglstm.captioning.stored import coco_results, stream_captions
 
-    folder = Path(FLAGS.model_dir or default_model(data.encoder.name))
+    folder = Path(FLAGS.model_dir or BUILT_IN)
     if not FLAGS.model_dir:
         logging.info("No --model_dir: scoring the model that comes with the package.")
     model = load_model(folder, FLAGS.precision, FLAGS.rerank)

@@ -18,30 +18,54 @@ from tf_sglstm.audit.settings import AuditSettings
 from tf_sglstm.bin import command, flags, prepare, train
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.concepts.settings import ConceptSettings
+from tf_sglstm.corpus.settings import SourceSettings
 from tf_sglstm.experiments.settings import ExperimentSettings
-from tf_sglstm.storage import atomic
+from tf_sglstm.storage import atomic, hashing, parsing
 
 if TYPE_CHECKING:
     from tf_sglstm.experiments.experiment import Experiment
 
 
 def _work_dir() -> Path:
-    return Path(FLAGS.work_dir or Path("work", FLAGS.preset))
+    """By default work/PRESET, unless another collection has that."""
+    from tf_sglstm.corpus.collection import photo_root
+    from tf_sglstm.data.folder import MANIFEST, DataManifest
+
+    usual = Path(FLAGS.work_dir or Path("work", FLAGS.preset))
+    if FLAGS.work_dir or not FLAGS.annotations:
+        return usual
+    root = photo_root(flags.read(SourceSettings)).resolve()
+    own = usual.with_name(f"{usual.name}-{hashing.digest(str(root))[:8]}")
+    if own.exists() or not (usual / "data" / MANIFEST).exists():
+        return own if own.exists() else usual
+    theirs = Path(DataManifest.load(usual / "data").image_dir).resolve()
+    has_moved = not theirs.exists() and theirs.name == root.name
+    is_unpacked_here = (
+        theirs.is_relative_to(usual.resolve()) and _last_annotations(usual) == FLAGS.annotations
+    )
+    return usual if theirs == root or has_moved or is_unpacked_here else own
+
+
+def _last_annotations(work_dir: Path) -> list[str]:
+    path = work_dir / "command.json"
+    with parsing.fields_of(path):
+        used = " ".join(parsing.read_json(path)["flags"]) if path.exists() else ""
+    return [name for name in FLAGS.annotations if not used or name in used]
 
 
 def _kept_flags() -> list[str]:
     """What an existing work folder goes on with, where the preset has changed since."""
     from tf_sglstm.experiments.format_1 import preset_flags
 
-    return preset_flags(_work_dir(), FLAGS.preset) + prepare.kept_encoder(_work_dir() / "data")
+    return preset_flags(_work_dir(), FLAGS.preset) + prepare.kept_flags(_work_dir() / "data")
 
 
 def work() -> None:
-    from tf_sglstm.experiments import format_1, model_versions, starting
+    from tf_sglstm.experiments import checks, format_1, model_versions, starting
     from tf_sglstm.experiments.experiment import Experiment
     from tf_sglstm.experiments.layout import WorkFolder
     from tf_sglstm.experiments.stages import list_stages, run_stages
-    from tf_sglstm.storage import locks, parsing
+    from tf_sglstm.storage import locks
 
     logging.info("Preset: %s.", FLAGS.preset)
     folder = WorkFolder(_work_dir())
@@ -60,6 +84,7 @@ def work() -> None:
             stages = experiment.stages()  # The data decides which model can be continued.
             prepared = [stage.name for stage in stages].index("data") + 1
             run_stages(stages, folder.path, stop=prepared)
+            checks.warn_if_unjudgeable(folder.data)
             experiment = starting.with_start(experiment, flags.CHOSEN)
             run_stages(experiment.stages(), folder.path, start=prepared)
             atomic.write_json(folder.command, {"folder": os.getcwd(), "flags": sys.argv[1:]})
@@ -79,7 +104,6 @@ def _print_not_run(experiment: "Experiment") -> None:
 def _print_outcome(experiment: "Experiment") -> None:
     from tf_sglstm.experiments import tables
     from tf_sglstm.experiments.record import final_run, read_outcome
-    from tf_sglstm.storage import parsing
 
     work, (record, results) = experiment.work, read_outcome(experiment.work)
     final = final_run(record, results)

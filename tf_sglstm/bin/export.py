@@ -10,6 +10,8 @@ and gives `text` and `score`.
 import dataclasses
 from pathlib import Path
 
+from absl import logging
+
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.decoding.settings import DecodeSettings
@@ -27,18 +29,24 @@ def work() -> None:
 
     from tf_sglstm.captioning.export import export
     from tf_sglstm.captioning.lite_export import export_lite
-    from tf_sglstm.captioning.manifest import default_model, has_reranker
+    from tf_sglstm.captioning.manifest import BUILT_IN, has_reranker, is_found_bad
     from tf_sglstm.captioning.model_folder import load_model
     from tf_sglstm.encoders.encoder import encoder_for
     from tf_sglstm.storage import atomic
 
     atomic.require_writable(output if is_lite else output / "saved_model.pb")
-    folder = Path(FLAGS.model_dir or default_model(FLAGS.encoder, FLAGS.encoder_weights))
+    folder = Path(FLAGS.model_dir or BUILT_IN)
+    if is_found_bad(folder) and not FLAGS.ignore_verdict:
+        raise InputError(
+            f"{folder} failed its experiment's check. To export it anyway, pass --ignore_verdict."
+        )
     if FLAGS.rerank and has_reranker(folder):
         raise InputError(
             f"{folder} has a reranker, which cannot go into a graph. --norerank leaves it out."
         )
     model = load_model(folder, reranker=False)
+    if model.bank:
+        logging.info("The export is plainer than sglstm-caption, and lacks a collection's names.")
     settings = dataclasses.replace(model.decoding, **flags.given(DecodeSettings))
     if settings.sample or settings.n_best > 1:
         raise InputError("The export gives one caption by beam search: no --sample or --n_best.")
@@ -57,7 +65,12 @@ def work() -> None:
 
 
 def main() -> None:
-    command.run(work, __doc__, ("model_dir", "output", "rerank"), (DecodeSettings, EncoderSettings))
+    command.run(
+        work,
+        __doc__,
+        ("model_dir", "output", "rerank", "ignore_verdict"),
+        (DecodeSettings, EncoderSettings),
+    )
 
 
 if __name__ == "__main__":

@@ -5,9 +5,10 @@ Every binary knows every flag, so that one flagfile serves them all. Each uses i
 
 import dataclasses
 import itertools
+import os
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from absl import flags
 
 from tf_sglstm.audit.settings import AuditSettings
 from tf_sglstm.captioning.manifest import BUILT_IN
+from tf_sglstm.captioning.settings import WriterSettings
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
 from tf_sglstm.data.settings import PairSettings
@@ -28,6 +30,7 @@ from tf_sglstm.models.settings import SIZES, ModelSettings
 from tf_sglstm.options import Settings
 from tf_sglstm.review.settings import ReviewSettings
 from tf_sglstm.storage import atomic
+from tf_sglstm.storage.outputs import remember_output, writer_of
 from tf_sglstm.text.settings import TextSettings
 from tf_sglstm.training.settings import TrainSettings
 
@@ -37,9 +40,11 @@ GROUPS = (
     ReviewSettings,  # First, so that other groups' help for a shared flag wins.
     *(ReadSettings, SourceSettings, TextSettings, EncoderSettings, ModelSettings, PairSettings),
     *(TrainSettings, GuideSettings, DecodeSettings, ConceptSettings, AuditSettings),
-    *(ExperimentSettings, CrawlSettings),
+    *(ExperimentSettings, CrawlSettings, WriterSettings),
 )
 CHOSEN = set[str]()  # the settings that the user gave, as against those of a preset
+COMMAND = [""]  # the name of the one that is running
+OUTPUTS: dict[Path, os.stat_result | None] = {}  # its result files, as they were at its start
 COMMA_SEPARATED = ("buckets", "banned_words", "runs", "licenses")
 
 # Flags that steer a command and are no setting of the library: the default and the help.
@@ -85,14 +90,20 @@ COMMAND_FLAGS: dict[str, tuple[Any, str]] = {
     ),
     "port": (0, "The port to listen on. 0: any that is free."),
     "refresh_only": (False, "Bring the captions up to date and exit, without serving."),
-    "overwrite": (False, "Replace files that are already there, whatever they hold."),
+    "overwrite": (False, "Replace the file that --output names, whatever it holds."),
+    "replace_descriptions": (False, "Replace a person's text in sidecars too, and keep a copy."),
+    "prefix": ("", "Fixed words to put before each caption."),
+    "names": ("", "Your own list of things and places to look for, one name a line."),
+    "names_only": (False, "With --refresh_only: look for no new photos or text."),
+    "edits": (True, "Apply what a person decided in sglstm-review."),
+    "ignore_verdict": (False, "Use a model although its experiment found it bad."),
     "rerank": (True, "Apply the model's saved reranker, if it has one."),
     "concepts": ("", "Each photo's concepts, from sglstm-concepts or any detector."),
     "val_candidates": ("", "Validation n-best lists, to tune on."),
     "val_concepts": ("", "The validation photos' concepts, if not in --concepts."),
     "theta": (-1.0, "The concepts' weight, from 0 to 1. Default: tuned."),
     "prune": (False, "Afterwards, delete the earlier versions of the models."),
-    "min_fit": (0.0, "Leave a caption empty if its fit, from 0 to 1, is below this."),
+    "min_fit": (0.0, "Leave a caption empty if its fit is below this. Sidecars default to 0.5."),
     "show_fit": (False, "Print each caption's fit as a third column."),
     "runtime": ("", "litert or tensorflow. Default: litert where the encoder is in int8."),
     "page": ("", "Where to write the HTML page. Default: beside --output."),
@@ -164,13 +175,16 @@ def typed(arguments: list[str]) -> list[str]:
 
 def parse(arguments: list[str], defaults: Sequence[str] = ()) -> list[str]:
     """Returns the positional arguments. They win over `defaults`, and those over the preset."""
+    on_command_line = typed(arguments)
     try:
         _parse(arguments := _expand(arguments))
+        given = {name: FLAGS[name].value for name in _FIELDS if FLAGS[name].present}
+        _parse(preset := _preset(FLAGS.preset) if FLAGS.preset else [])
+        # A flagfile that repeats its preset, or is that preset, chooses nothing by that.
+        repeated = {n for n in given if FLAGS[n].present and FLAGS[n].value == given[n]}
         CHOSEN.clear()
-        CHOSEN.update(name for name in _FIELDS if FLAGS[name].present)
-        positional = _parse(
-            [*(_preset(FLAGS.preset) if FLAGS.preset else []), *defaults, *arguments]
-        )
+        CHOSEN.update(given.keys() - (repeated - set(on_command_line)))
+        positional = _parse([*preset, *defaults, *arguments])
     except (flags.Error, UnicodeDecodeError) as error:
         raise InputError(f"{str(error).rstrip('.')}. See --help.") from error
     if FLAGS.anno_files_path:
@@ -206,23 +220,32 @@ def read(group: type[Group]) -> Group:
     return group(**given(group))
 
 
+def remember_outputs() -> None:
+    for target, before in OUTPUTS.items():
+        if target.is_file() and not (before and os.path.samestat(before, target.stat())):
+            remember_output(target, COMMAND[0])
+
+
 def path(name: str) -> Path:
     if not FLAGS[name].value:
         raise InputError(f"--{name} is required. See --help.")
     return Path(FLAGS[name].value)
 
 
-def output(name: str | Path, is_earlier_result: Callable[[Path], bool] | None) -> Path:
-    """A file to write after long work. Only an earlier result may be replaced."""
+def output(name: str | Path, extensions: Sequence[str]) -> Path:
+    """A file to write after long work. Only this command's own earlier result may be replaced."""
     target = Path(name)
+    if target.suffix.lower() not in ("", *extensions):
+        raise InputError(f"{target} cannot be written: the extensions are {', '.join(extensions)}.")
     atomic.require_writable(target)
-    if not target.is_file():
-        return target
-    is_free = FLAGS.overwrite or not target.stat().st_size
-    if not is_free and not (is_earlier_result and is_earlier_result(target)):
-        what = ", and is no result of this command" if is_earlier_result else ""
-        raise InputError(f"{target} is already there{what}. Name another, or pass --overwrite.")
-    return target.resolve() if target.is_symlink() else target  # such as /dev/stdout
+    is_taken = target.is_file() and target.stat().st_size and not FLAGS.overwrite
+    if is_taken and writer_of(target) != COMMAND[0]:
+        raise InputError(
+            f"{target} is already there, and is not as this command left it. Name another, or "
+            "pass --overwrite."
+        )
+    OUTPUTS[target] = target.stat() if target.exists() else None
+    return target
 
 
 def choice(name: str, options: Sequence[str], default: str = "") -> str:

@@ -3,6 +3,7 @@
 Usage: sglstm-prepare --annotations=FILE --image_dir=DIR --data_dir=OUT [--encoder=resnet50]
 """
 
+import contextlib
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,14 +34,20 @@ def preparation() -> "Preparation":
     )
 
 
-def kept_encoder(data_dir: Path | str) -> list[str]:
-    """`robust` changed its encoder, and a folder that has features keeps theirs."""
+def kept_flags(data_dir: Path | str) -> list[str]:
+    """A folder goes on with its encoder and its splits, though its preset has changed since."""
+    from tf_sglstm.data.folder import DataManifest
     from tf_sglstm.data.previous import encoder_of
 
-    name = encoder_of(data_dir, FLAGS.features_from) if FLAGS.preset == "robust" else ""
-    if name in ("", FEATURE_FILES):
+    if FLAGS.preset != "robust":
         return []
-    return ["--encoder=" if name == SAVED_MODEL else f"--encoder={name}"]
+    kept, name = [], encoder_of(data_dir, FLAGS.features_from)
+    if name not in ("", FEATURE_FILES):
+        kept.append("--encoder=" if name == SAVED_MODEL else f"--encoder={name}")
+    with contextlib.suppress(InputError):
+        if data_dir and not DataManifest.load(Path(data_dir)).text.keep_albums:
+            kept.append("--nokeep_albums")
+    return kept
 
 
 def work() -> None:
@@ -77,7 +84,7 @@ def main() -> None:
         "pipeline_options",
         "anno_files_path",
     )
-    command.run(work, __doc__, names, GROUPS, defaults=lambda: kept_encoder(FLAGS.data_dir))
+    command.run(work, __doc__, names, GROUPS, defaults=lambda: kept_flags(FLAGS.data_dir))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 Usage: sglstm-report --work_dir=DIR [--output=FILE.html]
 """
 
-from tf_sglstm.bin import command, earlier_results, flags
+from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.experiments.settings import ExperimentSettings
 
@@ -13,7 +13,7 @@ def work() -> None:
     from tf_sglstm.experiments.report import write_report
 
     folder = WorkFolder(flags.path("work_dir"))
-    path = flags.output(FLAGS.output, earlier_results.page) if FLAGS.output else folder.report
+    path = flags.output(FLAGS.output, (".html", ".htm")) if FLAGS.output else folder.report
     write_report(
         folder,
         path,

@@ -3,21 +3,24 @@
 Usage: sglstm-rerank --candidates=FILE --concepts=FILE --output=FILE.json --theta=0.5
        sglstm-rerank --candidates=FILE --concepts=FILE --output=FILE.json
                      --val_candidates=FILE [--val_concepts=FILE] --references=FILE
+       sglstm-rerank --candidates=FILE --image_dir=DIR --method=fit|siglip --theta=0.5
        sglstm-rerank --model_dir=DIR --data_dir=DIR --method=neivote|hierse|siglip|fit
 
 The second form tunes theta and the numbers of concepts and sentences on validation photos. The
-third does so for a model and saves the reranker with it, for sglstm-caption and Captioner to apply.
+third looks at the photos itself. The last tunes a reranker for a model and saves it with that, for
+sglstm-caption and Captioner to apply.
 """
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from absl import logging
 
-from tf_sglstm.bin import command, earlier_results, flags
+from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
-from tf_sglstm.concepts.matching import Matches, as_log_scores
+from tf_sglstm.concepts.matching import FitMatches, Matches, as_log_scores
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.concepts.tuning import Tuning, tune
 from tf_sglstm.corpus.settings import ReadSettings
@@ -26,6 +29,7 @@ from tf_sglstm.evaluation import results
 from tf_sglstm.evaluation.metrics import require_metric
 from tf_sglstm.evaluation.photo_index import index_rows, read_references
 from tf_sglstm.evaluation.settings import METRICS
+from tf_sglstm.progress import counted
 from tf_sglstm.storage import atomic, locks
 
 
@@ -34,8 +38,8 @@ def work() -> None:
         raise InputError("Pass --model_dir or --candidates, not both. See --help.")
     if FLAGS.model_dir:
         return _attach()
-    rows, matches = _read(flags.path("candidates"), flags.path("concepts"))
-    output = FLAGS.output and flags.output(FLAGS.output, earlier_results.reranked)
+    rows, matches = _read(flags.path("candidates"), FLAGS.concepts)
+    output = FLAGS.output and flags.output(FLAGS.output, (".json", ".jsonl"))
     tuning = _tuning(max(len(each.candidates) for each in matches))
     logging.info("Reranking with %s.", tuning)
     reranked = []
@@ -48,7 +52,7 @@ def work() -> None:
     return print(json.dumps(reranked, indent=1))
 
 
-def _read(candidates: Path, concepts: Path) -> tuple[list[dict[str, Any]], list[Matches]]:
+def _read(candidates: Path, concepts_file: str) -> tuple[list[dict[str, Any]], list[Matches]]:
     rows, lists = results.read_results(candidates, "candidates"), []
     for row in rows:
         lists.append(
@@ -56,6 +60,9 @@ def _read(candidates: Path, concepts: Path) -> tuple[list[dict[str, Any]], list[
         )
         if not lists[-1]:
             raise InputError(f"{candidates}: the photo {row['image_id']} has no candidates.")
+    if not concepts_file:
+        return rows, _matches_by_siglip(rows, as_log_scores(lists), candidates)
+    concepts = Path(concepts_file)
     index = index_rows(results.read_results(concepts, "concepts"), concepts)
     found = [index.get(str(row.get("file_name") or ""), row["image_id"]) for row in rows]
     if not any(found):
@@ -65,6 +72,29 @@ def _read(candidates: Path, concepts: Path) -> tuple[list[dict[str, Any]], list[
     detected = [results.scored_texts(row, "concepts", concepts) if row else [] for row in found]
     pairs = zip(as_log_scores(lists), detected, strict=True)
     return rows, [Matches(*pair, FLAGS.concept_score) for pair in pairs]
+
+
+def _matches_by_siglip(
+    rows: list[dict[str, Any]], lists: Sequence[Sequence[results.Candidate]], path: Path
+) -> list[Matches]:
+    from tf_sglstm.captioning.captioner import Captioner
+    from tf_sglstm.storage.cache import content_keys
+
+    if FLAGS.method not in ("fit", "siglip") or not FLAGS.image_dir:
+        raise InputError("Pass --concepts, or --image_dir with --method=fit or siglip.")
+    model, matches = Captioner.load(encoder_weights=FLAGS.encoder_weights).model, list[Matches]()
+    for row, own in counted(zip(rows, lists, strict=True), "Reranking", len(rows), "photos"):
+        photo = Path(FLAGS.image_dir, str(row.get("file_name") or row["image_id"]))
+        [features] = model.features([photo], content_keys([photo]))
+        if isinstance(features, InputError):
+            raise InputError(f"{path} names {photo}: {features}")
+        if FLAGS.method == "siglip" and model.bank:
+            best = model.bank.best(features["pooled"][0], FLAGS.num_concepts)
+            matches.append(Matches(own, best, FLAGS.concept_score))
+        else:
+            scores = model.matcher.score(features["pooled"], [each.caption for each in own])
+            matches.append(FitMatches(own, scores[0]))
+    return matches
 
 
 def _metric() -> str:
@@ -79,7 +109,7 @@ def _tuning(longest: int) -> Tuning:
         return Tuning(FLAGS.theta, FLAGS.num_concepts, longest)
     if not FLAGS.val_candidates:
         raise InputError("Pass --theta, or --val_candidates and --references to tune it.")
-    rows, matches = _read(Path(FLAGS.val_candidates), Path(FLAGS.val_concepts or FLAGS.concepts))
+    rows, matches = _read(Path(FLAGS.val_candidates), FLAGS.val_concepts or FLAGS.concepts)
     index = read_references(flags.path("references"), flags.read(ReadSettings))
     return tune(matches, index.require_each(rows, "reference"), _metric())
 
@@ -114,6 +144,7 @@ def main() -> None:
         "metric",
         "model_dir",
         "data_dir",
+        "image_dir",
         "n_best",
         "word_vectors",
         "overwrite",

@@ -4,10 +4,12 @@ Usage: sglstm-review --work_dir=DIR
        sglstm-review PHOTO_FOLDER [--model_dir=DIR] [--work_dir=WHERE_TO_KEEP_EDITS]
 """
 
+import secrets
 from pathlib import Path
 
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
+from tf_sglstm.captioning.settings import WriterSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.review.project import Project
 from tf_sglstm.review.settings import ReviewSettings
@@ -27,7 +29,7 @@ def work(arguments: list[str]) -> None:
     if FLAGS.refresh_only:
         from tf_sglstm.review.refresh import refresh
 
-        refresh(project)
+        refresh(project, FLAGS.names_only)
     else:
         _serve(project)
 
@@ -38,26 +40,27 @@ def _serve(project: Project) -> None:
     from tf_sglstm.review import tables
     from tf_sglstm.review.app import make_app
     from tf_sglstm.review.jobs import Jobs
+    from tf_sglstm.review.work import captioning
 
     tables.create(project.database, project.photo_folder)
-    app = make_app(project, jobs := Jobs())
+    token = secrets.token_urlsafe(24)
+    app = make_app(project, jobs := Jobs(), token, flags.read(WriterSettings))
     try:
         server = waitress.create_server(app, host="127.0.0.1", port=FLAGS.port, threads=8)
     except OSError as error:
         raise InputError(f"--port={FLAGS.port} cannot be used: {error.strerror}.") from error
-    print(
-        f"Open http://127.0.0.1:{server.effective_port}/ in a browser. Ctrl-C stops it.", flush=True
-    )
+    address = f"http://127.0.0.1:{server.effective_port}/?token={token}"
+    print(f"Open {address} in a browser. Ctrl-C stops it.", flush=True)
     try:
-        jobs.start("Captioning", [project.refresh_command()])
+        jobs.start(captioning(project))
         server.run()
     finally:
         jobs.cancel()
 
 
 def main() -> None:
-    names = ("work_dir", "port", "refresh_only")
-    command.run(work, __doc__, names, (ReviewSettings,), positional=True)
+    names = ("work_dir", "port", "refresh_only", "names_only")
+    command.run(work, __doc__, names, (ReviewSettings, WriterSettings), positional=True)
 
 
 if __name__ == "__main__":

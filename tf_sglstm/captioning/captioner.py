@@ -1,53 +1,51 @@
-"""Captions photos: the encoder, the guide, the model and the reranker in a row."""
+"""The one way from a photo to its caption. It chooses the runtime, and applies any edits."""
 
-import contextlib
 import dataclasses
+import functools
 import itertools
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from absl import logging
 from PIL import Image
 
-from tf_sglstm.captioning.lite_model import LiteModel
-from tf_sglstm.captioning.manifest import ModelVerdict, default_model
-from tf_sglstm.captioning.stored import StoredFeatures
-from tf_sglstm.corpus.locate import find_photos
+from tf_sglstm.captioning.guided import Hint
+from tf_sglstm.captioning.loading import LoadedModel, Setup
+from tf_sglstm.captioning.manifest import BUILT_IN
+from tf_sglstm.captioning.reviews import Reviews
+from tf_sglstm.captioning.settings import WriterSettings
+from tf_sglstm.corpus.folders import find_photos
 from tf_sglstm.decoding.settings import DecodeSettings
-from tf_sglstm.encoders.encoder import BATCH_SIZE, Encoder, encoder_for
-from tf_sglstm.encoders.identity import Features, joined, rows_of
-from tf_sglstm.encoders.photos import PhotoSource, load_photo
+from tf_sglstm.encoders.encoder import BATCH_SIZE
+from tf_sglstm.encoders.identity import Features, joined
+from tf_sglstm.encoders.photos import PhotoSource
 from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.diversity import warn_if_collapsed
-from tf_sglstm.evaluation.results import Caption
-from tf_sglstm.matching.base import Matcher
-from tf_sglstm.matching.siglip import SiglipMatcher
-from tf_sglstm.parallel import batched, prefetch
+from tf_sglstm.evaluation.results import UNREVIEWED, Caption
+from tf_sglstm.guidance.photo_text import PhotoText
+from tf_sglstm.parallel import batched
 from tf_sglstm.storage import hashing
+from tf_sglstm.storage.cache import Cache, content_keys
 from tf_sglstm.text.cleaning import clean
 
-if TYPE_CHECKING:
-    from tf_sglstm.captioning.trained import TrainedModel
-
 Photos = PhotoSource | Iterable[PhotoSource]
+Texts = str | Iterable[str | PhotoText | None] | None
 WATCHED = 1000  # The first captions of a call, checked for being all the same.
 
 
 class _Request(NamedTuple):
     number: int
     photo: PhotoSource
-    text: str
+    own: PhotoText | None
 
-
-class _Loaded(NamedTuple):
-    pixels: np.ndarray | None  # None where its features are stored
-    key: str  # the digest of its content, if anything needs it
-    text: str
+    @property
+    def path(self) -> Path | None:
+        return Path(self.photo) if isinstance(self.photo, str | os.PathLike) else None
 
 
 class Captioner:
@@ -59,17 +57,12 @@ class Captioner:
     `text` is the photos' own title, tags or description: one string for all, or one for each.
     """
 
-    def __init__(
-        self,
-        model: "TrainedModel | LiteModel",
-        encoder: Encoder,
-        matcher: Matcher | None = None,
-        stored: StoredFeatures | None = None,
-    ) -> None:
-        self._model = model
-        self._encoder = encoder
-        self._matcher = matcher
-        self._stored = stored
+    def __init__(self, setup: Setup) -> None:
+        self.model = LoadedModel(setup)
+        self._reviews = Reviews(setup)
+        self._writer_settings = setup.writer
+        if setup.writer.writer and not self.model.has_bank:
+            raise InputError("--writer needs the built-in model, or one adapted from it.")
 
     @classmethod
     def load(
@@ -79,32 +72,32 @@ class Captioner:
         encoder: str = "",
         encoder_weights: str = "",
         encoder_precision: str = "",
-        precision: str = "float32",
-        rerank: bool = True,
         data_dir: str | os.PathLike[str] | None = None,
+        **more: Any,
     ) -> "Captioner":
         """Opens a model folder, or with none the model that comes with the package.
 
-        Photos in `data_dir`, or in the model's own experiment, are not encoded again.
+        Photos in `data_dir`, or in the model's own experiment, are not encoded again. The other
+        arguments are named as sglstm-caption's flags are: `precision`, `rerank`, `runtime`,
+        `edits`, `work_dir`, `ignore_verdict`, `names`, `writer`, `writer_model` and so on.
         """
-        from tf_sglstm.captioning.model_folder import load_model
-
-        folder = Path(model_dir or default_model(str(encoder), str(encoder_weights)))
-        settings = EncoderSettings(
+        writer = {name: more.pop(name) for name in list(more) if name.startswith("writer")}
+        encoding = EncoderSettings(
             str(encoder), str(encoder_weights), encoder_precision=encoder_precision
         )
-        return open_captioner(load_model(folder, precision, rerank), folder, settings, data_dir)
+        folder, data = Path(model_dir or BUILT_IN), str(data_dir or "")
+        return cls(Setup(folder, encoding, WriterSettings(**writer), data_dir=data, **more))
 
     @property
     def gives_fit(self) -> bool:
-        return self._matcher is not None
+        return self.model.gives_fit
 
     def caption(self, photos: Photos, **decoding: Any) -> list[str]:
         """One caption a photo. Raises `InputError` at a photo that cannot be read."""
         return [result.caption for result in self.describe(photos, **decoding)]
 
     def describe(self, photos: Photos, **decoding: Any) -> list[Caption]:
-        """Like `caption`, with each photo's score, fit, n-best list and guiding text."""
+        """Like `caption`, with each photo's score, fit, keywords, n-best list and guiding text."""
         results = []
         for _, result in self.stream(photos, **decoding):
             if isinstance(result, InputError):
@@ -113,80 +106,74 @@ class Captioner:
         return results
 
     def stream(
-        self,
-        photos: Photos,
-        *,
-        text: str | Iterable[str | None] | None = None,
-        min_fit: float = 0.0,
-        **decoding: Any,
+        self, photos: Photos, *, text: Texts = None, min_fit: float = 0.0, **decoding: Any
     ) -> Iterator[tuple[PhotoSource, Caption | InputError]]:
         """Yields each photo with its result or its error, in order and in flat memory."""
-        settings = dataclasses.replace(self._model.decoding, **decoding)
+        settings = dataclasses.replace(self.model.manifest.decoding, **decoding)
         check_min_fit(min_fit, self.gives_fit)
-        if text is not None:
-            self._model.require_own_text()
+        self.model.require_possible(settings, with_text=text is not None)
+        self._reviews.forget()  # The app may have stored more since the last call.
         watched, emptied = Counter[str](), 0
-        for batch in batched(prefetch(self._load, _requests(photos, text)), BATCH_SIZE):
-            good = [loaded for _, loaded in batch if not isinstance(loaded, InputError)]
-            captions = self._caption(good, settings, text is not None) if good else []
-            watched.update(result.caption for result in captions if watched.total() < WATCHED)
-            captions = [result.emptied_below(min_fit) for result in captions]
-            emptied += sum(not result.caption for result in captions)
-            remaining = iter(captions)
-            for request, loaded in batch:
-                yield request.photo, loaded if isinstance(loaded, InputError) else next(remaining)
+        for batch in batched(_requests(photos, text), BATCH_SIZE):
+            keys = _keys(batch)
+            for request, key, found in zip(
+                batch, keys, self._captions(batch, keys, settings), strict=True
+            ):
+                if isinstance(found, InputError):
+                    found = InputError(f"{request.path or f'photo {request.number}'}: {found}")
+                else:
+                    watched.update([found.caption] if watched.total() < WATCHED else [])
+                    found = self._reviews.applied(found, request.path, key).emptied_below(min_fit)
+                    emptied += not found.caption and found.state == UNREVIEWED
+                yield request.photo, found
         warn_if_collapsed(watched, "The model")
         if min_fit:
             logging.info("Left %d captions empty, as their fit is below %g.", emptied, min_fit)
 
-    def _load(self, request: _Request) -> _Loaded:
-        photo, key = request.photo, ""
-        is_path = isinstance(photo, str | os.PathLike)
-        if (self._stored or self._model.reranker) and isinstance(photo, bytes | str | os.PathLike):
-            with contextlib.suppress(OSError):  # load_photo says what is wrong with the file.
-                key = hashing.file_digest(photo if isinstance(photo, bytes) else Path(photo))
-        if self._stored and key in self._stored:
-            return _Loaded(None, key, request.text)
-        try:
-            return _Loaded(load_photo(photo, self._encoder.identity.image_size), key, request.text)
-        except InputError as error:
-            name = str(photo) if is_path else f"photo {request.number}"
-            raise InputError(f"{name}: {error}") from error
+    def _captions(
+        self, batch: Sequence[_Request], keys: Sequence[str], settings: DecodeSettings
+    ) -> list[Caption | InputError]:
+        """What the cache has is not made again, so a stopped run carries on."""
+        features = self.model.features([request.photo for request in batch], keys)
+        hints = {
+            index: Hint(request.own, self._reviews.name_of(request.path, own["pooled"]))
+            for index, (request, own) in enumerate(zip(batch, features, strict=True))
+            if not isinstance(own, InputError)
+        }
+        cache = Cache(f"captions {self.model.fingerprint} {hashing.digest(vars(settings))}")
+        entries = {
+            index: hashing.digest([keys[index], hints[index]]) for index in hints if keys[index]
+        }
+        known = cache.find(list(entries.values()))
+        found = {
+            i: Caption.from_bytes(known[entry]) for i, entry in entries.items() if entry in known
+        }
+        readable: dict[int, Features] = {
+            i: f for i, f in enumerate(features) if isinstance(f, dict)
+        }
+        if new := [index for index in hints if index not in found]:
+            made = self.model.caption(
+                joined([readable[index] for index in new]),
+                settings,
+                [keys[index] for index in new],
+                [hints[index] for index in new],
+            )
+            found |= dict(zip(new, made, strict=True))
+            cache.add(
+                {entries[index]: found[index].to_bytes() for index in new if index in entries}
+            )
+        for index in found if self._writer_settings.writer else ():
+            if not self._reviews.is_settled(batch[index].path, keys[index]):
+                photo, pooled = batch[index].photo, readable[index]["pooled"][0]
+                found[index] = self._writer(photo, pooled, found[index], hints[index])
+        return [own if isinstance(own, InputError) else found[i] for i, own in enumerate(features)]
 
-    def _caption(
-        self, loaded: list[_Loaded], settings: DecodeSettings, use_text: bool
-    ) -> list[Caption]:
-        keys = [each.key for each in loaded]
-        texts = [clean(each.text) for each in loaded] if use_text else None
-        return self._model.caption(self._features(loaded), settings, keys, self._matcher, texts)
+    @functools.cached_property
+    def _writer(self) -> Any:
+        from tf_sglstm.captioning.server_writer import ServerWriter
 
-    def _features(self, loaded: list[_Loaded]) -> Features:
-        pixels = [each.pixels for each in loaded if each.pixels is not None]
-        parts = [self._encoder(np.stack(pixels))] if pixels else []
-        if self._stored:
-            parts += [self._stored.row(each.key) for each in loaded if each.pixels is None]
-        shared = set.intersection(*map(set, parts))  # An older data folder has no grid.
-        features = joined([{name: part[name] for name in shared} for part in parts])
-        encoded_first = np.argsort([each.pixels is None for each in loaded], kind="stable")
-        return rows_of(features, np.argsort(encoded_first))
-
-
-def open_captioner(
-    model: "TrainedModel | LiteModel",
-    folder: Path,
-    settings: EncoderSettings,
-    data_dir: str | os.PathLike[str] | None,
-    with_fit: bool = True,
-) -> Captioner:
-    """Fit costs a third as much again as the caption, so a caller that shows none leaves it out."""
-    if (verdict := ModelVerdict.load(folder)) and not verdict.use:
-        logging.warning("%s failed its experiment's check. %s", folder, verdict.why)
-    stored = StoredFeatures.for_model(model, folder, Path(data_dir) if data_dir else None)
-    encoder = encoder_for(model.encoder, settings, folder, lite=isinstance(model, LiteModel))
-    matcher = None
-    if model.calibration and (with_fit or model.reranker):
-        matcher = SiglipMatcher(settings.encoder_weights, precision=encoder.identity.precision)
-    return Captioner(model, encoder, matcher, stored)
+        assert self.model.bank
+        return ServerWriter(self._writer_settings, self.model.bank, self.model.matcher)
 
 
 def check_min_fit(min_fit: float, gives_fit: bool) -> None:
@@ -199,13 +186,30 @@ def check_min_fit(min_fit: float, gives_fit: bool) -> None:
         )
 
 
-def _requests(photos: Photos, text: str | Iterable[str | None] | None) -> Iterator[_Request]:
+def _keys(batch: Sequence[_Request]) -> list[str]:
+    """The digest of each photo that is a file or its bytes."""
+    of_paths = iter(content_keys([request.path for request in batch if request.path]))
+    return [
+        hashing.file_digest(each.photo)
+        if isinstance(each.photo, bytes)
+        else next(of_paths)
+        if each.path
+        else ""
+        for each in batch
+    ]
+
+
+def _requests(photos: Photos, text: Texts) -> Iterator[_Request]:
     is_shared = text is None or isinstance(text, str)
     texts = itertools.repeat(text) if text is None or isinstance(text, str) else iter(text)
     for number, photo in enumerate(_each(photos)):
-        if not isinstance(own := next(texts, False), str | None):
+        if not isinstance(given := next(texts, False), str | PhotoText | None):
             raise InputError(f"text= has no string for photo {number}. Give one for each photo.")
-        yield _Request(number, photo, own or "")
+        own = given if isinstance(given, PhotoText) else PhotoText(given or "")
+        lines = filter(None, map(clean, own.text.split("\n"))) if own.text else []
+        own = own._replace(text="\n".join(lines))
+        content = photo.read() if hasattr(photo, "read") else photo  # It may be needed twice.
+        yield _Request(number, content, None if text is None else own)
     if not is_shared and any(True for _ in texts):
         raise InputError("text= has more strings than there are photos. Give one for each photo.")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from tf_sglstm.captioning.graph_photos import load_photo
+from tf_sglstm.captioning.graph_subjects import GraphSubjects
 from tf_sglstm.captioning.trained import TrainedModel
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.encoders import siglip_text
@@ -56,6 +57,7 @@ def export(
 ) -> None:
     size, decoder = encoder.identity.image_size, model.decoder(settings)
     fit = model.calibration and GraphFit(model.tokenizer, model.calibration, encoder_weights)
+    subjects = model.bank and GraphSubjects(model.bank, model.tokenizer)
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "photos")], autograph=False)
     def caption(photos: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -67,7 +69,12 @@ def export(
         decoded = decoder(inputs)
         best = decoded.tokens[:, 0]
         outputs = {"captions": _texts(model.tokenizer, best), "scores": decoded.scores[:, 0]}
-        return outputs | ({"fits": fit(inputs["pooled"], best)} if fit else {})
+        outputs |= {"fits": fit(inputs["pooled"], best)} if fit else {}
+        if subjects:
+            is_alone, subject, confidence = subjects(inputs["pooled"], best)
+            alone = {"captions": tf.gather(subjects.sentences, subject), "fits": confidence}
+            outputs |= {n: tf.where(is_alone, alone[n], outputs[n]) for n in alone if n in outputs}
+        return outputs
 
     module, signature = tf.Module(), caption.get_concrete_function()
     module.__call__, module.weights = caption, list(signature.variables)

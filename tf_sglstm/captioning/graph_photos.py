@@ -2,6 +2,8 @@
 
 import tensorflow as tf
 
+from tf_sglstm.encoders.photos import LIGHT
+
 ORIENTATION, LONG, TIFF_NUMBER = 0x0112, 4, 42  # EXIF's tag, its 32-bit type, and its signature
 XMP_MARKS = (b'tiff:Orientation="', b"tiff:Orientation>")
 LONGEST_HEADER = 2**20
@@ -27,9 +29,11 @@ def _jpeg(content: tf.Tensor, size: int) -> tf.Tensor:
 
 
 def _png(content: tf.Tensor) -> tf.Tensor:
-    """Over white, where it is transparent."""
+    """Over white where it is transparent, or over black if it is light itself."""
     colour, alpha = tf.split(tf.cast(tf.io.decode_png(content, 4), tf.float32), [3, 1], -1)
-    return tf.cast(tf.round(255 + (colour - 255) * alpha / 255), tf.uint8)
+    darkest = tf.reduce_min(colour, -1, keepdims=True)
+    ground = tf.where(tf.reduce_sum(darkest * alpha) > LIGHT * tf.reduce_sum(alpha), 0.0, 255.0)
+    return tf.cast(tf.round(ground + (colour - ground) * alpha / 255), tf.uint8)
 
 
 def _after(content: tf.Tensor, mark: tf.Tensor | bytes, length: int) -> tf.Tensor:

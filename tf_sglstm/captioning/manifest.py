@@ -4,21 +4,23 @@ import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 
-from absl import logging
-
+from tf_sglstm.concepts import bank, names
+from tf_sglstm.concepts.bank import Bank
+from tf_sglstm.concepts.names import Names
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.encoders.identity import EncoderIdentity
 from tf_sglstm.matching.fit import Calibration
 from tf_sglstm.models.settings import ModelSettings
-from tf_sglstm.storage import atomic, parsing
+from tf_sglstm.storage import atomic, hashing
+from tf_sglstm.storage.cache import content_keys
 from tf_sglstm.storage.manifests import FORMAT_VERSION, read_as, read_manifest
 from tf_sglstm.text.tokenizers import TOKENIZERS, Tokenizer
 
 MANIFEST, WEIGHTS, VERDICT = "model.json", "weights.npz", "verdict.json"
 GUIDE, VECTORS, RERANKER = "guide", "word_vectors.npz", "reranker"
-REHEARSAL, ADAPTATION = "rehearsal.npz", "adaptation.json"
+REHEARSAL, ADAPTATION, CARD = "rehearsal.npz", "adaptation.json", "MODEL_CARD.md"
+TOO_FEW = "held-out photos are too few to show that it works"
 BUILT_IN = Path(__file__).parent.parent / "builtin"
-FLICKR8K_MODEL = BUILT_IN.with_name("pretrained")  # It reads DINOv2's features.
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class ModelManifest:
     vocabulary_digest: str
     guided: bool = False  # Version 1 lacks it: there, only an sgLSTM has a guide.
     calibration: Calibration | None = None
+    concept_weight: float = 1.0  # how far its bank overrules it. One with a style of its own: less.
 
     @classmethod
     def load(cls, folder: Path) -> "ModelManifest":
@@ -51,6 +54,10 @@ class ModelVerdict:
 
     use: bool
     why: str
+
+    @property
+    def is_unjudged(self) -> bool:
+        return TOO_FEW in self.why
 
     @classmethod
     def load(cls, folder: Path) -> "ModelVerdict | None":
@@ -84,13 +91,43 @@ def has_reranker(folder: Path) -> bool:
     return (folder / RERANKER / "reranker.json").exists()
 
 
-def default_model(encoder: str = "", encoder_weights: str = "") -> Path:
-    """The built-in model, unless the encoder is DINOv2, which release 0.1's default read."""
-    config = Path(encoder_weights, "config.json")
-    weights_are_dinov2 = (
-        encoder_weights and config.is_file() and "dinov2" in parsing.read_text(config)
+def has_bank(folder: Path) -> bool:
+    return (folder / bank.NAMES).exists()
+
+
+def load_concepts(folder: Path) -> tuple[Bank | None, Names | None]:
+    return (Bank.load(folder), Names.load(folder)) if has_bank(folder) else (None, None)
+
+
+def reads_grid(folder: Path) -> bool:
+    """Whether it or its guide attends to the patches."""
+    own = ModelManifest.load(folder)
+    if own.encoder.grid_width and own.model.model not in ("mlstm", "sglstm", "mrnn", "nic"):
+        return True
+    return (folder / GUIDE).is_dir() and reads_grid(folder / GUIDE)
+
+
+def is_found_bad(folder: Path) -> bool:
+    """A folder whose training was undone holds the model that it started from, which is not."""
+    verdict, adaptation = ModelVerdict.load(folder), Adaptation.load(folder)
+    is_unchanged = adaptation and not adaptation.adapted
+    return bool(verdict and not (verdict.use or verdict.is_unjudged or is_unchanged))
+
+
+def weights_digest(folder: Path) -> str:
+    """Of the files that decide what its beam search finds."""
+    return _digest(
+        folder, (VERDICT, ADAPTATION, REHEARSAL, bank.NAMES, bank.ARRAYS, names.FILE, CARD)
     )
-    if encoder != "dinov2-small" and not weights_are_dinov2:
-        return BUILT_IN
-    logging.info("The encoder is DINOv2, so the model is %s, not the built-in one.", FLICKR8K_MODEL)
-    return FLICKR8K_MODEL
+
+
+def folder_digest(folder: Path) -> str:
+    """Of the files that decide its captions."""
+    return _digest(folder, (VERDICT, ADAPTATION, REHEARSAL, CARD))
+
+
+def _digest(folder: Path, left_out: tuple[str, ...]) -> str:
+    paths = sorted(path for part in ("", GUIDE, RERANKER) for path in (folder / part).glob("*"))
+    return hashing.digest(
+        content_keys([p for p in paths if p.is_file() and p.name not in left_out])
+    )

@@ -8,7 +8,6 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sglstm.captioning.manifest import (
-    FLICKR8K_MODEL,
     GUIDE,
     MANIFEST,
     REHEARSAL,
@@ -18,6 +17,7 @@ from tf_sglstm.captioning.manifest import (
     ModelManifest,
     has_reranker,
     is_adaptable,
+    load_concepts,
 )
 from tf_sglstm.captioning.trained import Guide, TrainedModel, model_shapes
 from tf_sglstm.errors import InputError
@@ -41,6 +41,10 @@ def save_model(model: TrainedModel, folder: Path, dtype: str = "float32") -> Non
     if model.rehearsal:
         with atomic.replacing(folder / REHEARSAL) as temporary:
             temporary.write_bytes(model.rehearsal.read_bytes())
+    if model.bank:
+        model.bank.save(folder)
+    if model.names is not None:
+        model.names.save(folder)
     model.tokenizer.save(folder)
     save_weights(model, folder, dtype)
     manifest = ModelManifest(
@@ -52,6 +56,7 @@ def save_model(model: TrainedModel, folder: Path, dtype: str = "float32") -> Non
         vocabulary_digest=model.tokenizer.digest(),
         guided=bool(model.guide),
         calibration=model.calibration,
+        concept_weight=model.concept_weight,
     )
     manifest.save(folder)
 
@@ -96,7 +101,8 @@ def load_model(folder: Path, precision: str = "float32", reranker: bool = True) 
     model = TrainedModel(
         members, tokenizer, manifest.encoder, manifest.decoding, guide, manifest.calibration
     )
-    model.own_text = own_text
+    model.own_text, model.concept_weight = own_text, manifest.concept_weight
+    model.bank, model.names = load_concepts(folder)
     model.rehearsal = folder / REHEARSAL if is_adaptable(folder) else None
     if reranker and has_reranker(folder):
         from tf_sglstm.concepts.reranker import Reranker
@@ -141,6 +147,3 @@ def model_digest(folder: Path) -> str:
     for _, array in sorted(parsing.read_arrays(folder / WEIGHTS).items()):
         hashed.update(array.tobytes())
     return hashed.hexdigest()[:32]
-
-
-Manifest, BUILT_IN = ModelManifest, FLICKR8K_MODEL  # their names in release 0.1

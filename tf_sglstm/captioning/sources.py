@@ -1,26 +1,36 @@
 """Which photos sglstm-caption reads, and what people have already written of them."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from absl import logging
 
 from tf_sglstm.corpus.annotation import Annotation
+from tf_sglstm.corpus.exported import text_files
+from tf_sglstm.corpus.folders import find_photos
 from tf_sglstm.corpus.joining import Naming, join
-from tf_sglstm.corpus.locate import Locator, find_photos
+from tf_sglstm.corpus.locate import Locator
+from tf_sglstm.corpus.metadata import DESCRIPTIONS, Metadata
 from tf_sglstm.corpus.readers import read_annotations
 from tf_sglstm.corpus.settings import ReadSettings
-from tf_sglstm.data.edits import Edits
-from tf_sglstm.errors import shown
+from tf_sglstm.errors import InputError, shown
+from tf_sglstm.guidance.photo_text import PhotoText
+from tf_sglstm.storage import xmp
+from tf_sglstm.text.places import town_at
 
 
-def named_photos(arguments: Sequence[str]) -> Iterator[tuple[Path, str]]:
-    for given in map(Path, arguments):
-        if given.is_dir():
-            yield from ((path, path.relative_to(given).as_posix()) for path in find_photos(given))
-        else:
-            yield given, given.name
+def named_photos(
+    arguments: Sequence[str], passed_over: Counter[str] | None = None
+) -> Iterator[tuple[Path, str]]:
+    """Each with its path from the folder that was given, or from the one that holds them all."""
+    paths = list(dict.fromkeys(map(Path, arguments)))
+    folders = [os.path.abspath(path if path.is_dir() else path.parent) for path in paths]
+    base = os.path.commonpath(folders)
+    for given in paths:
+        for path in find_photos(given, passed_over=passed_over) if given.is_dir() else [given]:
+            yield path, Path(os.path.relpath(path, base)).as_posix()
 
 
 def rows_by_photo(
@@ -46,25 +56,23 @@ def rows_by_photo(
     return found
 
 
-def original_texts(rows: Mapping[str, list[Annotation]]) -> dict[str, list[str]]:
-    return {path: [row.text for row in own if row.text] for path, own in rows.items()}
-
-
-def guiding_texts(rows: Mapping[str, list[Annotation]]) -> dict[str, str]:
-    """Each photo's texts, and then its tags."""
-
-    def joined(own: list[Annotation]) -> str:
-        tags = ", ".join(dict.fromkeys(tag for row in own for tag in row.tags))
-        return "\n".join(filter(None, [*dict.fromkeys(row.text for row in own), tags]))
-
-    return {path: joined(own) for path, own in rows.items()}
-
-
-def reviewed_captions(folders: Iterable[Path]) -> dict[str, str]:
-    """From each photo's real path to what a person settled on in sglstm-review."""
-    captions: dict[str, str] = {}
-    for folder in dict.fromkeys(folders):
-        if own := Edits.load(folder).by_path():
-            logging.info("A person's edits in %s replace the model's captions.", folder)
-            captions = own | captions
-    return captions
+def own_text(photo: Path, rows: Sequence[Annotation]) -> PhotoText:
+    """What the annotations say of a photo, and what its own metadata adds."""
+    texts, keywords = [row.text for row in rows], [tag for row in rows for tag in row.tags]
+    album = Path(os.path.abspath(photo)).parent.name
+    try:
+        found = Metadata(photo)
+        texts = texts or [file.text for file in text_files(photo) if file.is_a_persons][:1]
+    except (InputError, OSError) as error:
+        if os.path.isfile(photo):
+            logging.warning("%s Its names are not used.", error)
+        return PhotoText("\n".join(filter(None, texts)), tuple(keywords), album=album)
+    texts = texts or [text for _, text in found.texts(*DESCRIPTIONS, xmp.ALT_TEXT)][:1]
+    texts += [text for _, text in found.texts(xmp.TITLE)][:1]
+    return PhotoText(
+        text="\n".join(filter(None, dict.fromkeys(texts))),
+        keywords=tuple(dict.fromkeys([*keywords, *found.keywords])),
+        people=tuple(found.people),
+        place=found.place or (town_at(*position) if (position := found.position) else ""),
+        album=album,
+    )

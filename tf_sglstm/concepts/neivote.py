@@ -126,6 +126,3 @@ class NeiVote(Detector):
             if len(voters.keys) != index.ntotal:
                 raise ValueError("it needs one row for each photo in neighbours.faiss")
         return cls(voters, index)
-
-
-Ballots = VoterTags  # its name in release 0.1

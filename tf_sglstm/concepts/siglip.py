@@ -1,14 +1,16 @@
 """Concepts and reranking by SigLIP, which needs no tags."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from scipy import optimize, special
 
 from tf_sglstm.concepts.detector import Detector, Sources, concept_names, tag_counts
 from tf_sglstm.concepts.matching import Concepts, FitMatches, Matches
 from tf_sglstm.concepts.settings import ConceptSettings
+from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.encoders.identity import Features
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import Candidate
@@ -30,6 +32,22 @@ def _require_siglip(sources: Sources) -> SiglipMatcher:
     return matcher
 
 
+def _holds(photo: Photo, name: str) -> bool:
+    own = " ".join([*photo.tags, *(description.text for description in photo.descriptions)])
+    return all(word in own.lower() for word in name.lower().split())
+
+
+def _fit_presence(scores: np.ndarray, is_there: Sequence[bool]) -> np.ndarray:
+    """Platt's scaling. With few photos whose text says either, it stays near an even guess."""
+
+    def loss(line: np.ndarray) -> float:
+        log_odds = np.where(is_there, 1, -1) * (line[0] * scores.astype(float) + line[1])
+        return float(((line - start) ** 2).sum() / 2 - special.log_expit(log_odds).sum())
+
+    start = np.array([1.0, -float(np.median(scores))])
+    return np.asarray(optimize.minimize(loss, start, bounds=[(0, None), (None, None)]).x)
+
+
 @dataclass(frozen=True)
 class SiglipConcepts(Detector):
     """Ranks any list of words by how much better each fits the photo than the training photos."""
@@ -39,6 +57,8 @@ class SiglipConcepts(Detector):
     names: np.ndarray  # [concepts]
     weights: np.ndarray  # [concepts, width]
     biases: np.ndarray  # [concepts]
+    # The slope and the intercept of the log-odds that the winner is there. Release 0.2 was certain.
+    presence: np.ndarray = field(default_factory=lambda: np.array([0.0, np.inf]))
 
     def __post_init__(self) -> None:
         if not self.names.shape == self.weights.shape[:-1] == self.biases.shape:
@@ -57,13 +77,20 @@ class SiglipConcepts(Detector):
         if not listed:  # Words that the collection uses often are the likelier.
             counts = tag_counts(photos)
             biases += PRIOR_WEIGHT * np.log([counts[name] for name in names])
-        return cls(np.array(names), texts / deviation[:, None], biases.astype(np.float32))
+        ranked = scores / deviation + biases
+        winners = zip(photos, ranked.argmax(1), strict=False)
+        is_there = [_holds(photo, names[winner]) for photo, winner in winners]
+        weights, presence = texts / deviation[:, None], _fit_presence(ranked.max(1), is_there)
+        return cls(np.array(names), weights, biases.astype(np.float32), presence)
 
     def __call__(
         self, features: Features, keys: Sequence[str] | None, limit: int
     ) -> list[Concepts]:
         scores = features["pooled"] @ self.weights.T + self.biases
-        confidences = np.exp(scores - scores.max(1, keepdims=True))  # The winner's is 1.
+        best = scores.max(1, keepdims=True)
+        confidences = np.exp(scores - best) * special.expit(
+            self.presence[0] * best + self.presence[1]
+        )
         return [
             [(str(self.names[index]), float(row[index])) for index in np.argsort(-row)[:limit]]
             for row in confidences

@@ -43,7 +43,7 @@ def read_tags(path: Path, reading: ReadSettings) -> PhotoIndex:
     merged: dict[str, Photo] = {}
     for row in read_annotations(path, TextOptional(**vars(reading))):
         photo = merged.setdefault(row.image, Photo(row.image, image_id=row.image_id))
-        photo.tags = tuple(dict.fromkeys(photo.tags + row.tags))
+        photo.tags = tuple(dict.fromkeys([*photo.tags, *map(str.lower, row.tags)]))
         photo.owner = photo.owner or row.owner
     if not any(photo.tags for photo in merged.values()):
         raise InputError(f"--tags={path} has no tags. It needs a column named tags or keywords.")

@@ -4,9 +4,14 @@ from dataclasses import dataclass
 
 from tf_sglstm.corpus.settings import ReadSettings
 
-PHOTO_SUFFIXES = tuple(
-    ".jpg .jpeg .jpe .jfif .png .webp .gif .tif .tiff .bmp .heic .heif .avif".split()
+RAW_SUFFIXES = tuple(
+    ".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .kdc .mos .mrw .nef .nrw .orf .pef .raf .rw2 .rwl "
+    ".sr2 .srw".split()
 )
+DEVELOPED_SUFFIXES = tuple(
+    ".jpg .jpeg .jpe .jfif .png .webp .gif .tif .tiff .bmp .heic .heif .hif .avif .jxl".split()
+)
+PHOTO_SUFFIXES = DEVELOPED_SUFFIXES + RAW_SUFFIXES
 # Why a row is left out. Under --strict these stop the run, unlike a mark that its author set.
 BAD_SIDECAR, TOO_LONG = "bad sidecar", "text too long"
 
@@ -29,6 +34,7 @@ class Annotation:
     fallback: str = ""  # a name to try if `image` is not found
     rival: str = ""  # another name in the same row, which must not be another photo's
     exact: bool = False  # whether only the file at that very path will do
+    by_model: bool = False  # whether a vision-language model wrote the text
     unpacked: bool = False  # whether the photo came out of the annotation file
 
 

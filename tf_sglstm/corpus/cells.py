@@ -16,7 +16,17 @@ SPLIT_NAMES = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
 }
-TEXT_KEYS = ("raw", "caption", "text", "_content", "tag")  # of an object that stands for a text
+BESIDE_SPLITS = {
+    "set",
+    "data",
+    "dataset",
+    "images",
+    "imgs",
+    "photos",
+    "split",
+}  # in a folder's name
+# Of an object that stands for a text.
+TEXT_KEYS = ("raw", "caption", "text", "description", "_content", "tag")
 _QUOTED = r"""[ub]?(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
 # As JSON, Python, NumPy (with no commas), R and PostgreSQL print a list of strings.
 _PRINTED_LIST = re.compile(
@@ -84,9 +94,16 @@ def split_name(value: Any, place: str) -> str:
 
 
 def split_in_path(parts: tuple[str, ...]) -> str:
-    """As Hugging Face finds it: `valid`, `test2017` or `train-00000-of-00002`. The last wins."""
-    words = (word for part in parts for word in re.split(r"[-._ 0-9]+", part.lower()))
-    return ["", *filter(None, map(SPLIT_NAMES.get, words))][-1]
+    """`valid`, `test2017` or `train-00000-of-00002.parquet`, but no `train station`."""
+    return ["", *filter(None, map(_split_in_name, parts))][-1]
+
+
+def _split_in_name(name: str) -> str:
+    words = re.findall(r"[^\W\d_]+", name.lower())
+    is_shard = name.lower().endswith((".parquet", ".tar", ".tar.gz", ".tgz")) and " " not in name
+    splits = [SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES]
+    says_no_more = all(word in SPLIT_NAMES or word in BESIDE_SPLITS for word in words)
+    return splits[-1] if splits and (is_shard or says_no_more) else ""
 
 
 def image_id_in(value: Any, place: str) -> int | str | None:
@@ -99,4 +116,4 @@ def tags_in(value: Any, place: str) -> tuple[str, ...]:
         raise InputError(f"{place}: the tags are longer than {MAX_CHARACTERS:,} characters.")
     if isinstance(value, str) and _listed(value) is None:
         value = re.split(r"[,;|]", value) if re.search(r"[,;|]", value) else value.split()
-    return tuple(tag.lower() for tag in texts_in(value, place))
+    return tuple(texts_in(value, place))

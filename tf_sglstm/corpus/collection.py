@@ -19,14 +19,14 @@ from tf_sglstm.corpus.annotation import (
     is_photo_name,
 )
 from tf_sglstm.corpus.joining import Joined, Naming, join
-from tf_sglstm.corpus.locate import MISSING, Locator, NotFound, is_outside
-from tf_sglstm.corpus.photo import Description, Photo
+from tf_sglstm.corpus.locate import MISSING, OUTSIDE, Locator, NotFound, is_outside
+from tf_sglstm.corpus.photo import Correction, Description, Photo
 from tf_sglstm.corpus.readers import read_source, require_flags_used
 from tf_sglstm.corpus.readers.source import Source, Usage
 from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
 from tf_sglstm.errors import InputError, shown
 from tf_sglstm.progress import counted
-from tf_sglstm.storage.scratch import DiskCounter, DiskDict, DiskGroups, DiskList
+from tf_sglstm.storage.scratch import DiskDict, DiskGroups, DiskList
 from tf_sglstm.text import cleaning, tokens
 from tf_sglstm.text.settings import TextSettings
 
@@ -38,6 +38,7 @@ class Collection:
     root: Path
     strict: bool
     photos: DiskDict[str, Photo] = field(default_factory=DiskDict)
+    by_models: DiskDict[str, str] = field(default_factory=DiskDict)  # each photo's caption
     rows: int = 0
     dropped: Counter[str] = field(default_factory=Counter)  # rows, by cause
     skipped: DiskList[dict[str, str]] = field(default_factory=DiskList)
@@ -60,13 +61,21 @@ class Collection:
             raise InputError(f"{place}{detail.rstrip('.')}. Without --strict it is skipped.")
         self.drop(row.image, row.place, cause, detail)
 
-    def add_corrections(self, captions: Mapping[str, str]) -> None:
-        for name, caption in captions.items():
-            if (description := describe(caption, clean=False)) and (self.root / name).is_file():
-                own = dataclasses.replace(description, original="")
-                photo = self.photos.get(name, Photo(name))
-                photo.descriptions += [own] * CORRECTION_WEIGHT
-                self.photos[name] = photo
+    def add_corrections(self, corrections: Mapping[str, Correction]) -> None:
+        """Call it once the splits are drawn, so that reviewing moves no photo."""
+        for name, text in self.by_models.items():
+            if name not in corrections:
+                self._add(name, Correction(text, is_own_words=False), 1)
+        for name, correction in corrections.items():
+            self._add(name, correction, CORRECTION_WEIGHT)
+
+    def _add(self, name: str, correction: Correction, weight: int) -> None:
+        """A model's words are never a reference."""
+        photo = self.photos.get(name, Photo(name, "train"))
+        is_learned = correction.is_own_words or photo.split == "train"
+        if is_learned and (description := describe(correction.text, clean=False)):
+            photo.descriptions += [dataclasses.replace(description, original="")] * weight
+            self.photos[name] = photo
 
     def drop_photo(self, name: str, cause: str, detail: str) -> None:
         if self.strict and cause == "broken photo":
@@ -125,6 +134,8 @@ def read_collection(
             description = None
             if row.dropped:
                 collection.drop(name, row.place, row.dropped, row.text[:200])
+            elif row.by_model and len(row.text) <= cleaning.MAX_CHARACTERS:
+                collection.by_models[name] = row.text
             elif len(row.text) > cleaning.MAX_CHARACTERS:
                 detail = f"more than {cleaning.MAX_CHARACTERS:,} characters"
                 collection.drop_faulty(row, TOO_LONG, detail)
@@ -200,7 +211,8 @@ def _locate(
         else:
             logging.warning("No --image_dir, so only the text is looked at.")
             return Joined(as_named)
-    _check_outside(rows, joined, collection)
+    if not source.show_outside_photos:
+        _leave_out_outside(joined, collection.root)
     return joined
 
 
@@ -215,33 +227,15 @@ def _advice(name: str, source: SourceSettings) -> str:
     )
 
 
-def _check_outside(rows: Sequence[Annotation], joined: Joined, collection: Collection) -> None:
+def _leave_out_outside(joined: Joined, root: Path) -> None:
     """A file of someone else's could name any photo on this machine."""
-    outside = DiskDict(
-        (n, found) for n, found in joined.items() if isinstance(found, str) and is_outside(found)
-    )
-    if not outside:
-        return
-    row = next(row for row in rows if Naming.of(row) in outside)
-    folders = sorted(
-        {os.path.dirname(os.path.abspath(collection.root / n)) for n in outside.values()}
-    )
-    if collection.strict:
-        where = os.path.abspath(collection.root / outside[Naming.of(row)])
-        raise InputError(
-            f"{row.place}: {where} is outside the photo folder, {collection.root}. Name a folder "
-            "that holds it with --image_dir, or leave out --strict."
-        )
-    logging.warning(
-        "%d photos are outside the photo folder %s, in %s (first at %s). They are trained on, but "
-        "pages show them only with --show_outside_photos.",
-        *(
-            len(DiskCounter(outside.values())),
-            collection.root,
-            shown(", ".join(folders), 600),
-            row.place,
-        ),
-    )
+    for naming, found in joined.items():
+        if isinstance(found, str) and is_outside(found):
+            detail = (
+                f"{os.path.abspath(root / found)} is outside {root}. Name a folder that holds it "
+                "with --image_dir, or pass --show_outside_photos"
+            )
+            joined[naming] = NotFound(OUTSIDE, detail)
 
 
 def _merge(photo: Photo, row: Annotation) -> None:
@@ -253,7 +247,7 @@ def _merge(photo: Photo, row: Annotation) -> None:
         )
     photo.split = photo.split or split
     if row.tags:
-        photo.tags = tuple(dict.fromkeys(photo.tags + row.tags))
+        photo.tags = tuple(dict.fromkeys([*photo.tags, *map(str.lower, row.tags)]))
     photo.owner = photo.owner or row.owner
     photo.license = photo.license or row.license
     photo.url = photo.url or row.url

@@ -16,18 +16,22 @@ from tf_sglstm.errors import InputError
 # The names that each field goes by, best first, without case, spaces or punctuation.
 COLUMNS = {
     "image": "filename imagepath imagefile imagefilename imagename photofile photoname photopath "
-    "image filepath photo file sourcefile path img picture captioning imageid photoid",
+    "image filepath photo file sourcefile path img picture captioning imageid photoid "
+    "images src imagesrc",
     "folder": "directory folder dir subfolder subdirectory filepath",
     "text": "description caption text comment descriptions captions sentence sentences txt "
-    "alttext alt imagedescription captionabstract photodescription",
+    "alttext alt imagedescription captionabstract photodescription imagealttext title",
     "split": "split",
     "tags": "tags keywords tag subject",
     "owner": "owner user uploader author photographer ownername userid ownerid username "
-    "photographerusername creator artist",
+    "photographerusername creator artist album albumid",
     "license": "license licence",
     "url": "sourceurl url flickrurl cocourl",
     "image_id": "imageid",
     "keep": "keep",
+    "writer": "writer",
+    "state": "state",
+    "fit": "fit",
     "is_rejected": "isrejected",
     "is_precanned": "isprecanned",
 }
@@ -38,6 +42,7 @@ MARKS = (
     ("is_precanned", ("true", "1"), "marked as canned"),
 )
 NUMBERED_TEXT = re.compile(r"(caption|description|text|sentence)\d+")
+EXIFTOOL_GROUP = re.compile(r"^[\w-]+:(?=\w)")  # as in XMP:Description
 LABEL_STUDIO_UPLOAD = re.compile(r"/data/upload/(?:\d+/)?((?:[0-9a-f]{8}-)?(.+))")
 
 
@@ -51,7 +56,9 @@ class Columns:
 
     @classmethod
     def find(cls, header: Iterable[str], settings: ReadSettings) -> "Columns":
-        plain = {_plain(name): name for name in header}
+        header = list(header)
+        plain = {_plain(EXIFTOOL_GROUP.sub("", name)): name for name in header}
+        plain |= {_plain(name): name for name in header}
         names = {f: [plain[n] for n in known.split() if n in plain] for f, known in COLUMNS.items()}
         # Hugging Face takes any column that ends in file_name.
         names["image"] = (
@@ -121,6 +128,12 @@ class Columns:
         known["image_id"] = None if is_the_name else image_id
         causes = (cause for field, values, cause in MARKS if str(cell(field)).lower() in values)
         known["dropped"] = next(causes, "")
+        if cell("writer") and cell("state") in ("unreviewed", "approved"):  # as --writer's tables
+            is_doubted = re.match(r"0(?:$|\.[0-4])", scalar(cell("fit"), place, "fit"))
+            known |= {
+                "by_model": True,
+                "dropped": "a model's text that does not fit" * bool(is_doubted),
+            }
         texts = [text for name in self.texts for text in texts_in(row.get(name), place)]
         if str(cell("keep")).lower() == "true" and row.get("sentences"):  # those the audit kept
             texts = [" ".join(texts_in(row["sentences"], place))]
@@ -135,6 +148,9 @@ class Columns:
         def values(field: str) -> list[str]:
             cells = [row.get(name) for name in self.names[field]]
             # Only the best column must be text. Another may hold anything under such a name.
+            cells = [
+                cell[0] if isinstance(cell, list) and len(cell) == 1 else cell for cell in cells
+            ]
             plain = cells[:1] if field == "image" else []
             plain += [cell for cell in cells[len(plain) :] if not isinstance(cell, list | dict)]
             return list(filter(None, (scalar(cell, place, field) for cell in plain)))

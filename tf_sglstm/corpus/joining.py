@@ -1,6 +1,7 @@
 """Joins rows to photo files, and refuses a row rather than give its text to the wrong photo."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ def join(rows: Sequence[Annotation], locator: Locator) -> Joined:
     for row in rows:
         if row.image and (naming := Naming.of(row)) not in joined:
             joined[naming] = _find(naming, locator)
+    _refuse_strays(joined, locator)
     _refuse_contradictions(joined, locator)
     _refuse_names_without_folders(rows, joined, locator)
     return joined
@@ -56,6 +58,28 @@ def _find(naming: Naming, locator: Locator) -> str | NotFound:
                 AMBIGUOUS, f"the row names both {found} and {other}. See --image_column"
             )
     return found
+
+
+def _refuse_strays(joined: Joined, locator: Locator) -> None:
+    """Where most rows give their photo's true path, a missing 2019/a.jpg is not a.jpg."""
+
+    def left_out(naming: Naming, found: str) -> int:
+        """How many of the name's folders the file's path lacks."""
+        return max(0, len(path_parts(naming.image)) - len(path_parts(found)))
+
+    shortened = DiskList(
+        naming
+        for naming, found in joined.items()
+        if isinstance(found, str) and left_out(naming, found) and not _is_full_path(naming.image)
+    )
+    if 2 * len(shortened) <= len(joined):
+        for naming in shortened:
+            joined[naming] = NotFound(MISSING, f"no file {shown(locator.root / naming.image, 400)}")
+
+
+def _is_full_path(name: str) -> bool:
+    """Whether it is a URL or a full path, which may be from another machine."""
+    return bool(re.match(r"[/\\.]|\w+:", name))
 
 
 def _agree(first: str, second: str) -> bool:

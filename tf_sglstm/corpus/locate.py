@@ -1,18 +1,20 @@
-"""Finds the photos in a folder, and the one that an annotation means by a name."""
+"""Finds the photo that an annotation means by a name."""
 
 import functools
 import os
 import posixpath
+import re
 import unicodedata
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Generic, TypeVar
+from urllib.parse import unquote
 
-from tf_sglstm.corpus.annotation import PHOTO_SUFFIXES
+from tf_sglstm.corpus.annotation import PHOTO_SUFFIXES, is_photo_name
+from tf_sglstm.corpus.folders import find_photos
 from tf_sglstm.errors import InputError, shown
 from tf_sglstm.storage.scratch import DiskGroups
 
-MISSING, AMBIGUOUS = "missing photo", "ambiguous name"
+MISSING, AMBIGUOUS, OUTSIDE = "missing photo", "ambiguous name", "outside the photo folder"
 LONGEST_NAME = 4096
 Value = TypeVar("Value")
 
@@ -21,20 +23,6 @@ def name_key(name: str, suffixes: tuple[str, ...] = PHOTO_SUFFIXES) -> str:
     """A name without its extension, its case, or the way that a system spells accents."""
     name = unicodedata.normalize("NFC", name.replace("\\", "/")).lower()
     return name.rpartition(".")[0] if name.endswith(suffixes) else name
-
-
-def find_photos(folder: Path, suffixes: tuple[str, ...] = PHOTO_SUFFIXES) -> Iterator[Path]:
-    """The photos below a folder in a fixed order, without hidden files and system litter."""
-    seen = set()
-    for root, folders, names in os.walk(folder, followlinks=True):
-        if (real := os.path.realpath(root)) in seen:  # a link back up
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(f for f in folders if not f.startswith((".", "__MACOSX", "@eaDir")))
-        for name in sorted(names):
-            if not name.startswith(".") and name.lower().endswith(suffixes):
-                yield Path(root, name)
 
 
 def path_parts(name: str, suffixes: tuple[str, ...] = PHOTO_SUFFIXES) -> tuple[str, ...]:
@@ -93,7 +81,7 @@ class Locator:
         self.feature_files = feature_files
 
     def tried(self, name: str) -> str:
-        name = name.replace("\\", "/")
+        name = without_query(name).replace("\\", "/")
         if self.feature_files:
             name = name[: len(name_key(name))] if name.isascii() else os.path.splitext(name)[0]
             name += ".txt"
@@ -103,17 +91,23 @@ class Locator:
         """The file's path from the root."""
         if len(name) > LONGEST_NAME:
             raise NotFound(MISSING, f"its name has more than {LONGEST_NAME:,} characters")
-        tried = self.tried(name)
+        name, tried = without_query(name), self.tried(name)
         path = os.path.abspath(os.path.join(self.root, tried))
         if os.path.isfile(path):
             inside = Path(path).is_relative_to(os.path.abspath(self.root))
             return os.path.relpath(path, os.path.abspath(self.root)) if inside else tried
         matches = [] if exact else closest(name, self._index.find(path_parts(name)))
+        matches = [match for match in matches if not self._is_from_another_folder(name, match)]
         if len(matches) > 1:
             raise NotFound(AMBIGUOUS, f"{matches[0]} or {matches[1]}")
         if not matches:
             raise NotFound(MISSING, f"no file {shown(self.root / tried, 400)}")
         return matches[0]
+
+    def _is_from_another_folder(self, name: str, match: str) -> bool:
+        """Where there is a folder 2019, a missing 2019/a.jpg is not the a.jpg beside that."""
+        folders = name.replace("\\", "/").split("/")[: -len(match.split("/"))]
+        return bool(folders) and folders[-1].strip(".") != "" and (self.root / folders[-1]).is_dir()
 
     def same_named(self, name: str) -> list[str]:
         """The files of this name and extension, in any folder."""
@@ -127,6 +121,13 @@ class Locator:
             path = file.relative_to(self.root).as_posix()
             index.add(path_parts(path, suffixes), path)
         return index
+
+
+def without_query(name: str) -> str:
+    """A downloaded photo is named by its URL's path alone."""
+    path = re.split("[?#]", name)[0]
+    is_url = "://" in name or ("?" in name and is_photo_name(path))
+    return unquote(path) if is_url else name
 
 
 def is_outside(name: str) -> bool:

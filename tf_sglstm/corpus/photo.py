@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from tf_sglstm.storage import hashing
 from tf_sglstm.text.tokens import count_words
@@ -33,6 +33,13 @@ class Description:
         return (count_words(self.tokens) < short_below) == (subset == "short")
 
 
+class Correction(NamedTuple):
+    """A caption that a person settled on in sglstm-review."""
+
+    text: str
+    is_own_words: bool  # If not, a model wrote it.
+
+
 @dataclass(slots=True)
 class Photo:
     name: str  # its path from the image folder
@@ -52,7 +59,7 @@ class Photo:
 
     @property
     def description_ids(self) -> list[str]:
-        """They stand when other rows come and go, and when cleaning changes."""
+        """An id stays the same when other rows are added or removed, or cleaning changes."""
         seen, ids = Counter[str](), []
         for description in self.descriptions:
             original = description.original

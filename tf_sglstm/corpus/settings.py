@@ -31,4 +31,5 @@ class SourceSettings(Settings):
     vf_dir: str = option("", "TF-mRNN's text feature files, used instead of an encoder.")
     vocab_path: str = option("", "A vocabulary file to use instead of building one.")
     features_from: str = option("", "Another data folder, whose features need no encoding again.")
+    show_outside_photos: bool = option(False, "Use and show photos outside the photo folder.")
     strict: bool = option(False, "Stop at a bad photo, sidecar or row instead of skipping it.")

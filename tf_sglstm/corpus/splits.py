@@ -10,6 +10,7 @@ from tf_sglstm.storage.scratch import DiskCounter, DiskDict, DiskList
 from tf_sglstm.text.settings import TextSettings
 
 MOST_DRAWN = {"val": 1000, "test": 2000}  # photos, roughly, and never more than a tenth
+LARGEST_ALBUM = 0.34  # of the photos. It takes three to fill the splits.
 
 
 def draw(name: str, salt: object) -> float:
@@ -26,13 +27,21 @@ def draw_splits(
     A group's place comes from its own hash, so adding photos moves no other.
     """
     given = Counter(photo.split for photo in photos.values())
+    if 0 < given[""] <= given["train"]:  # Blank cells in a split column are no set to draw from.
+        for name, photo in photos.items():
+            if not photo.split:
+                photo.split = "train"
+                photos[name] = photo
+        del given[""]
     wanted = [split for split in MOST_DRAWN if not given[split]]
     if not given[""] and given["val"]:
         return []
     free = "" if given[""] else "train"  # Given splits stand, but training needs validation.
 
+    by_owner = settings.split_by_owner or (settings.keep_albums and _has_many_owners(photos))
+
     def group_of(photo: Photo) -> str:
-        return f"owner/{photo.owner}" if settings.split_by_owner and photo.owner else photo.name
+        return f"owner/{photo.owner}" if by_owner and photo.owner else photo.name
 
     sizes, fixed = DiskCounter[str](), DiskDict[str, str]()
     for photo in photos.values():
@@ -43,7 +52,7 @@ def draw_splits(
     for photo in photos.values():
         if photo.split and group_of(photo) not in sizes:
             fixed[group_of(photo)] = photo.split
-    for photo in photos.values() if settings.split_by_owner else ():
+    for photo in photos.values() if by_owner else ():
         if photo.split in MOST_DRAWN:
             fixed[group_of(photo)] = photo.split
     chosen = _choose_groups(sizes, fixed, wanted, settings)
@@ -55,11 +64,10 @@ def draw_splits(
     return wanted
 
 
-def assign_splits(
-    photos: list[Photo], settings: TextSettings, earlier: Mapping[str, str]
-) -> list[str]:
-    """`draw_splits` as release 0.1 had it."""
-    return draw_splits({photo.name: photo for photo in photos}, settings, earlier)
+def _has_many_owners(photos: Mapping[str, Photo]) -> bool:
+    """One person's library cannot be split by its owner."""
+    sizes = DiskCounter(photo.owner for photo in photos.values() if photo.owner)
+    return len(sizes) > 0 and max(sizes.values()) <= LARGEST_ALBUM * len(photos)
 
 
 def _choose_groups(

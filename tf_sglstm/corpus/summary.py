@@ -8,7 +8,7 @@ from typing import Any
 
 from tf_sglstm.corpus.annotation import BAD_SIDECAR, TOO_LONG
 from tf_sglstm.corpus.collection import Collection
-from tf_sglstm.corpus.locate import AMBIGUOUS, MISSING
+from tf_sglstm.corpus.locate import AMBIGUOUS, MISSING, OUTSIDE
 from tf_sglstm.storage.scratch import DiskCounter
 from tf_sglstm.text.settings import TextSettings
 from tf_sglstm.text.tokens import count_words
@@ -19,6 +19,7 @@ LISTED = 10
 FAULTS = (
     MISSING,
     AMBIGUOUS,
+    OUTSIDE,
     BAD_SIDECAR,
     TOO_LONG,
     "broken photo",

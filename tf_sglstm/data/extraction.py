@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tf_sglstm.data.records import SHARD_SIZE
+from tf_sglstm.data.shards import SHARD_SIZE
 from tf_sglstm.data.store import FeatureStore
 from tf_sglstm.encoders.encoder import BATCH_SIZE, Encoder
 from tf_sglstm.encoders.identity import FEATURE_FILES, EncoderIdentity, Features, joined

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from tf_sglstm.corpus.collection import Collection
 from tf_sglstm.corpus.locate import is_outside
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.data import photo_tables
+from tf_sglstm.data.shards import read_shard, shard_keys
 from tf_sglstm.encoders.identity import EncoderIdentity, Features, rows_of
 from tf_sglstm.errors import InputError
 from tf_sglstm.storage import atomic, hashing
@@ -70,8 +72,25 @@ class DataFolder:
         return Vocabulary.load(self.path / VOCABULARY)
 
     def photos(self, split: str = "") -> Iterator[Photo]:
-        """Streams the photos of one split, or of all."""
-        return photo_tables.read_photos(self._photos, split)
+        """Streams the photos of one split, or of all.
+
+        Every correction is learned. So a held-out photo that has one counts as a training photo,
+        and is scored only where that leaves no other, and never against its correction.
+        """
+        if not (split and self._corrected_held_out):
+            return photo_tables.read_photos(self._photos, split)
+        if split == "train":
+            photos = photo_tables.read_photos(self._photos)
+            return (p for p in photos if p.split == split or p.name in self._corrected_held_out)
+        photos = photo_tables.read_photos(self._photos, split)
+        untouched = (photo for photo in photos if photo.name not in self._corrected_held_out)
+        if first := next(untouched, None):
+            return itertools.chain([first], untouched)
+        return map(_without_corrections, photo_tables.read_photos(self._photos, split))
+
+    @functools.cached_property
+    def _corrected_held_out(self) -> set[str]:
+        return photo_tables.corrected_held_out(self._photos)
 
     def path_to_show(self, photo: Photo, outside_too: bool = False) -> Path | None:
         """None for a photo outside the photo folder, which a page shows only if asked."""
@@ -99,8 +118,6 @@ class DataFolder:
             raise InputError(f"{self.path} has no {split} photos{which}.")
 
     def read(self, shard: int) -> Features:
-        from tf_sglstm.data.records import read_shard
-
         return read_shard(self.shards[shard], self.encoder)
 
     def stream(self, keys: Sequence[str] | np.ndarray) -> Iterator[tuple[np.ndarray, Features]]:
@@ -155,8 +172,6 @@ class DataFolder:
     @functools.cached_property
     def _index(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Every key in sorted order, with its shard and its row."""
-        from tf_sglstm.data.records import shard_keys
-
         keys, sizes = bytearray(), []
         for own in map(shard_keys, self.shards):
             keys += np.array(own, "S32").tobytes()
@@ -167,6 +182,11 @@ class DataFolder:
         order = np.argsort(stored, kind="stable")
         stored.sort()  # in place, as a copy would double the memory
         return stored, shard_of[order], row_of[order]
+
+
+def _without_corrections(photo: Photo) -> Photo:
+    texts = [description for description in photo.descriptions if not description.is_correction]
+    return dataclasses.replace(photo, descriptions=texts)
 
 
 def write_data_folder(

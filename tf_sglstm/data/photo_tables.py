@@ -10,7 +10,7 @@ from pathlib import Path
 from tf_sglstm.corpus.photo import Description, Photo
 from tf_sglstm.storage import atomic, database
 
-FILES = {1: "photos.jsonl", 2: "collection.sqlite"}  # by format version
+FILES = {1: "photos.jsonl", 2: "collection.sqlite", 3: "collection.sqlite"}  # by format version
 SCHEMA = """
 create table photos (
     position integer primary key, id text unique, name text, split text, drawn integer, key text,
@@ -60,6 +60,18 @@ def read_photos(path: Path, split: str = "") -> Iterator[Photo]:
             descriptions = [Description(*row[9:]) for row in group if row[9] is not None]
             lists = (json.loads(image_id), tuple(json.loads(tags)))
             yield Photo(name, part, bool(drawn), key, *lists, owner, licence, url, descriptions)
+
+
+def corrected_held_out(path: Path) -> set[str]:
+    """The names of the validation and test photos that a person has corrected."""
+    if path.name == FILES[1]:
+        return set()
+    query = (
+        "select name from descriptions join photos on photo_id = photos.id "
+        "where original = '' and split != 'train'"
+    )
+    with database.connect(path, read_only=True) as tables:
+        return {name for (name,) in tables.execute(query)}
 
 
 def content_digest(photos: Iterable[Photo]) -> str:

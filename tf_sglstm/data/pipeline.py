@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import Pairs
-from tf_sglstm.data.records import SHARD_SIZE, parse_records
+from tf_sglstm.data.records import parse_records
+from tf_sglstm.data.shards import SHARD_SIZE
 
 WINDOW = 16  # Shards in memory at once. It bounds memory, and pairs are shuffled within it.
 

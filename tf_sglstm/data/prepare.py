@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from absl import logging
 
 from tf_sglstm.corpus.collection import Collection, read_collection
+from tf_sglstm.corpus.photo import Correction
 from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
 from tf_sglstm.corpus.splits import draw_splits
 from tf_sglstm.corpus.summary import summarize
@@ -45,12 +46,12 @@ class Preparation:
     reading: ReadSettings = ReadSettings()
     text: TextSettings = TextSettings()
     encoder: EncoderSettings = EncoderSettings()
-    corrections: Mapping[str, str] = dataclasses.field(default_factory=dict)  # by photo name
+    corrections: Mapping[str, Correction] = dataclasses.field(default_factory=dict)  # by photo name
 
 
 def dry_run(job: Preparation, data_dir: Path | None) -> dict[str, Any]:
     """The summary, without opening a photo or writing a file."""
-    collection = _read(job, PreviousRun.find(data_dir, job.text).splits, None)
+    job, collection = _read(job, PreviousRun.find(data_dir, job.text).splits, None)
     return _vocabulary_and_summary(job, collection)[1]
 
 
@@ -63,10 +64,12 @@ def prepare(
 ) -> dict[str, Any] | None:
     """Returns the summary, or None while other extraction shards have photos left to encode."""
     with _claim(data_dir, num_shards, shard_index):
-        collection = _read(job, PreviousRun.find(data_dir, job.text).splits, data_dir / UNPACKED)
+        job, collection = _read(
+            job, PreviousRun.find(data_dir, job.text).splits, data_dir / UNPACKED
+        )
 
         from tf_sglstm.data.extraction import extract
-        from tf_sglstm.data.records import SHARD_SIZE
+        from tf_sglstm.data.shards import SHARD_SIZE
         from tf_sglstm.data.store import FeatureStore
 
         names = key_photos(collection, data_dir, look_for_placeholders=not job.source.vf_dir)
@@ -95,7 +98,8 @@ def prepare(
             parts = map(
                 dict, batched(((k, path.absolute()) for k, path in mine.items()), SHARD_SIZE)
             )
-            work = functools.partial(_encode_part, job, data_dir.absolute())
+            anywhere = dataclasses.replace(job, encoder=job.encoder.with_absolute_paths())
+            work = functools.partial(_encode_part, anywhere, data_dir.absolute())
             run_pipeline(work, parts, pipeline_options)
         else:
             extract(mine, extractor, store, refuse)
@@ -136,13 +140,18 @@ def _claim(data_dir: Path, num_shards: int, index: int) -> Iterator[None]:
         yield
 
 
-def _read(job: Preparation, splits: Mapping[str, str], unpack_dir: Path | None) -> Collection:
-    """With no `unpack_dir` it is a dry run."""
+def _read(
+    job: Preparation, splits: Mapping[str, str], unpack_dir: Path | None
+) -> tuple[Preparation, Collection]:
+    """With no `unpack_dir` it is a dry run. The job comes back with the language noticed."""
     if job.source.vocab_path:
         Vocabulary.load(Path(job.source.vocab_path))
     collection = read_collection(job.source, job.reading, job.text, bool(unpack_dir), unpack_dir)
-    collection.add_corrections(job.corrections)
     _require_text(job, collection)
+    texts = (d.text for photo in collection.photos.values() for d in photo.descriptions)
+    if job.text.language == languages.ENGLISH and (language := languages.noticed_language(texts)):
+        logging.info("The text is read as --language=%s. --language=english insists.", language)
+        job = dataclasses.replace(job, text=dataclasses.replace(job.text, language=language))
     _warn_if_not_english(job, collection)  # This also finds a missing WordNet before encoding.
     given = any(photo.split for photo in collection.photos.values())
     if (drawn := draw_splits(collection.photos, job.text, splits)) and given:
@@ -152,7 +161,8 @@ def _read(job: Preparation, splits: Mapping[str, str], unpack_dir: Path | None) 
             raise InputError(
                 f"--{split}_size has nothing to act on: the splits are given. Remove it."
             )
-    return collection
+    collection.add_corrections(job.corrections)
+    return job, collection
 
 
 def _warn_if_not_english(job: Preparation, collection: Collection) -> None:
@@ -177,7 +187,7 @@ def _warn_if_not_english(job: Preparation, collection: Collection) -> None:
 
 
 def _require_text(job: Preparation, collection: Collection) -> None:
-    if not any(photo.descriptions for photo in collection.photos.values()):
+    if not (collection.by_models or any(p.descriptions for p in collection.photos.values())):
         causes = ", ".join(f"{cause}: {n:,}" for cause, n in collection.dropped.items())
         example = collection.skipped[-1]
         raise InputError(
@@ -220,7 +230,7 @@ def _vocabulary_and_summary(
         training = (photo for photo in collection.photos.values() if photo.split == "train")
         texts = (description.tokens for photo in training for description in photo.descriptions)
         vocabulary, refused = build_vocabulary(texts, job.text)
-        corrected = (token for text in job.corrections.values() for token in tokenize(text))
+        corrected = (token for each in job.corrections.values() for token in tokenize(each.text))
         vocabulary = Vocabulary([*vocabulary.words, *corrected])  # No filter doubts a person.
     if len(vocabulary) == len(SPECIALS):
         logging.warning("No word occurs --min_count=%d times in training.", job.text.min_count)

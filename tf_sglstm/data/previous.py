@@ -16,7 +16,7 @@ from tf_sglstm.storage.manifests import NewerFormat, read_as
 from tf_sglstm.storage.scratch import DiskDict
 from tf_sglstm.text.settings import TextSettings
 
-SPLIT_FIELDS = ("split_seed", "val_size", "test_size", "split_by_owner")
+SPLIT_FIELDS = ("split_seed", "val_size", "test_size", "split_by_owner", "keep_albums")
 
 
 @dataclass

@@ -5,7 +5,8 @@ import shutil
 from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
-from tf_sglstm.data.records import ShardIndex, feature_specs, write_shard
+from tf_sglstm.data.records import feature_specs, write_shard
+from tf_sglstm.data.shards import ShardIndex
 from tf_sglstm.data.text_embeddings import TextEmbeddings
 from tf_sglstm.encoders.identity import EncoderIdentity, Features
 from tf_sglstm.errors import InputError

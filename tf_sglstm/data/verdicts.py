@@ -15,16 +15,20 @@ from tf_sglstm.storage import hashing, parsing
 from tf_sglstm.storage.scratch import DiskDict
 from tf_sglstm.text.tokens import tokenize, worded_sentences
 
+EVERY_PHOTO = "*"
+
 
 class KeptSentences:
     """Which sentences of each description to train on. Later rows overrule earlier ones.
 
     A row gives `keep`, and perhaps the `sentences` to keep. Or it names one `sentence`.
+    With the image "*" it is an album's: it holds for that description under every photo.
     """
 
     def __init__(self, paths: Sequence[str]) -> None:
         self._whole = DiskDict[tuple[str, str], list[str]]()
         self._single: dict[tuple[str, str], dict[str, bool]] = {}  # A person gives these.
+        self._albums: dict[str, list[str]] = {}  # and these
         self._is_empty = not paths
         for path in map(Path, paths):
             place = ""
@@ -41,8 +45,11 @@ class KeptSentences:
                     return
                 parts = row.get("sentences") or [text]
                 if isinstance(parts, list) and all(isinstance(part, str) for part in parts):
-                    self._whole[image, text] = parts if keep else []
-                    self._single.pop((image, text), None)
+                    if image == EVERY_PHOTO:
+                        self._albums[text] = parts if keep else []
+                    else:
+                        self._whole[image, text] = parts if keep else []
+                        self._single.pop((image, text), None)
                     return
         raise InputError(f"{place}: expected image, description, and keep as true or false.")
 
@@ -52,14 +59,14 @@ class KeptSentences:
         keys = (key for p in data.photos() for key in {(p.name, d.text) for d in p.descriptions})
         found = sum(key in self._single or key in self._whole for key in keys)
         named = len(self._whole) + sum(key not in self._whole for key in self._single)
-        if not found:
+        if not (found or self._albums):
             raise InputError(f"No row of --verdicts names a photo and description in {data.path}.")
         if missing := named - found:
             logging.warning("%d verdicts match nothing in %s.", missing, data.path)
 
     def kept(self, photo: Photo, description: Description, otherwise: list[str]) -> list[str]:
         key = (photo.name, description.text)
-        kept = self._whole.get(key, otherwise)
+        kept = self._albums.get(description.text, self._whole.get(key, otherwise))
         if key not in self._single:
             return kept
         was_kept = {sentence for text in kept for sentence in worded_sentences(text)}
@@ -86,6 +93,3 @@ def kept_sentences(paths: Sequence[str]) -> KeptSentences:
 @functools.lru_cache(maxsize=1)
 def _cached(paths: tuple[str, ...], digests: tuple[str, ...]) -> KeptSentences:
     return KeptSentences(paths)
-
-
-Verdicts = KeptSentences  # its name in release 0.1

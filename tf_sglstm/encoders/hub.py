@@ -10,8 +10,18 @@ import numpy as np
 import safetensors
 
 from tf_sglstm.errors import InputError
+from tf_sglstm.storage.cache import content_keys
 
 MODEL_FILES = ("config.json", "model.safetensors")
+# The built-in model's encoder: its revision, and how each file's SHA-256 begins.
+PINNED = {
+    "google/siglip-base-patch16-224": {
+        "revision": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+        "config.json": "cd85b3d28829722820bcb89a2cfbb416",
+        "model.safetensors": "2c63cb7d1f2e95ba501893cbb8faeb4e",
+        "spiece.model": "1e5036bed065526c3c212dfbe2887523",
+    }
+}
 
 
 @dataclass(frozen=True)
@@ -43,7 +53,17 @@ def weights_folder(repository: str, names: Sequence[str], weights: str) -> Path:
         return Path(os.path.abspath(weights))
     import huggingface_hub
 
-    paths = [huggingface_hub.try_to_load_from_cache(repository, name) for name in names]
+    revision = PINNED.get(repository, {}).get("revision")
+    paths = [
+        huggingface_hub.try_to_load_from_cache(repository, n, revision=revision) for n in names
+    ]
     if not all(isinstance(path, str) for path in paths):  # Once cached, no network is needed.
-        paths = [huggingface_hub.hf_hub_download(repository, name) for name in names]
-    return Path(str(paths[0])).parent
+        paths = [huggingface_hub.hf_hub_download(repository, n, revision=revision) for n in names]
+    files = [Path(str(path)) for path in paths]
+    for file, digest in zip(files, content_keys(files), strict=True) if revision else ():
+        if digest != PINNED[repository][file.name]:
+            raise InputError(
+                f"{file.resolve()} is not {file.name} as {repository} published it. Delete it, "
+                "and it is downloaded again."
+            )
+    return files[0].parent

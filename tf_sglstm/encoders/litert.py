@@ -11,8 +11,8 @@ from absl import logging
 
 from tf_sglstm.errors import InputError, first_line
 from tf_sglstm.storage import atomic, hashing
+from tf_sglstm.storage.cache import cache_folder, content_keys, source_digest
 
-PACKAGE = Path(__file__).parent.parent
 MOST_KEPT = 12  # conversions in the cache. The least recently used go first.
 
 
@@ -59,11 +59,8 @@ def convert(
 
 def cache_path(name: str, key: Any, packages: Iterable[str] = ("encoders",)) -> Path:
     """The source of `packages` is in the key too, so an edit or an upgrade converts again."""
-    caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    folder = Path(os.environ.get("SGLSTM_CACHE") or Path(caches, "tf_sglstm"))
-    files = (file for each in packages for file in sorted((PACKAGE / each).glob("*.py")))
-    source = list(map(hashing.file_digest, files))
-    return folder / f"{name}-{hashing.digest([source, key])[:16]}.tflite"
+    source = source_digest(*packages)
+    return cache_folder() / f"{name}-{hashing.digest([source, key])[:16]}.tflite"
 
 
 def file_stamps(source: str) -> list[Any]:
@@ -75,27 +72,32 @@ def file_stamps(source: str) -> list[Any]:
 
 
 def cached(path: Path, make: Callable[[], bytes]) -> LiteFunction:
+    """A conversion that no longer has the digest that it was saved with is made again."""
+    digest_file = path.with_suffix(".digest")
     try:
-        if not path.exists():
+        digest = digest_file.read_bytes().decode("latin-1") if digest_file.exists() else ""
+        if digest and content_keys([path]) == [digest]:
+            if os.access(digest_file, os.W_OK):
+                digest_file.touch()  # Touching the conversion would have it hashed again.
+        else:
+            if digest and path.exists():
+                logging.warning("%s is damaged, so it is made again.", path)
             path.parent.mkdir(parents=True, exist_ok=True)
-            content = make()
-            with atomic.replacing(path) as temporary:
-                temporary.write_bytes(content)
+            atomic.write_bytes(path, content := make())
+            atomic.write_text(digest_file, hashing.file_digest(content))
             _prune(path.parent)
-        elif os.access(path, os.W_OK):
-            path.touch()
     except OSError as error:
         raise InputError(
             f"{error.filename}: {error.strerror}. LiteRT's conversions are kept in {path.parent}. "
             "Name another place with SGLSTM_CACHE."
         ) from error
-    try:
-        return LiteFunction(path)
-    except ValueError as error:
-        raise InputError(f"{path} is damaged. Delete it, and it is made again.") from error
+    return LiteFunction(path)
 
 
 def _prune(folder: Path) -> None:
-    for path in sorted(folder.glob(f"*-{'?' * 16}.tflite"), key=os.path.getmtime)[:-MOST_KEPT]:
-        path.unlink(missing_ok=True)
-        path.with_suffix(".json").unlink(missing_ok=True)
+    def last_use(path: Path) -> float:
+        return max(map(os.path.getmtime, folder.glob(f"{path.stem}.*")))
+
+    for path in sorted(folder.glob(f"*-{'?' * 16}.tflite"), key=last_use)[:-MOST_KEPT]:
+        for suffix in (".tflite", ".json", ".digest"):
+            path.with_suffix(suffix).unlink(missing_ok=True)

@@ -12,47 +12,86 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pillow_heif
+import pillow_jxl  # noqa: F401  (It registers JPEG XL with Pillow.)
 from absl import logging
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from tf_sglstm.corpus.annotation import RAW_SUFFIXES
 from tf_sglstm.errors import InputError, first_line
 
 PhotoSource = str | os.PathLike[str] | bytes | BinaryIO | Image.Image | np.ndarray
 
-MAX_PIXELS = 150_000_000
+MAX_PIXELS = 150_000_000  # to decode. A larger JPEG is decoded at a smaller scale.
+MAX_JPEG_PIXELS = 300_000_000
 LARGE = 25_000_000  # Photos with more pixels to decode take turns, and shrink strip by strip.
 _LARGE_PHOTO = threading.Lock()
-FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "HEIF", "AVIF")
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "HEIF", "AVIF", "JXL")
+LIGHT = 200  # A drawing this bright would vanish on white.
 
 pillow_heif.register_heif_opener()
+Image.MAX_IMAGE_PIXELS = MAX_JPEG_PIXELS // 2  # Pillow refuses twice this.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS rules.
 
 
 def load_photo(source: PhotoSource, size: int) -> np.ndarray:
     """The whole photo squashed to [size, size, 3] bytes. Nothing is cropped away."""
+    return np.asarray(open_photo(source, size).resize((size, size), Image.Resampling.BICUBIC))
+
+
+def open_photo(source: PhotoSource, size: int = 0) -> Image.Image:
+    """Upright and in RGB. With `size`, a large one may come back a few times that wide."""
     try:
         if isinstance(source, np.ndarray):
-            return _pixels(_from_array(source), size)
+            return _upright(_from_array(source))
         if isinstance(source, Image.Image):
-            return _pixels(source, size)
+            return _upright(source)
         if isinstance(source, str | os.PathLike):
             file: Any = Path(source)
+            if file.name.lower().endswith(RAW_SUFFIXES):
+                return _raw_preview(file, size)
         else:
             file = io.BytesIO(source if isinstance(source, bytes) else source.read())
         with Image.open(file, formats=FORMATS) as image:
+            side = 2 * size or (math.isqrt(LARGE) if math.prod(image.size) > MAX_PIXELS else 0)
+            if side:
+                image.draft(None, (side, side))  # A large JPEG decodes at a smaller scale.
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            image.draft(None, (2 * size, 2 * size))  # A large JPEG decodes at a smaller scale.
-            if image.width * image.height <= LARGE:
-                return _pixels(image, size)
+            if image.width * image.height <= LARGE or not size:
+                return _upright(image)
             with _LARGE_PHOTO, contextlib.closing(image):
-                return _pixels(_shrunk(image, size), size)
+                return _upright(_shrunk(image, size))
     except Image.DecompressionBombError as error:
-        raise InputError(f"more than {MAX_PIXELS:,} pixels") from error
+        raise InputError(
+            f"more than {MAX_PIXELS:,} pixels, or as a JPEG {MAX_JPEG_PIXELS:,}"
+        ) from error
     except UnidentifiedImageError as error:
-        raise InputError("not a JPEG, PNG, WebP, GIF, TIFF, BMP, HEIC or AVIF photo") from error
+        raise InputError(
+            "not a JPEG, PNG, WebP, GIF, TIFF, BMP, HEIC, AVIF or JPEG XL photo"
+        ) from error
     except Exception as error:  # Each decoder has its own errors for damaged data.
         raise InputError(getattr(error, "strerror", None) or first_line(error)) from error
+
+
+def _raw_preview(path: Path, size: int) -> Image.Image:
+    """The picture that the camera put into the file or, with none, a quick development."""
+    import rawpy
+
+    with path.open("rb") as file, _LARGE_PHOTO:
+        try:
+            raw = rawpy.imread(file)
+        except rawpy.LibRawError as error:
+            raise InputError("not a RAW file that LibRaw can read") from error
+        with raw:
+            try:
+                preview = raw.extract_thumb().data
+            except (rawpy.LibRawNoThumbnailError, rawpy.LibRawUnsupportedThumbnailError):
+                return Image.fromarray(raw.postprocess(half_size=True, use_camera_wb=True))
+            turn = {3: 180, 5: 90, 6: 270}.get(raw.sizes.flip, 0)
+    image = Image.open(io.BytesIO(preview)) if isinstance(preview, bytes) else _from_array(preview)
+    if size:
+        image.draft(None, (2 * size, 2 * size))
+    return image.convert("RGB").rotate(turn, expand=True)
 
 
 def thumbnail(path: Path | None, size: int = 256) -> str:
@@ -61,19 +100,18 @@ def thumbnail(path: Path | None, size: int = 256) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(content).decode() if content else ""
 
 
-def small_jpeg(path: Path, size: int) -> bytes:
+def small_jpeg(source: PhotoSource, size: int, quality: int = 70) -> bytes:
+    """At most `size` pixels a side, with no metadata. Nothing, if the photo cannot be read."""
     try:
-        with Image.open(path, formats=FORMATS) as image:
-            # Image's own method, because PNG's decodes every pixel to look for EXIF after them.
-            turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
-            shape = np.array(image.size[::-1] if turned else image.size)
-        square = Image.fromarray(load_photo(path, size))
-    except (InputError, OSError, Image.DecompressionBombError):
+        image = open_photo(source, size)
+    except InputError:
         message = "The page lacks photos that cannot be read, such as %s. See --image_dir."
-        logging.log_first_n(logging.WARNING, message, 1, path)
+        logging.log_first_n(logging.WARNING, message, 1, source)
         return b""
-    width, height = np.maximum(1, shape * size // shape.max()).tolist()
-    square.resize((width, height)).save(file := io.BytesIO(), "JPEG", quality=70)
+    shape = np.maximum(1, np.array(image.size) * size // max(image.size)).tolist()
+    Image.fromarray(np.asarray(image.resize(shape))).save(
+        file := io.BytesIO(), "JPEG", quality=quality
+    )
     return file.getvalue()
 
 
@@ -92,11 +130,21 @@ def _from_array(array: np.ndarray) -> Image.Image:
     return Image.fromarray(array)
 
 
-def _pixels(image: Image.Image, size: int) -> np.ndarray:
+def _upright(image: Image.Image) -> Image.Image:
     if not image.width or not image.height:
         raise InputError("the image is empty")
     image = ImageOps.exif_transpose(image)
-    return np.asarray(_rgb(image, _white(image)).resize((size, size), Image.Resampling.BICUBIC))
+    return _rgb(image, _white(image), _background(image))
+
+
+def _background(image: Image.Image) -> str:
+    """What to lay a transparent picture over, so that a white logo is still seen."""
+    if not image.has_transparency_data or image.mode.startswith(("I", "F")):
+        return "white"
+    sample = image.resize((256, 256), Image.Resampling.NEAREST).convert("RGBA")
+    pixels = np.asarray(sample, np.float32)
+    opacity, darkest = pixels[..., 3], pixels[..., :3].min(2)
+    return "black" if (darkest * opacity).sum() > LIGHT * opacity.sum() else "white"
 
 
 def _white(image: Image.Image) -> int:
@@ -107,12 +155,13 @@ def _white(image: Image.Image) -> int:
     return 65535 if brightest > 255 else 1 if image.mode == "F" and brightest <= 1 else 255
 
 
-def _rgb(image: Image.Image, white: int) -> Image.Image:
+def _rgb(image: Image.Image, white: int, background: str) -> Image.Image:
     if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255 instead of scaling.
         values = np.clip(np.asarray(image, np.float32) / white, 0, 1)
         image = Image.fromarray(np.rint(values * 255).astype(np.uint8))
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        ground = Image.new("RGBA", image.size, background)
+        image = Image.alpha_composite(ground, image.convert("RGBA"))
     return image.convert("RGB")
 
 
@@ -121,8 +170,9 @@ def _shrunk(image: Image.Image, size: int) -> Image.Image:
     across, down = (max(1, side // (4 * size)) for side in image.size)
     small = Image.new("RGB", (math.ceil(image.width / across), math.ceil(image.height / down)))
     white, rows = _white(image), down * max(1, 1_000_000 // (image.width * down))
+    background = _background(image)
     for top in range(0, image.height, rows):
         strip = image.crop((0, top, image.width, min(top + rows, image.height)))
-        small.paste(_rgb(strip, white).reduce((across, down)), (0, top // down))
+        small.paste(_rgb(strip, white, background).reduce((across, down)), (0, top // down))
     small.getexif()[ExifTags.Base.Orientation] = image.getexif().get(ExifTags.Base.Orientation, 1)
     return small

@@ -1,7 +1,10 @@
 """Settings of the photo encoder."""
 
+import dataclasses
+import os
 from dataclasses import dataclass
 
+from tf_sglstm.encoders.registry import ENCODERS
 from tf_sglstm.options import Settings, option
 
 PRECISIONS = ("float32", "bfloat16", "float16", "int8")
@@ -25,3 +28,13 @@ class EncoderSettings(Settings):
         "SigLIP takes int8 on a CPU and float16 on a GPU.",
         choices=("", *PRECISIONS),
     )
+
+    def with_absolute_paths(self) -> "EncoderSettings":
+        """For a worker, which may run in another folder."""
+
+        def absolute(name: str) -> str:
+            return os.path.abspath(name) if os.path.exists(name) and name not in ENCODERS else name
+
+        return dataclasses.replace(
+            self, encoder=absolute(self.encoder), encoder_weights=absolute(self.encoder_weights)
+        )

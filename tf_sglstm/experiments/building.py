@@ -15,6 +15,7 @@ from tf_sglstm.data.pairs import FEWEST_PAIRS
 from tf_sglstm.data.prepare import Preparation, prepare
 from tf_sglstm.data.verdicts import KeptSentences
 from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.errors import InputError
 from tf_sglstm.experiments.layout import WorkFolder
 from tf_sglstm.storage import hashing, locks
 from tf_sglstm.training.job import Job
@@ -41,7 +42,7 @@ def audit_data(data: DataFolder, work: WorkFolder, keep_above: float, outside_to
 
 
 def with_audit(job: Job, data: DataFolder, work: WorkFolder) -> Job:
-    """The job on the text that the audit keeps, if that is enough to train and validate on."""
+    """The job on the text that the audit keeps, which must be enough to train and validate on."""
     if not work.audit.stat().st_size:  # All the text is a person's.
         return job
     audited = job.with_settings(verdicts=(str(work.audit), *job.pairs.verdicts))
@@ -54,12 +55,11 @@ def with_audit(job: Job, data: DataFolder, work: WorkFolder) -> Job:
     )
     if train >= FEWEST_PAIRS and val >= FEWEST_VALIDATION:
         return audited
-    logging.warning(
-        "The audit keeps %d training and %d validation sentences, too few to work with. The model "
-        "learns from all the text instead, so expect its verdict to be against it.",
-        *(train, val),
+    raise InputError(
+        f"The audit keeps {train} training and {val} validation sentences, too few to train on. "
+        f"See {work.audit.with_suffix('.html')}. Check that text and photos are joined rightly, or "
+        "lower --keep_above. sglstm-caption captions the photos with no training."
     )
-    return job
 
 
 def train_model(job: Job, data: DataFolder, work: WorkFolder, folder: Path) -> None:

@@ -1,15 +1,20 @@
 """Refuses an experiment that cannot work, before any long work starts."""
 
+import itertools
 from pathlib import Path
+
+from absl import logging
 
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.concepts.tags import read_tags
+from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.prepare import Preparation
 from tf_sglstm.devices import names_a_cluster
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation import metrics
 from tf_sglstm.experiments.recipes import Plan
 from tf_sglstm.experiments.settings import ExperimentSettings
+from tf_sglstm.experiments.verdict import FEWEST_PHOTOS
 from tf_sglstm.guidance.word_vectors import vector_width
 from tf_sglstm.storage import parsing
 from tf_sglstm.text import languages, wordnet
@@ -47,3 +52,18 @@ def check_plan(
         )
     if settings.spice:
         metrics.require_spice()
+
+
+def warn_if_unjudgeable(data_dir: Path) -> None:
+    """It is known before training, so it is said then."""
+    data = DataFolder(data_dir)
+    for split in ("test", "val"):
+        described = (photo for photo in data.photos(split) if photo.descriptions)
+        if count := len(list(itertools.islice(described, FEWEST_PHOTOS))):
+            break
+    if count < FEWEST_PHOTOS:
+        logging.warning(
+            "%d held-out photos will be too few to judge the model by. Add photos, or raise "
+            "--test_size.",
+            count,
+        )

@@ -6,7 +6,14 @@ from typing import Any
 
 from absl import logging
 
-from tf_sglstm.captioning.manifest import BUILT_IN, WEIGHTS, Adaptation, ModelManifest
+from tf_sglstm.captioning.manifest import (
+    BUILT_IN,
+    Adaptation,
+    ModelManifest,
+    folder_digest,
+    has_bank,
+)
+from tf_sglstm.concepts.names import Names
 from tf_sglstm.corpus.photo import Photo, reference_texts
 from tf_sglstm.corpus.splits import draw
 from tf_sglstm.encoders.identity import FEATURE_FILES
@@ -47,7 +54,7 @@ class Comparison:
         self._repeating = share_repeating(
             [t for each in reference_texts(scorer.photos) for t in each]
         )
-        self._built_in: list[str] | None = None
+        self._built_in: list[dict[str, Any]] = []
         if not scorer.settings.built_in:
             self._leave_out("--nobuilt_in was given")
         elif not self._data.is_english:
@@ -64,11 +71,13 @@ class Comparison:
     def _leave_out(self, cause: str) -> None:
         self._omissions.append(f"The built-in model was not compared: {cause}.")
 
-    def _built_in_captions(self, photos: Sequence[Photo]) -> list[str]:
-        name = hashing.digest([hashing.file_digest(BUILT_IN / WEIGHTS), [p.key for p in photos]])
+    def _built_in_captions(self, photos: Sequence[Photo]) -> list[dict[str, Any]]:
+        name = hashing.digest([folder_digest(BUILT_IN), [photo.key for photo in photos]])
         if not (path := self._work.cache / f"built-in-{name[:12]}.json").exists():
-            atomic.write_json(path, [found.caption for found in self._try_built_in(photos)])
-        return parsing.read_json(path)
+            pairs = zip(photos, self._try_built_in(photos), strict=True)
+            atomic.write_json(path, [found.to_json(p.coco_id, p.name, False) for p, found in pairs])
+        atomic.write_json(self._work.built_in_captions, rows := parsing.read_json(path))
+        return rows
 
     def _try_built_in(self, photos: Sequence[Photo]) -> list[Caption]:
         from tf_sglstm.captioning.captioner import Captioner
@@ -77,7 +86,7 @@ class Comparison:
 
         if ModelManifest.load(BUILT_IN).encoder.matches(self._data.encoder):
             model = load_model(BUILT_IN)
-            return caption_stored(model, BUILT_IN, self._data, photos, with_fit=False)
+            return caption_stored(model, BUILT_IN, self._data, photos)
         paths = (self._data.image_dir / photo.name for photo in photos)
         return Captioner.load().describe(
             counted(paths, "Trying the built-in model", len(photos), "photos")
@@ -93,11 +102,18 @@ class Comparison:
         built_in, omissions = None, self._omissions
         if self._built_in:
             own = [rows[photo.name]["caption"] for photo in self._sample]
-            ours, theirs = (self._scorer.tally(each, ["CIDEr"]) for each in (own, self._built_in))
+            rival = [row["caption"] for row in self._built_in]
+            ours, theirs = (self._scorer.tally(each, ["CIDEr"]) for each in (own, rival))
+            details["built_in"] = {
+                "photos": len(own),
+                "own": ours.scores(),
+                "theirs": theirs.scores(),
+            }
             built_in = _lead(theirs.scores()["CIDEr"], paired_test([ours], [theirs])["CIDEr"])
         if not fits:
             omissions = [*omissions, "Fit was not measured: it needs English and --encoder=siglip."]
         audit, adaptation = audit_counts(self._work), Adaptation.load(self._work.model(run))
+        learned = Names.load(self._work.model(run))
         return Findings(
             photos=details["photos"],
             score=results[run]["CIDEr"],
@@ -113,15 +129,20 @@ class Comparison:
             omissions=omissions,
             repeating=share_repeating([row["caption"] for row in rows.values()]) - self._repeating,
             unchanged=adaptation.why if adaptation else "",
+            names=len(learned.names) if learned else 0,
         )
 
     def _built_in_fitting(self, run: str) -> float:
         from tf_sglstm.matching.siglip import SiglipMatcher
 
+        if has_bank(self._work.model(run)):
+            return share_fitting([row["fit"] for row in self._built_in])
         calibration = ModelManifest.load(self._work.model(run)).calibration
-        assert calibration and self._built_in
+        assert calibration
         matcher = SiglipMatcher(self._data.encoder_weights, self._data)
-        scores = matcher.score_pairs(self._data.features(self._sample), self._built_in)
+        scores = matcher.score_pairs(
+            self._data.features(self._sample), [r["caption"] for r in self._built_in]
+        )
         return share_fitting(calibration(scores))
 
 

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from tf_sglstm import __version__
+from tf_sglstm.collection.edits import Edits, corrections, sentence_verdicts
 from tf_sglstm.concepts.settings import ConceptSettings
-from tf_sglstm.data.edits import Edits
+from tf_sglstm.corpus.collection import photo_root
+from tf_sglstm.corpus.settings import SourceSettings
 from tf_sglstm.data.folder import MANIFEST, DataFolder
-from tf_sglstm.data.prepare import Preparation
+from tf_sglstm.data.prepare import UNPACKED, Preparation
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.evaluation import metrics
 from tf_sglstm.experiments import building, checks, demo, format_1
@@ -40,14 +42,15 @@ class Experiment:
     keep_above: float
 
     def __post_init__(self) -> None:
-        edits = Edits.load(self.work.path)
         source = self.preparation.source
         self.is_demo = self.preset == "demo" and not source.annotations
         if self.is_demo:
             listing = (str(self.work.path / "demo" / demo.LISTING),)
             source = dataclasses.replace(source, annotations=listing, image_dir="")
+        stored = Edits(self.work.path)
+        edits = stored.by_name(self._photo_folder(source)) if stored else {}
         self.preparation = dataclasses.replace(
-            self.preparation, source=source, corrections=edits.corrections
+            self.preparation, source=source, corrections=corrections(edits)
         )
         checks.check_job(self.job)
         self.plan = make_plan(
@@ -62,13 +65,17 @@ class Experiment:
             self.work,
             self.plan,
             self._open_data,
-            edits.sentences,
+            sentence_verdicts(edits),
             self.concepts,
             self.preparation.reading,
             next(iter(self.job.guide.word_vectors), ""),
             self.settings.metric,
             self.settings.true_captions,
         )
+
+    def _photo_folder(self, source: SourceSettings) -> Path:
+        unpacked = self.work.data / UNPACKED
+        return unpacked if unpacked.is_dir() and not source.image_dir else photo_root(source)
 
     def _open_data(self) -> DataFolder:
         return DataFolder(self.work.data, encoder_weights=self.preparation.encoder.encoder_weights)

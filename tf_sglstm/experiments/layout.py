@@ -46,6 +46,10 @@ class WorkFolder:
         return self.cache / "sentence_edits.jsonl"
 
     @property
+    def built_in_captions(self) -> Path:
+        return self.cache / "built_in_captions.json"
+
+    @property
     def models(self) -> Path:
         return self.path / "models"
 

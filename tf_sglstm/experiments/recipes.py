@@ -179,12 +179,13 @@ def _reranked(name: str) -> list[Run]:
 def _ensemble(name: str, job: Job, settings: ExperimentSettings, audited: bool) -> list[Run]:
     """One model or several, each of which may then learn from CIDEr itself."""
     runs, members = [], []
-    model = "transformer" if job.model.model == "transformer" else "mlstm"
+    if job.takes_vector and not job.model.use_text:
+        raise InputError(f"--preset={name} trains no guide, so --model=sglstm needs --use_text.")
     for index in range(settings.members):
         seed = (job.train.seed + 1000 * index) % 2**31
         first, own = (
             f"{name}-{index + 1}",
-            job.with_settings(model=model, subset="all", seed=seed),
+            job.with_settings(subset="all", seed=seed),
         )
         runs.append(Run(first, own, audited=audited, listed=False))
         if settings.critical_epochs:

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from tf_sglstm.concepts.matching import mark_concepts
+from tf_sglstm.concepts.names import Names
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.encoders.photos import thumbnail
 from tf_sglstm.evaluation.metrics import corpus_score
@@ -18,6 +19,8 @@ from tf_sglstm.experiments.plots import make_plots
 from tf_sglstm.experiments.record import audit_counts, final_run, read_outcome
 from tf_sglstm.storage import parsing
 from tf_sglstm.storage.pages import write_page
+
+MOST_NAMES, EXAMPLES = 60, 3
 
 
 def write_report(
@@ -41,6 +44,8 @@ def write_report(
     values |= {
         "final": final,
         "verdict": details[final].get("verdict"),
+        "built_in": details[final].get("built_in"),
+        "names": list(learned_names(work.model(final), data, outside_too)),
         "winner": tables.winner(results),
         "glossary": tables.glossary(results),
         "audit": audit_counts(work),
@@ -49,6 +54,17 @@ def write_report(
         else "",
     }
     write_page(path, "report.html", tables=made, plots=plots, cards=cards, **values)
+
+
+def learned_names(model_dir: Path, data: DataFolder, outside_too: bool) -> Iterator[dict[str, Any]]:
+    learned = Names.load(model_dir)
+    names = learned.names[:MOST_NAMES] if learned else []
+    wanted = {key for name in names for key in name.photos[:EXAMPLES]}
+    photos = {photo.key: photo for photo in data.photos() if photo.key in wanted} if names else {}
+    for name in names:
+        shown = [photos[key] for key in name.photos[:EXAMPLES] if key in photos]
+        sources = [thumbnail(data.path_to_show(photo, outside_too)) for photo in shown]
+        yield {"concept": name.concept, "count": len(name.photos), "sources": filter(None, sources)}
 
 
 def gallery(
@@ -62,6 +78,8 @@ def gallery(
     ]
     paths = map(work.attention, runs)
     looks: list[Any] = [parsing.read_json(path) if path.exists() else [] for path in paths]
+    rivals = parsing.read_json(work.built_in_captions) if work.built_in_captions.exists() else []
+    built_in = {row["file_name"]: row["caption"] for row in rivals}
     for index, own in enumerate(zip(*rows, strict=True)):
         if (photo := photos.get(own[0]["file_name"])) is None:
             continue  # The data folder has been prepared again since.
@@ -84,4 +102,5 @@ def gallery(
             ],
             "guiding": next((row["guiding_text"] for row in own if "guiding_text" in row), ""),
             "captions": captions,
+            "built_in": built_in.get(photo.name),
         }

@@ -120,7 +120,8 @@ class RunScorer:
         from tf_sglstm.captioning.attention import attention_by_word
 
         model, caption = self._load(name, run)
-        if not all(photo.descriptions for photo in self._test):
+        blind = [photo for photo in self._test if not photo.descriptions]
+        if blind and (self.split != "test" or all(isinstance(p.coco_id, int) for p in blind)):
             write_submission(self.work, name, self.data, functools.partial(caption, with_fit=False))
         if run.is_candidate:
             photos, metric = self._held_out("val"), self.settings.metric
@@ -187,6 +188,3 @@ class RunScorer:
 
 def _tallies(stored: Sequence[Mapping[str, np.ndarray]], kind: str) -> list[Tally]:
     return [Tally(parsing.under(f"{kind}/", arrays)) for arrays in stored]
-
-
-Judge = RunScorer  # its name in release 0.1

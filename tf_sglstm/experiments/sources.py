@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tf_sglstm.corpus.collection import photo_root, sources
-from tf_sglstm.corpus.locate import find_photos
+from tf_sglstm.corpus.folders import find_photos
 from tf_sglstm.corpus.readers.token_file import SPLIT_LISTS
 from tf_sglstm.data.prepare import Preparation
 from tf_sglstm.errors import InputError

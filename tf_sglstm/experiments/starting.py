@@ -7,6 +7,7 @@ from absl import logging
 
 from tf_sglstm.captioning.manifest import BUILT_IN, ModelManifest
 from tf_sglstm.data.folder import MANIFEST, DataFolder
+from tf_sglstm.errors import InputError
 from tf_sglstm.experiments.experiment import Experiment
 from tf_sglstm.training.inheriting import ARCHITECTURE, continuing
 from tf_sglstm.training.job import Job
@@ -31,7 +32,13 @@ def _obstacle(job: Job, chosen: Container[str], data: DataFolder) -> str:
         return "that reads the features of --encoder=siglip with its published weights"
     if not data.is_english:
         return "that writes only English"
+    if "model" in chosen and job.model.model != built_in.model.model:
+        return f"--model={job.model.model} asks for another model"
     for name in ARCHITECTURE:
         if name in chosen and getattr(job.model, name) != getattr(built_in.model, name):
-            return f"that has --{name}={getattr(built_in.model, name)}"
+            raise InputError(
+                f"The built-in model has --{name}={getattr(built_in.model, name)}, so it cannot be "
+                f"continued with {getattr(job.model, name)}. Remove that flag or --size, or pass "
+                "--from_scratch."
+            )
     return ""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tf_sglstm.captioning.manifest import ModelVerdict
+from tf_sglstm.captioning.manifest import TOO_FEW, ModelVerdict
 
 FEWEST_PHOTOS = 15  # to judge on
 ENOUGH_DESCRIPTIONS = 2000
@@ -35,26 +35,27 @@ class Findings:
     omissions: list[str]  # what could not be measured, as sentences
     repeating: float = 0.0  # the share of its captions that say a word twice, less the references'
     unchanged: str = ""  # why the folder holds the model that training started from, if it does
+    names: int = 0  # that it learned from the collection
 
 
 def judge(found: Findings) -> ModelVerdict:
-    fault = _fault(found)
-    opening = (
-        f"Do not use this model: {fault}."
-        if fault
-        else "Use this model, and read its captions before you publish them."
-    )
-    if found.unchanged:
-        opening = f"{opening} {found.unchanged}"
-    sentences = [opening, *_figures(found), *found.omissions, _advice(found, bool(fault))]
-    return ModelVerdict(use=not fault, why=" ".join(sentences))
+    is_unjudged = found.photos < FEWEST_PHOTOS and not found.unchanged
+    fault = "" if is_unjudged else _fault(found)
+    opening = "Use this model, and read its captions before you publish them."
+    if fault:
+        opening = f"Do not use this model: {fault}."
+    elif is_unjudged:
+        opening = f"This model is used, but {found.photos} {TOO_FEW}. Read its captions."
+    learned = f"It learned {found.names:,} of your collection's names"
+    names = [f"{learned}{', and no style' * bool(found.unchanged)}."] if found.names else []
+    sentences = [opening, *names, found.unchanged, *_figures(found), *found.omissions]
+    advice = _advice(found, bool(fault) or is_unjudged)
+    return ModelVerdict(use=not fault, why=" ".join(filter(None, [*sentences, advice])))
 
 
 def _fault(found: Findings) -> str:
     if found.unchanged:
-        return "it learned nothing from your text"
-    if found.photos < FEWEST_PHOTOS:
-        return f"{found.photos} held-out photos are too few to show that it works"
+        return "" if found.names else "it learned nothing from your text"
     if found.frequent.low <= 0:
         return "it does not clearly beat giving every photo the most frequent description"
     if found.fitting is not None and found.fitting < LEAST_FITTING:
@@ -81,17 +82,14 @@ def _figures(found: Findings) -> list[str]:
         f"{found.frequent.rival_score:.2f} for the most frequent description and "
         f"{found.nearest.rival_score:.2f} for the most similar photo's."
     ]
-    if found.built_in and found.built_in.low < 0 < found.built_in.high:
-        sentences.append(
-            f"The built-in model is about as good, at {found.built_in.rival_score:.2f}."
-        )
-    elif found.built_in and found.built_in.difference:
-        side = "behind" if found.built_in.difference > 0 else "ahead"
-        sentences.append(f"The built-in model is {abs(found.built_in.difference):.2f} {side}.")
+    if (rival := found.built_in) and rival.difference:
+        side = "behind" if rival.difference > 0 else "ahead"
+        doubt = ", though so few photos cannot rule out chance" * (rival.low < 0 < rival.high)
+        sentences.append(f"The built-in model is {abs(rival.difference):.2f} {side}{doubt}.")
     if found.fitting is not None:
         theirs = found.built_in_fitting
-        rival = "" if theirs is None else f", against {theirs:.0%} of the built-in model's"
-        sentences.append(f"By SigLIP's judgement {found.fitting:.0%} of its captions fit{rival}.")
+        against = "" if theirs is None else f", against {theirs:.0%} of the built-in model's"
+        sentences.append(f"By SigLIP's judgement {found.fitting:.0%} of its captions fit{against}.")
     return sentences
 
 

@@ -3,31 +3,38 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.resources import files
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import tensorflow as tf
 
 from tf_sglstm.evaluation.results import Candidate
-from tf_sglstm.guidance.vectorizer import Vectorizer
 from tf_sglstm.models.registry import GUIDE_TOKENS, GUIDE_VECTOR
 from tf_sglstm.text.tokenizers import Tokenizer
 from tf_sglstm.text.tokens import words_of
-from tf_sglstm.text.wordnet import FUNCTION_WORDS
+from tf_sglstm.text.wordnet import COMMON_WORDS, FUNCTION_WORDS
+
+if TYPE_CHECKING:
+    from tf_sglstm.guidance.vectorizer import Vectorizer
 
 MOST_TOKENS = 40
 CANDIDATES, WORD_BONUS = 20, 1.5  # for reranking. The bonus is a log-likelihood.
 ABOUT_THE_MEDIUM = {"photo", "photograph", "picture", "image", "shot"}
-COMMON_WORDS = frozenset((files("tf_sglstm.text") / "common_words.txt").read_text("ascii").split())
+
+
+def joined_guide(subject: str, own_text: str) -> str:
+    """The guiding text of a model that has a concept bank."""
+    return f"{subject} : {own_text}".strip() if own_text else subject
 
 
 @dataclass(frozen=True)
 class OwnText:
     tokenizer: Tokenizer  # the guided model's own, so that it can copy a name
-    vectorizer: Vectorizer | None = None  # An sgLSTM takes the text as one vector.
+    vectorizer: "Vectorizer | None" = None  # An sgLSTM takes the text as one vector.
 
     @property
-    def specs(self) -> dict[str, tf.TensorSpec]:
+    def specs(self) -> dict[str, Any]:
+        import tensorflow as tf  # Captioning in LiteRT never asks.
+
         if self.vectorizer:
             return {GUIDE_VECTOR: self.vectorizer.spec}
         return {GUIDE_TOKENS: tf.TensorSpec([None, None], tf.int32)}
@@ -67,7 +74,7 @@ class OwnText:
         is_listed = not COMMON_WORDS.isdisjoint([lower, lower.removesuffix("s")])
         return lower if is_listed or len(self.tokenizer.encode(lower)) == 1 else word[0]
 
-    def inputs(self, tokens: tf.Tensor) -> dict[str, tf.Tensor]:
+    def inputs(self, tokens: Any) -> dict[str, Any]:
         return (
             {GUIDE_VECTOR: self.vectorizer(tokens)} if self.vectorizer else {GUIDE_TOKENS: tokens}
         )

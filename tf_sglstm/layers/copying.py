@@ -34,7 +34,8 @@ class CopyBonus(keras.layers.Layer):
 
     def read(self, tokens: tf.Tensor, embedded: tf.Tensor) -> Copyable:
         keys = tf.reshape(self.key(tf.reshape(embedded, [-1, self.width])), tf.shape(embedded))
-        counts = tf.reduce_sum(tf.cast(tokens[:, None] == tokens[..., None], tf.float32), -1)
+        same = tf.expand_dims(tokens, 1) == tf.expand_dims(tokens, 2)
+        counts = tf.reduce_sum(tf.cast(same, tf.float32), -1)
         return Copyable(tokens, keys, tf.cast(tokens != self.pad, tf.float32) / counts)
 
     def bonuses(self, x: tf.Tensor, last: tf.Tensor, text: Copyable) -> tuple[tf.Tensor, tf.Tensor]:
@@ -43,10 +44,10 @@ class CopyBonus(keras.layers.Layer):
         queries = tf.reshape(self.query(x), [photos, -1, self.width])
         match = tf.matmul(queries, text.keys, transpose_b=True) * self.width**-0.5
         before = tf.pad(text.tokens[:, :-1], [[0, 0], [1, 0]], constant_values=-1)
-        follows = tf.reshape(last, [photos, -1, 1]) == before[:, None]
-        follows &= text.tokens[:, None] != self.pad
+        follows = tf.reshape(last, [photos, -1, 1]) == tf.expand_dims(before, 1)
+        follows &= tf.expand_dims(text.tokens, 1) != self.pad
         follow = tf.reshape(self.follow(x), [photos, -1, 1]) * tf.cast(follows, tf.float32)
-        bonuses = tf.reshape(match * text.shares[:, None] + follow, [-1, items])
+        bonuses = tf.reshape(match * tf.expand_dims(text.shares, 1) + follow, [-1, items])
         return tf.repeat(text.tokens, tf.shape(queries)[1], 0), bonuses
 
 

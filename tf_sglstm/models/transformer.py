@@ -220,7 +220,8 @@ class Transformer(CaptionModel):
         heads = self.settings.num_heads
         empty = tf.zeros([photos, heads, 0, self.width // heads])
         caches = [KeysAndValues(empty, empty) for _ in self.blocks]
-        return State(Memory(parts[0][:, 0], projected, mask[:, None, None], copyable), caches)
+        mask = tf.reshape(mask, [photos, 1, 1, -1])
+        return State(Memory(parts[0][:, 0], projected, mask, copyable), caches)
 
     def _run(
         self, x: tf.Tensor, state: State, causal_mask: Any, dropout: Dropout

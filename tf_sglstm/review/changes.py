@@ -1,4 +1,4 @@
-"""A person's changes. Each is one transaction, and one step of the undo history."""
+"""What a person can change. Each change names the very photos that it is for."""
 
 import json
 import re
@@ -6,79 +6,103 @@ import sqlite3
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from tf_sglstm.data.edits import APPROVED, EDITED, REJECTED
 from tf_sglstm.errors import InputError
-from tf_sglstm.evaluation.results import LONGEST_CAPTION
-from tf_sglstm.review.tables import lay_over
-from tf_sglstm.storage.database import file_name
+from tf_sglstm.evaluation.results import APPROVED, EDITED, LONGEST_CAPTION, REJECTED
+from tf_sglstm.review import history
+from tf_sglstm.review.history import Conflict
+from tf_sglstm.review.tables import IN_LIST
 from tf_sglstm.text.languages import UNSPACED
 
 Scope = Literal["sentence", "description", "album"]
-# From each table of edits to its key, and how to write a row. A name need not be UTF-8.
-TABLES = {
-    "caption_edits": ("photo_id", "(?, cast(? as text), ?, ?)"),
-    "sentence_edits": ("sentence_id", "(?, cast(? as text), ?, ?, ?)"),
-}
-IN_LIST = "in (select value from json_each(?))"
-
-
-class Conflict(InputError):
-    """The caption is no longer the one that the page showed."""
+SCOPES = {"sentence": "sentence_id", "description": "photo_id, description", "album": "album"}
 
 
 def _captions(tables: sqlite3.Connection, ids: Sequence[str]) -> list[tuple[str, str, str, str]]:
-    """Each photo's id, name, state and caption."""
-    query = f"select id, name, state, caption from photos where id {IN_LIST}"
+    """Each photo's id, state and caption, and the model's caption."""
+    query = (
+        "select id, state, photos.caption, coalesce(model.caption, '') "
+        f"from photos left join model_captions as model on photo_id = id where id {IN_LIST}"
+    )
     return tables.execute(query, [json.dumps(ids)]).fetchall()
 
 
-def require_unchanged(tables: sqlite3.Connection, seen: Mapping[str, str]) -> None:
-    for photo_id, name, _, caption in _captions(tables, list(seen)):
-        if caption != seen[photo_id]:
+def require_unchanged(tables: sqlite3.Connection, seen: Mapping[str, str | None]) -> None:
+    """A photo that was selected on a page not shown has no caption in `seen`."""
+    for photo_id, _, caption, _ in _captions(tables, list(seen)):
+        if seen[photo_id] not in (caption, None):
             raise Conflict(
-                f"{name} was changed elsewhere, and now reads “{caption}”. Nothing was saved."
+                f"{_file_name(tables, photo_id)} was changed elsewhere, and now reads “{caption}”. "
+                "Nothing was saved."
             )
 
 
 def approve(tables: sqlite3.Connection, ids: Sequence[str]) -> str:
     """It copies the caption, so that no later model can change it."""
     rows = [
-        (photo_id, name, EDITED if state == EDITED else APPROVED, caption)
-        for photo_id, name, state, caption in _captions(tables, ids)
-        if caption
+        (photo_id, EDITED if state == EDITED else APPROVED, caption or models)
+        for photo_id, state, caption, models in _captions(tables, ids)
+        if caption or models
     ]
-    return _apply(tables, "caption_edits", rows, f"Approved {_count(rows, 'caption')}")
+    return _set_captions(tables, rows, "Approved")
 
 
 def reject(tables: sqlite3.Connection, ids: Sequence[str]) -> str:
-    rows = [(photo_id, name, REJECTED, "") for photo_id, name, _, _ in _captions(tables, ids)]
-    return _apply(tables, "caption_edits", rows, f"Rejected {_count(rows, 'caption')}")
+    return _set_captions(
+        tables, [(row[0], REJECTED, "") for row in _captions(tables, ids)], "Rejected"
+    )
+
+
+def reset(tables: sqlite3.Connection, ids: Sequence[str]) -> str:
+    known = [row[0] for row in _captions(tables, ids)]
+    return history.apply(tables, "caption_edits", known, [], f"Reset {_captions_of(tables, known)}")
 
 
 def edit(tables: sqlite3.Connection, ids: Sequence[str], text: str) -> str:
-    rows = [
-        (photo_id, name, EDITED, _tidy(text)) for photo_id, name, _, _ in _captions(tables, ids)
-    ]
-    return _apply(tables, "caption_edits", rows, f"Edited {_count(rows, 'caption')}")
+    """One of the model's own sentences is approved: it must not pass for a person's words."""
+    rows, text = [], tidy(text)
+    for photo_id, _, _, models in _captions(tables, ids):
+        query = "select alternatives_json from model_captions where photo_id = ?"
+        [others] = tables.execute(query, [photo_id]).fetchone() or [None]
+        is_models = text in (models, *json.loads(others or "[]"))
+        rows.append((photo_id, APPROVED if is_models else EDITED, text))
+    return _set_captions(tables, rows, "Edited")
 
 
 def replace(tables: sqlite3.Connection, ids: Sequence[str], old: str, new: str) -> str:
-    """Whole words, in any case."""
+    """Whole words, in any case. A capital stays."""
     if not old.strip():
         raise InputError("Type the words to find.")
     letter = rf"[^\W{UNSPACED}]"
     pattern = re.compile(rf"(?<!{letter}){re.escape(old.strip())}(?!{letter})", re.IGNORECASE)
+
+    def replacement(match: re.Match[str]) -> str:
+        keeps_capital = match[0][0].isupper() and (match.start() == 0 or old.islower())
+        return new[:1].upper() + new[1:] if keeps_capital else new
+
     rows = [
-        (photo_id, name, EDITED, _tidy(changed))
-        for photo_id, name, _, caption in _captions(tables, ids)
-        if (changed := pattern.sub(lambda _: new, caption)) != caption
+        (photo_id, EDITED, tidy(changed))
+        for photo_id, _, caption, _ in _captions(tables, ids)
+        if (changed := pattern.sub(replacement, caption)) != caption
     ]
-    return _apply(tables, "caption_edits", rows, f"Replaced it in {_count(rows, 'caption')}")
+    return _set_captions(tables, rows, "Replaced it in")
+
+
+def _set_captions(tables: sqlite3.Connection, rows: Sequence[Any], verb: str) -> str:
+    ids = [row[0] for row in rows]
+    return history.apply(tables, "caption_edits", ids, rows, f"{verb} {_captions_of(tables, ids)}")
+
+
+def remove_keyword(tables: sqlite3.Connection, ids: Sequence[str], keyword: str) -> str:
+    query = f"select photo_id, removed_json from keyword_edits where photo_id {IN_LIST}"
+    removed = dict(tables.execute(query, [json.dumps(ids)]))
+    known = [row[0] for row in _captions(tables, ids)]
+    rows = [(i, json.dumps([*json.loads(removed.get(i, "[]")), keyword])) for i in known]
+    label = f"Removed the keyword “{tidy(keyword)}” from {_captions_of(tables, known)}"
+    return history.apply(tables, "keyword_edits", known, rows, label)
 
 
 def keep_sentence(tables: sqlite3.Connection, sentence_id: str, scope: Scope, keep: bool) -> str:
-    column = {"sentence": "sentence_id", "description": "description_id", "album": "album"}[scope]
-    where = f"{column} = (select {column} from verdicts where sentence_id = ?)"
+    where = f"({SCOPES[scope]}) = (select {SCOPES[scope]} from verdicts where sentence_id = ?)"
     return _keep(tables, where, sentence_id, keep)
 
 
@@ -87,52 +111,17 @@ def keep_all_text(tables: sqlite3.Connection, ids: Sequence[str], keep: bool) ->
 
 
 def _keep(tables: sqlite3.Connection, where: str, value: str, keep: bool) -> str:
-    rows = tables.execute(
-        "select sentence_id, name, description, sentence, ? from verdicts "
-        f"join photos on id = photo_id where {where}",
-        [keep, value],
-    ).fetchall()
-    return _apply(
-        tables,
-        "sentence_edits",
-        rows,
-        f"{'Kept' if keep else 'Dropped'} {_count(rows, 'sentence')}",
-    )
+    query = f"select sentence_id, photo_id, description, sentence, ? from verdicts where {where}"
+    rows = tables.execute(query, [keep, value]).fetchall()
+    photos = {row[1] for row in rows}
+    whose = _file_name(tables, *photos) if len(photos) == 1 else counted(len(photos), "photo")
+    label = f"{'Kept' if keep else 'Dropped'} {counted(len(rows), 'sentence')} of {whose}"
+    return history.apply(tables, "sentence_edits", [row[0] for row in rows], rows, label)
 
 
-def undo(tables: sqlite3.Connection) -> str:
-    last = tables.execute("select * from history order by number desc limit 1").fetchone()
-    if not last:
-        raise InputError("There is nothing to undo.")
-    number, label, before = last
-    _write(tables, *json.loads(before))
-    tables.execute("delete from history where number = ?", [number])
-    return f"Undone: {label}"
-
-
-def _apply(tables: sqlite3.Connection, table: str, rows: Sequence[Any], label: str) -> str:
-    if keys := [row[0] for row in rows]:
-        query = f"select * from {table} where {TABLES[table][0]} {IN_LIST}"
-        before = tables.execute(query, [json.dumps(keys)]).fetchall()
-        tables.execute(
-            "insert into history values (null, ?, ?)", [label, json.dumps([table, keys, before])]
-        )
-        _write(tables, table, keys, rows)
-    return label
-
-
-def _write(tables: sqlite3.Connection, table: str, keys: list[str], rows: Sequence[Any]) -> None:
-    """Leaves `rows` as the only ones under `keys`."""
-    key, placeholders = TABLES[table]
-    tables.execute(f"delete from {table} where {key} {IN_LIST}", [json.dumps(keys)])
-    encoded = [(own, file_name(name), *rest) for own, name, *rest in rows]
-    tables.executemany(f"insert into {table} values {placeholders}", encoded)
-    if table == "caption_edits":
-        lay_over(tables, keys)
-
-
-def _tidy(text: str) -> str:
-    text = " ".join(text.encode(errors="replace").decode().replace("\0", "").split())
+def tidy(text: str) -> str:
+    lines = text.encode(errors="replace").decode().replace("\0", "").split("\n")
+    text = "\n".join(" ".join(line.split()) for line in lines).strip()
     if not 0 < len(text) <= LONGEST_CAPTION:
         raise InputError(
             f"A caption needs 1 to {LONGEST_CAPTION:,} characters. To leave none, reject it."
@@ -140,5 +129,16 @@ def _tidy(text: str) -> str:
     return text
 
 
-def _count(rows: Sequence[Any], noun: str) -> str:
-    return f"{len(rows):,} {noun}{'' if len(rows) == 1 else 's'}"
+def _file_name(tables: sqlite3.Connection, photo_id: str) -> str:
+    [name] = tables.execute("select name from photos where id = ?", [photo_id]).fetchone()
+    return str(name.encode(errors="replace").decode())
+
+
+def _captions_of(tables: sqlite3.Connection, ids: Sequence[str]) -> str:
+    return counted(len(ids), "caption") + (
+        f" ({_file_name(tables, ids[0])})" if len(ids) == 1 else ""
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

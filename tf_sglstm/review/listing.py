@@ -1,20 +1,30 @@
 """Fills the app's tables with every photo, its own text and the audit's verdicts."""
 
 import json
-import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
+from absl import logging
+
+from tf_sglstm.captioning.sources import own_text
+from tf_sglstm.collection import database
+from tf_sglstm.collection.photos import follow, known_photos, remember_pictures
+from tf_sglstm.corpus.annotation import Annotation
 from tf_sglstm.corpus.collection import read_collection
-from tf_sglstm.corpus.locate import find_photos
+from tf_sglstm.corpus.exported import text_digest
+from tf_sglstm.corpus.folders import find_photos
+from tf_sglstm.corpus.metadata import changed_caption
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
 from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.errors import InputError
 from tf_sglstm.parallel import batched
 from tf_sglstm.progress import counted
-from tf_sglstm.review import tables
+from tf_sglstm.review import changes, tables
 from tf_sglstm.review.project import Project
-from tf_sglstm.storage import database, hashing, parsing
+from tf_sglstm.storage import hashing, parsing
+from tf_sglstm.storage.cache import content_keys
 from tf_sglstm.text.settings import TextSettings
 from tf_sglstm.text.tokens import worded_sentences
 
@@ -23,52 +33,80 @@ PHOTOS_AT_ONCE = 500  # in one transaction, so that the app never waits long
 Audit = Mapping[tuple[str, str], dict[str, Any]]  # by photo name and description
 
 
-def all_photos(project: Project) -> list[Photo]:
-    """The described ones, and the others in the photo folder. Size and time key those."""
-    if project.is_experiment:
-        photos = {photo.name: photo for photo in DataFolder(project.work.data).photos()}
-    else:
-        source = SourceSettings((str(project.photo_folder),))
-        photos = dict(read_collection(source, ReadSettings(), TextSettings()).photos.items())
-    own_files = project.work.path.resolve()
-    holds_photos = project.photo_folder.resolve().is_relative_to(own_files)
-    for path in find_photos(project.photo_folder):
-        if path.exists() and (holds_photos or not path.resolve().is_relative_to(own_files)):
-            name = path.relative_to(project.photo_folder).as_posix()
-            photo = photos.setdefault(name, Photo(name))
-            photo.key = photo.key or f"{os.path.getsize(path)} bytes at {os.path.getmtime(path)}"
-    return list(photos.values())
-
-
-def update_listing(project: Project, photos: Sequence[Photo], audit: Audit) -> None:
-    stamp = hashing.digest(
-        [[(p.name, p.key, [d.text for d in p.descriptions]) for p in photos], list(audit.values())]
-    )
-    with database.connect(project.database) as own:
-        if tables.stamp(own, "listing") == stamp:
-            return
-    for batch in batched(counted(photos, "Listing", len(photos), "photos"), PHOTOS_AT_ONCE):
-        ids = [photo.id for photo in batch]
-        with tables.writing(project.database) as own:
+def update_listing(project: Project) -> None:
+    described, audit, root = _described(project), _read_audit(project), project.photo_folder
+    files = _files(project, described)
+    by_content = {photo.key: photo for photo in described.values()}
+    with database.writing(project.database) as own:
+        ids = follow(own, files, root)
+    for batch in batched(counted(files, "Listing", len(files), "photos"), PHOTOS_AT_ONCE):
+        # A photo that was renamed since the experiment keeps its text.
+        photos = {
+            n: by_content.get(files[n]) if n not in described else described[n] for n in batch
+        }
+        sentences = [r for n, p in photos.items() if p for r in _sentences(ids[n], p, audit)]
+        texts = [(json.dumps(_own_text(root / n, p)), ids[n]) for n, p in photos.items()]
+        with database.writing(project.database) as own:
+            own.executemany("update photos set own_text = ? where id = ?", texts)
+            own.executemany("delete from verdicts where photo_id = ?", [(ids[n],) for n in batch])
             own.executemany(
-                "insert into photos (id, name, content) values (?, cast(? as text), ?) "
-                "on conflict (id) do update set content = excluded.content",
-                [(photo.id, database.file_name(photo.name), photo.key) for photo in batch],
+                "insert or ignore into verdicts values (?, ?, ?, ?, ?, ?, ?)", sentences
             )
-            own.executemany("delete from verdicts where photo_id = ?", zip(ids, strict=True))
-            rows = [row for photo in batch for row in _sentences(photo, audit)]
-            own.executemany("insert or ignore into verdicts values (?, ?, ?, ?, ?, ?, ?, ?)", rows)
-            tables.lay_over(own, ids)
-    with tables.writing(project.database) as own:
-        # A photo that has gone keeps its edits, in case it comes back.
-        present = [json.dumps([photo.id for photo in photos])]
-        own.execute("delete from photos where id not in (select value from json_each(?))", present)
-        own.execute("delete from verdicts where photo_id not in (select id from photos)")
-        own.execute("delete from words where rowid not in (select number from photos)")
-        tables.set_stamp(own, "listing", stamp)
+            tables.lay_over(own, [ids[name] for name in batch])
+    with database.writing(project.database) as own:  # A photo that has gone keeps only its edits.
+        own.execute(
+            "delete from verdicts where photo_id in (select id from photos where not present)"
+        )
+        tables.set_stamp(own, "listing", hashing.digest(ids))
+    take_outside_captions(project)
+    remember_pictures(project.database, root)
 
 
-def read_audit(project: Project) -> Audit:
+def take_outside_captions(project: Project) -> None:
+    """What a person made of an exported caption in another program becomes an edit, once."""
+    with database.reading(project.database) as own:
+        photos = known_photos(own, "present")
+    for photo in photos:
+        try:
+            if text := changed_caption(project.photo_folder / photo.name):
+                with database.writing(project.database) as own:
+                    query = (
+                        "update photos set seen_outside = ?1 where id = ?2 and seen_outside != ?1"
+                    )
+                    if own.execute(query, [text_digest(text), photo.id]).rowcount:
+                        changes.edit(own, [photo.id], text)
+        except (InputError, OSError) as error:
+            logging.warning("%s: %s", photo.name, error)
+
+
+def _described(project: Project) -> dict[str, Photo]:
+    if project.is_experiment:
+        return {photo.name: photo for photo in DataFolder(project.work.data).photos()}
+    source = SourceSettings((str(project.photo_folder),))
+    return dict(read_collection(source, ReadSettings(), TextSettings()).photos.items())
+
+
+def _files(project: Project, described: Mapping[str, Photo]) -> dict[str, str]:
+    """From each photo's name to its content's digest."""
+    root, own_files = project.photo_folder, project.work.path.resolve()
+    holds_photos = root.resolve().is_relative_to(own_files)
+    found = (
+        p for p in find_photos(root) if holds_photos or not p.resolve().is_relative_to(own_files)
+    )
+    names = list(
+        dict.fromkeys([*described, *(path.relative_to(root).as_posix() for path in found)])
+    )
+    pairs = zip(names, content_keys([root / name for name in names]), strict=True)
+    return {name: key for name, key in pairs if key}
+
+
+def _own_text(path: Path, photo: Photo | None) -> Any:
+    texts = [d.text for d in photo.descriptions if not d.is_correction] if photo else []
+    rows = [Annotation(path.name, text, "", tags=photo.tags) for text in texts if photo]
+    return own_text(path, rows)
+
+
+def _read_audit(project: Project) -> Audit:
     path = project.work.audit
     if not (project.is_experiment and path.exists()):
         return {}
@@ -77,14 +115,10 @@ def read_audit(project: Project) -> Audit:
         return {(row["image"], row["description"]): row for _, row in rows}
 
 
-def _sentences(photo: Photo, audit: Audit) -> Iterator[tuple[Any, ...]]:
-    for description, description_id in zip(photo.descriptions, photo.description_ids, strict=True):
-        if description.is_correction:
-            continue
-        row, album = (
-            audit.get((photo.name, description.text)),
-            hashing.digest(description.spaced)[:16],
-        )
+def _sentences(photo_id: str, photo: Photo, audit: Audit) -> Iterator[tuple[Any, ...]]:
+    for description in (each for each in photo.descriptions if not each.is_correction):
+        row = audit.get((photo.name, description.text))
+        album = hashing.digest(description.spaced)[:16]
         judged = {part["text"]: part for part in (row or {}).get("by_sentence", [])}
         for sentence in worded_sentences(description.text):
             if sentence in judged:
@@ -94,5 +128,5 @@ def _sentences(photo: Photo, audit: Audit) -> Iterator[tuple[Any, ...]]:
                 verdict = "fits" if keep else "does not fit"
             else:
                 verdict, keep = NOT_AUDITED, True
-            own_id = hashing.digest([description_id, sentence])[:16]
-            yield own_id, photo.id, description_id, description.text, sentence, verdict, keep, album
+            own_id = database.sentence_id(photo_id, description.text, sentence)
+            yield own_id, photo_id, description.text, sentence, verdict, keep, album

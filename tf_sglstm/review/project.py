@@ -1,24 +1,30 @@
 """What is under review: an experiment's work folder, or a plain folder of photos."""
 
 import os
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from tf_sglstm.captioning.manifest import Adaptation, ModelManifest, ModelVerdict, default_model
-from tf_sglstm.corpus.locate import find_photos, is_outside
-from tf_sglstm.data import edits
+from tf_sglstm.captioning.loading import Setup
+from tf_sglstm.captioning.manifest import (
+    BUILT_IN,
+    Adaptation,
+    ModelManifest,
+    ModelVerdict,
+    is_found_bad,
+)
+from tf_sglstm.captioning.settings import WriterSettings
+from tf_sglstm.collection import database
+from tf_sglstm.corpus.folders import find_photos
+from tf_sglstm.corpus.locate import is_outside
 from tf_sglstm.data.folder import DataManifest
-from tf_sglstm.encoders.identity import SAVED_MODEL
+from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.experiments.layout import WorkFolder
 from tf_sglstm.experiments.record import final_run, read_outcome
-from tf_sglstm.review.jobs import Command
 from tf_sglstm.review.settings import ReviewSettings
-from tf_sglstm.storage import atomic, locks, parsing
+from tf_sglstm.storage import locks
 
-FEWEST_CORRECTIONS = 20  # to retrain on, where there is no other text
-ENOUGH_TO_HOLD_OUT = 150  # A tenth of fewer would judge nothing, and be missed in training.
+BUILT_IN_INSTEAD = "So these captions are the built-in model's. --ignore_verdict shows this one's."
 RETRAINED = (
     "These captions are from the retrained model. It may give a correction's words to other "
     "photos too, so read those changed by retraining."
@@ -49,19 +55,25 @@ class Project:
             raise InputError(f"{folder} is not a folder of photos.")
         if not work_dir and not os.access(folder, os.W_OK):
             raise InputError(f"Edits cannot be kept in {folder}. Name a place with --work_dir.")
-        work = WorkFolder((work_dir or folder / edits.OWN_FOLDER).absolute())
-        if not (work.path / "experiment.lock").exists():
-            with locks.claim(work.path, "experiment"):  # Retraining is an experiment in it.
-                pass
-        elif not (work.path / edits.FILE).exists() and work.data.exists():
+        work = WorkFolder((work_dir or folder / database.OWN_FOLDER).absolute())
+        project = cls(work, folder.absolute(), False, settings)
+        if work.data.exists() and not project.corrections.exists():
             raise InputError(
                 f"{work.path} is an experiment's. Review it without naming the photos."
             )
-        return cls(work, folder.absolute(), False, settings)
+        if not (work.path / "experiment.lock").exists():
+            with locks.claim(work.path, "experiment"):  # Retraining is an experiment in it.
+                pass
+        return project
 
     @property
     def database(self) -> Path:
-        return self.work.path / edits.FILE
+        return self.work.path / database.FILE
+
+    @property
+    def corrections(self) -> Path:
+        """What a plain folder is retrained on."""
+        return self.work.cache / "corrections.jsonl"
 
     def path_to_show(self, name: str) -> Path | None:
         hidden = is_outside(name) and not self.settings.show_outside_photos
@@ -74,71 +86,44 @@ class Project:
     def verdict(self) -> ModelVerdict | None:
         if not (folder := self.trained_model()):
             return None
-        # Corrections alone leave few photos to hold out, but adapting makes its own check.
+        # Corrections alone leave no photos to hold out, so only what adapting found counts.
         if not self.is_experiment and (adaptation := Adaptation.load(folder)):
             return ModelVerdict(adaptation.adapted, adaptation.why or RETRAINED)
-        return ModelVerdict.load(folder)
+        verdict = ModelVerdict.load(folder)
+        if verdict and self.is_experiment and self.model_dir() == BUILT_IN:
+            return ModelVerdict(False, f"{verdict.why} {BUILT_IN_INSTEAD}")
+        return verdict
 
     def model_dir(self) -> Path:
-        """With no experiment, a retrained model takes over only if it passed its checks."""
-        trained, verdict = self.trained_model(), self.verdict()
-        if self.is_experiment:
-            return Path(self.settings.model_dir or trained or self._first_model)
-        return trained if trained and verdict and verdict.use else self._first_model
+        """A trained model that was found bad gives way to the one that there was before."""
+        trained = self.trained_model()
+        if not trained or (self.is_experiment and self.settings.model_dir):
+            return self.first_model
+        is_bad = is_found_bad(trained) and not self.settings.ignore_verdict
+        return self.first_model if is_bad else trained
 
     @property
-    def _first_model(self) -> Path:
-        given = self.settings
-        return Path(
-            given.model_dir or default_model(given.encoder, given.encoder_weights)
-        ).absolute()
+    def first_model(self) -> Path:
+        return Path(self.settings.model_dir).absolute() if self.settings.model_dir else BUILT_IN
 
-    def refresh_command(self) -> Command:
-        flags = [f"--{name}={value}" for name, value in self.settings.changed().items()]
-        photos = [] if self.is_experiment else [str(self.photo_folder)]
-        return _command("review", "--refresh_only", f"--work_dir={self.work.path}", *flags, *photos)
-
-    def retrain_command(self) -> Command:
-        if not self.is_experiment:
-            return _command("experiment", *self._flags_to_continue_the_model())
-        if not self.work.command.exists():
-            raise InputError(
-                "This folder does not record its experiment's flags. Run sglstm-experiment again "
-                "with the same flags: it learns from your edits too."
-            )
-        with parsing.fields_of(self.work.command):
-            last = parsing.read_json(self.work.command)
-            flags = [flag for flag in last["flags"] if flag.lstrip("-") not in ("prune", "json")]
-            command = _command("experiment", *flags, f"--work_dir={self.work.path}")
-            return command._replace(folder=last["folder"])
-
-    def _flags_to_continue_the_model(self) -> list[str]:
-        corrections = edits.Edits.load(self.work.path).corrections
-        if len(corrections) < FEWEST_CORRECTIONS:
-            raise InputError(
-                f"Retraining needs {FEWEST_CORRECTIONS} approved or edited captions, and there are "
-                f"{len(corrections)}."
-            )
-        listing, manifest = (
-            self.work.cache / "corrections.jsonl",
-            ModelManifest.load(self._first_model),
+    def setup(self, writer: WriterSettings | None = None) -> Setup:
+        """For the model's own captions. The app lays the edits over them."""
+        given, folder, data_dir = self.settings, self.model_dir(), ""
+        encoder = EncoderSettings(given.encoder, given.encoder_weights)
+        if self.is_experiment and folder == BUILT_IN:
+            if ModelManifest.load(folder).encoder.matches(
+                DataManifest.load(self.work.data).encoder
+            ):
+                data_dir = str(self.work.data)
+            else:  # The flags name the experiment's encoder.
+                encoder = EncoderSettings()
+        return Setup(
+            folder,
+            encoder,
+            writer or WriterSettings(),
+            edits=False,
+            ignore_verdict=given.ignore_verdict,
+            names=given.names,
+            data_dir=data_dir,
+            work_dir=str(self.work.path),
         )
-        atomic.write_json_lines(listing, ({"image": n, "text": t} for n, t in corrections.items()))
-        encoder = manifest.encoder
-        values = {
-            "annotations": listing,
-            "image_dir": self.photo_folder,
-            "work_dir": self.work.path,
-            "pre_trained_model_path": self._first_model,
-            "encoder": self.settings.encoder if encoder.name == SAVED_MODEL else encoder.name,
-            "encoder_weights": self.settings.encoder_weights,
-            "image_size": encoder.image_size,
-            "keep_above": 1e-6,
-        }
-        if len(corrections) < ENOUGH_TO_HOLD_OUT:
-            values |= {"val_size": 1, "test_size": 1}
-        return ["--preset=robust", "--nowordnet_filter", *(f"--{k}={v}" for k, v in values.items())]
-
-
-def _command(name: str, *arguments: str) -> Command:
-    return Command([sys.executable, "-m", f"tf_sglstm.bin.{name}", *arguments], os.getcwd())

@@ -1,166 +1,183 @@
-"""Brings the app's captions up to date with the photos and the model. It resumes after a kill."""
+"""Brings the app's captions up to date with the photos, the model and the names. It resumes."""
 
-import dataclasses
-import functools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from absl import logging
 
-from tf_sglstm.captioning.manifest import MANIFEST, WEIGHTS, ModelManifest
-from tf_sglstm.corpus.photo import Photo
-from tf_sglstm.data.folder import DataFolder
-from tf_sglstm.encoders.identity import SIGLIP, Features, rows_of
-from tf_sglstm.encoders.settings import EncoderSettings
+from tf_sglstm.captioning.captioner import Captioner
+from tf_sglstm.captioning.manifest import BUILT_IN
+from tf_sglstm.collection import database
+from tf_sglstm.collection.photos import Known, known_photos
+from tf_sglstm.concepts.bank import Bank
+from tf_sglstm.concepts.checking import Evidence, fit_of
+from tf_sglstm.concepts.names import Names
+from tf_sglstm.encoders.identity import SIGLIP
+from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import Caption
-from tf_sglstm.matching.fit import EVERYDAY
 from tf_sglstm.parallel import batched
 from tf_sglstm.progress import ProgressBar
-from tf_sglstm.review import listing, tables
-from tf_sglstm.review.features import encoded
+from tf_sglstm.review import listing, names, tables
 from tf_sglstm.review.project import Project
-from tf_sglstm.storage import database, hashing, locks
+from tf_sglstm.storage import hashing, locks
 from tf_sglstm.text.languages import mostly_latin
 from tf_sglstm.text.tokens import as_sentence
 
-ALTERNATIVES = 3
-BATCH_SIZE = 32
+ALTERNATIVES, BATCH_SIZE = 3, 32
 SAVE_CAPTION = """
-insert into model_captions values (?, ?, ?, ?, ?, ?, null, ?) on conflict (photo_id) do update set
-    previous = iif(caption in (excluded.caption, ''), null, caption),
+insert into model_captions values (?, ?, ?, ?, ?, ?, null, ?, ?, ?) on conflict (photo_id) do update
+set previous = iif(caption = '', null, iif(caption = excluded.caption, previous, caption)),
     made_from = excluded.made_from, caption = excluded.caption, score = excluded.score,
-    fit = excluded.fit, alternatives_json = excluded.alternatives_json, error = excluded.error
+    fit = excluded.fit, alternatives_json = excluded.alternatives_json, error = excluded.error,
+    keywords_json = excluded.keywords_json, writer = excluded.writer
 """
 
 
-def refresh(project: Project) -> None:
+def refresh(project: Project, names_only: bool = False) -> None:
     tables.create(project.database, project.photo_folder)
     with locks.locked(project.work.path / ".refresh.lock", project.database):
-        photos = listing.all_photos(project)
-        listing.update_listing(project, photos, listing.read_audit(project))
-        Refresher(project).caption(photos)
+        if not names_only:
+            listing.update_listing(project)
+        Refresher(project).run()
+
+
+def caption_row(
+    photo_id: str, made_from: str, found: Caption, others: Sequence[str]
+) -> tuple[Any, ...]:
+    """For SAVE_CAPTION."""
+    text = found.caption if found.writer else as_sentence(found.caption)
+    others = [other for other in dict.fromkeys(map(as_sentence, others)) if other != text]
+    alternatives, keywords = (
+        json.dumps(others[:ALTERNATIVES]),
+        json.dumps(found.keywords, ensure_ascii=False),
+    )
+    return (
+        photo_id,
+        made_from,
+        text,
+        found.score,
+        found.fit,
+        alternatives,
+        None,
+        keywords,
+        found.writer,
+    )
 
 
 class Refresher:
-    """TensorFlow is imported only if something is out of date."""
-
     def __init__(self, project: Project) -> None:
-        self._project, self._folder = project, project.model_dir()
-        self._manifest = ModelManifest.load(self._folder)
-        self.stamp = hashing.digest(
-            [hashing.file_digest(self._folder / n) for n in (MANIFEST, WEIGHTS)]
-        )
-        self._is_siglip = self._manifest.encoder.name == SIGLIP
-        data = (
-            DataFolder(project.work.data, encoder_weights=project.settings.encoder_weights)
-            if project.is_experiment
-            else None
-        )
-        self._data = data if data and data.encoder.matches(self._manifest.encoder) else None
+        self._project, self._path = project, project.database
+        self._captioner = Captioner(project.setup())
+        self._model = self._captioner.model
+        self._is_siglip = self._model.manifest.encoder.name == SIGLIP
+        with database.writing(self._path) as own:
+            self._photos = known_photos(own, "present")
+            if tables.stamp(own, "model") != self._model.fingerprint:
+                own.execute("update model_captions set previous = null")
+                tables.set_stamp(own, "model", self._model.fingerprint)
 
-    def caption(self, photos: Sequence[Photo]) -> None:
-        with database.connect(self._project.database) as own:
-            made_from = dict(own.execute("select photo_id, made_from from model_captions"))
-        if stale := [p for p in photos if made_from.get(p.id) != f"{self.stamp} {p.key}"]:
-            self._caption(stale)
+    def run(self) -> None:
+        self._learn_names()
+        if self._caption_the_stale():  # Their features may teach more names.
+            self._learn_names()
+            self._caption_the_stale()
         if not self._is_siglip and self._project.settings.fit:
-            self._add_fit(photos)
+            self._add_fit()
 
-    def _caption(self, photos: Sequence[Photo]) -> None:
-        from tf_sglstm.captioning.model_folder import load_model
-        from tf_sglstm.matching.siglip import SiglipMatcher
+    def _learn_names(self) -> None:
+        if self._model.bank:
+            with database.reading(self._path) as own:
+                learned, first_names = names.learn(own, self._model.bank)
+            learned.save(self._project.work.path)
+            with database.writing(self._path) as own:
+                names.store(own, learned, first_names)
 
-        model, weights = load_model(self._folder), self._project.settings.encoder_weights
-        matcher = SiglipMatcher(weights, self._data) if model.calibration else None
-        # A longer list can change the best caption, so the alternatives are searched apart.
-        plain = dataclasses.replace(model, reranker=None)
-        several = dataclasses.replace(model.decoding, n_best=ALTERNATIVES + 1)
-        with ProgressBar("Captioning", len(photos), "photos") as bar:
-            for batch, features in self._features(photos):
-                found = model.caption(features, None, [photo.key for photo in batch], matcher)
-                self._save(batch, found, plain.caption(features, several), features)
+    def _made_from(self, photos: Sequence[Known], learned: Names | None) -> list[str]:
+        with database.reading(self._path) as own:
+            found = names.detected(own, learned, [p.id for p in photos]) if learned else {}
+        return [
+            hashing.digest([self._model.fingerprint, p.content, found.get(p.id)]) for p in photos
+        ]
+
+    def _caption_the_stale(self) -> int:
+        learned = Names.load(self._project.work.path) if self._model.has_bank else None
+        with database.reading(self._path) as own:
+            stored = dict(own.execute("select photo_id, made_from from model_captions"))
+        stale = [
+            photo
+            for batch in batched(self._photos, listing.PHOTOS_AT_ONCE)
+            for photo, made_from in zip(batch, self._made_from(batch, learned), strict=True)
+            if stored.get(photo.id) != made_from
+        ]
+        with ProgressBar("Captioning", len(stale), "photos") as bar:
+            for batch in batched(stale, BATCH_SIZE):
+                self._caption(batch, learned)
                 bar.advance(len(batch))
+        return len(stale)
 
-    def _save(
-        self,
-        photos: Sequence[Photo],
-        found: list[Caption],
-        lists: list[Caption],
-        features: Features,
-    ) -> None:
+    def _caption(self, photos: Sequence[Known], learned: Names | None) -> None:
+        paths = [self._project.photo_folder / photo.name for photo in photos]
+        lists = [found for _, found in self._captioner.stream(paths, n_best=ALTERNATIVES + 1)]
+        # Without a bank, a longer list can change the best caption.
+        best = lists if self._model.has_bank else [f for _, f in self._captioner.stream(paths)]
+        if self._is_siglip:
+            self._keep_embeddings(self._captioner, photos)
         rows = []
-        for photo, own, listed in zip(photos, found, lists, strict=True):
-            others = [as_sentence(c.caption) for c in listed.candidates if c.caption != own.caption]
-            values = (
-                as_sentence(own.caption),
-                own.score,
-                own.fit,
-                json.dumps(others[:ALTERNATIVES]),
-                None,
-            )
-            rows.append((photo.id, f"{self.stamp} {photo.key}", *values))
-        with tables.writing(self._project.database) as own_tables:
-            own_tables.executemany(SAVE_CAPTION, rows)
-            if self._is_siglip:
-                own_tables.executemany(
-                    "replace into siglip values (?, ?)", _embeddings(photos, features)
+        for photo, made_from, found, listed in zip(
+            photos, self._made_from(photos, learned), best, lists, strict=True
+        ):
+            if isinstance(found, Caption) and isinstance(listed, Caption):
+                rows.append(
+                    caption_row(photo.id, made_from, found, [c.caption for c in listed.candidates])
                 )
-            tables.lay_over(own_tables, [photo.id for photo in photos])
+            else:
+                cause = str(found).encode(errors="replace").decode()
+                rows.append((photo.id, None, "", None, None, "[]", cause, "[]", ""))
+        with database.writing(self._path) as own:
+            own.executemany(SAVE_CAPTION, rows)
+            tables.lay_over(own, [photo.id for photo in photos])
 
-    def _features(self, photos: Sequence[Photo]) -> Iterator[tuple[list[Photo], Features]]:
-        from tf_sglstm.encoders.encoder import encoder_for
-
-        stored = [photo for photo in photos if photo.split] if self._data else []
-        if self._data and stored:
-            for positions, features in self._data.stream([photo.key for photo in stored]):
-                for rows in batched(range(len(positions)), BATCH_SIZE):
-                    yield [stored[i] for i in positions[rows]], rows_of(features, np.array(rows))
-        given = self._project.settings
-        settings = EncoderSettings(given.encoder, given.encoder_weights)
-        encoder = functools.cache(
-            lambda: encoder_for(self._manifest.encoder, settings, self._folder)
+    def _keep_embeddings(
+        self, captioner: Captioner, photos: Sequence[Known]
+    ) -> dict[str, np.ndarray]:
+        paths = [self._project.photo_folder / photo.name for photo in photos]
+        pairs = zip(
+            photos, captioner.model.features(paths, [p.content for p in photos]), strict=True
         )
-        others = [photo for photo in photos if not (self._data and photo.split)]
-        yield from encoded(self._project, others, self._manifest.encoder, encoder)
+        pooled = {p.id: own["pooled"][0] for p, own in pairs if not isinstance(own, InputError)}
+        with database.writing(self._path) as own:
+            rows = [(key, values.astype(np.float16).tobytes()) for key, values in pooled.items()]
+            own.executemany("replace into siglip values (?, ?)", rows)
+        return pooled
 
-    def _add_fit(self, photos: Sequence[Photo]) -> None:
-        """For a model of another encoder. The calibration of everyday photos serves."""
-        with database.connect(self._project.database) as own:
-            captions = dict(
-                own.execute(
-                    "select photo_id, caption from model_captions "
-                    "where fit is null and caption != ''"
-                )
+    def _add_fit(self) -> None:
+        """For a model of another encoder. The built-in model's parts judge its captions."""
+        with database.reading(self._path) as own:
+            query = (
+                "select photo_id, caption from model_captions where fit is null and caption != ''"
             )
-        if not captions or not mostly_latin(captions.values()):
+            captions = dict(own.execute(query))
+        wanted = [photo for photo in self._photos if photo.id in captions]
+        if not wanted or not mostly_latin(captions.values()):
             return
-        from tf_sglstm.encoders.encoder import Encoder
-        from tf_sglstm.matching.siglip import SiglipMatcher
-
         logging.info(
             "The captions are ready. SigLIP now judges their fit. --nofit leaves that out."
         )
-        encoder, matcher = Encoder(EncoderSettings(SIGLIP)), SiglipMatcher()
-        wanted = [photo for photo in photos if photo.id in captions]
+        judge = Captioner.load(edits=False)
+        bank = Bank.load(BUILT_IN)
         with ProgressBar("Judging fit", len(wanted), "photos") as bar:
-            for batch, features in encoded(
-                self._project, wanted, encoder.identity, lambda: encoder
-            ):
-                ids = [photo.id for photo in batch]
-                fits = EVERYDAY(matcher.score_pairs(features["pooled"], [captions[i] for i in ids]))
-                with tables.writing(self._project.database) as own:
-                    own.executemany(
-                        "update model_captions set fit = ? where photo_id = ?",
-                        zip(fits.tolist(), ids, strict=True),
+            for batch in batched(wanted, BATCH_SIZE):
+                if pooled := self._keep_embeddings(judge, batch):
+                    evidence = [Evidence.of(bank, values) for values in pooled.values()]
+                    texts, stacked = [captions[key] for key in pooled], np.stack([*pooled.values()])
+                    fits = zip(
+                        fit_of(texts, stacked, evidence, judge.model.matcher), pooled, strict=True
                     )
-                    own.executemany(
-                        "replace into siglip values (?, ?)", _embeddings(batch, features)
-                    )
-                    tables.lay_over(own, ids)
+                    with database.writing(self._path) as own:
+                        own.executemany(
+                            "update model_captions set fit = ? where photo_id = ?", fits
+                        )
+                        tables.lay_over(own, pooled)
                 bar.advance(len(batch))
-
-
-def _embeddings(photos: Sequence[Photo], features: Features) -> list[tuple[str, bytes]]:
-    pairs = zip(photos, features["pooled"].astype(np.float16), strict=True)
-    return [(photo.id, pooled.tobytes()) for photo, pooled in pairs]

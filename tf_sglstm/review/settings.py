@@ -14,4 +14,6 @@ class ReviewSettings(Settings):
     encoder: str = option("", "The model's encoder, if that is a SavedModel.")
     encoder_weights: str = option("", "The encoder's weights on disk.")
     fit: bool = option(True, "With another encoder, run SigLIP too, for fit and for search.")
+    names: str = option("", "Your own list of things and places to look for, one name a line.")
+    ignore_verdict: bool = option(False, "Use a model although its experiment found it bad.")
     show_outside_photos: bool = option(False, "Show photos outside the photo folder.")

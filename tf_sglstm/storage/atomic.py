@@ -4,6 +4,10 @@ import contextlib
 import itertools
 import json
 import os
+import platform
+import re
+import shutil
+import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -15,33 +19,56 @@ from tf_sglstm.errors import InputError
 from tf_sglstm.storage.hashing import digest
 
 PARTIAL = ".sglstm-partial"
+ABANDONED_AFTER = 24 * 3600  # seconds, for a partial file that another machine may be writing
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a temporary name, which becomes `path` if the block ends well."""
+    """Yields a temporary name, which becomes `path` if the block ends well.
+
+    A file that is there keeps its permissions, and a symbolic link keeps pointing to it.
+    """
     if path.exists() and not path.is_file() and not path.is_dir():  # /dev/stdout, a pipe
         yield path
         return
+    path = path.resolve() if path.is_symlink() else path
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{digest(path.name)}-{uuid.uuid4().hex}{PARTIAL}")
+    temporary = path.with_name(f".{_machine()}-{os.getpid()}-{uuid.uuid4().hex}{PARTIAL}")
     try:
         yield temporary
         with temporary.open("rb") as file:
             os.fsync(file.fileno())
+        if path.is_file():
+            shutil.copymode(path, temporary)
         temporary.replace(path)
     except OSError as error:
         if error.filename in (None, str(temporary)):
             raise OSError(error.errno, error.strerror or str(error), str(path)) from error
         raise
     finally:
-        temporary.unlink(missing_ok=True)
+        if temporary.exists():  # On a read-only disk, even deleting nothing fails.
+            temporary.unlink()
 
 
-def discard_partials(path: Path) -> None:
-    """Deletes what killed writers of `path` left. The caller must be its only writer."""
-    for leftover in path.parent.glob(f".{digest(path.name)}-*{PARTIAL}"):
-        leftover.unlink(missing_ok=True)
+def discard_partials(folder: Path, below_too: bool = False) -> None:
+    """Deletes what killed writers left, and nothing that a process may still be writing."""
+    for path in (folder.rglob if below_too else folder.glob)(f".*{PARTIAL}"):
+        with contextlib.suppress(OSError):
+            if path.is_file() and _is_abandoned(path):
+                path.unlink()
+
+
+def _is_abandoned(partial: Path) -> bool:
+    if match := re.match(rf"\.{_machine()}-(\d+)-", partial.name):
+        try:
+            os.kill(int(match[1]), 0)  # Signal 0 only asks whether the process exists.
+        except ProcessLookupError:
+            return True
+    return time.time() - partial.stat().st_mtime > ABANDONED_AFTER
+
+
+def _machine() -> str:
+    return digest(platform.node())[:8]
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
@@ -50,6 +77,11 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
         temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
         file.writelines(lines)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -31,8 +31,7 @@ def hold(folder: Path, kind: str, shared: bool = False) -> Iterator[None]:
     """Holds a folder that is known to be of this kind."""
     with locked(folder / f"{kind}.lock", folder, shared):
         if not shared:
-            for leftover in filter(Path.is_file, folder.rglob(f".*{atomic.PARTIAL}")):
-                leftover.unlink(missing_ok=True)
+            atomic.discard_partials(folder, below_too=True)
         yield
 
 

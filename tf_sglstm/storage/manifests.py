@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from tf_sglstm.errors import InputError
 from tf_sglstm.storage import parsing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Schema = TypeVar("Schema")
 
 

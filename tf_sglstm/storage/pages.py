@@ -7,14 +7,6 @@ import jinja2
 
 from tf_sglstm.storage import atomic
 
-# How templates/base.html begins.
-OPENING = """<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="generator" content="tf_sglstm">
-"""
-
 
 def write_page(path: Path, template: str, **values: Any) -> None:
     environment = jinja2.Environment(

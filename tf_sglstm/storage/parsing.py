@@ -1,6 +1,8 @@
 """Reads text, JSON and arrays, with errors that name the file and the place."""
 
+import codecs
 import contextlib
+import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,11 +17,13 @@ from tf_sglstm.errors import InputError, first_line
 def read_lines(
     path: Path, encoding: str = "utf-8", advice: str = "Save it as UTF-8."
 ) -> Iterator[str]:
-    """Streams them, each with its line break."""
+    """Streams them, each with its line break. A byte-order mark wins over the default encoding."""
     number = 0
     try:
-        with path.open(encoding=encoding) as file:
-            for number, line in enumerate(file, 1):
+        with path.open("rb") as file:
+            if encoding == "utf-8" and file.peek(2)[:2] in (codecs.BOM_LE, codecs.BOM_BE):
+                encoding = json.detect_encoding(file.peek(4))
+            for number, line in enumerate(io.TextIOWrapper(file, encoding), 1):
                 if "\0" in line:
                     raise InputError(f"{path}: not {encoding} text (it holds NUL bytes). {advice}")
                 yield line.removeprefix("\ufeff") if number == 1 else line

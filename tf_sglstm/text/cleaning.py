@@ -11,6 +11,7 @@ import textwrap
 import unicodedata
 
 from tf_sglstm.text.tokens import sentences
+from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
 MAX_CHARACTERS = 100_000
 LINK = "\ue000"  # stands where a link was, until the words that lead up to it are judged
@@ -69,9 +70,13 @@ _LEAD = (
 )
 _JOIN = r"(?:[\s,;+@|/&-]{1,5}(?:(?:at|with|and) (?:an? )?)?)"
 _GEAR = rf"(?:{_CAMERA}|{_SETTING})"
+_GEAR_LIST = _any(
+    rf"(?<![\w/])(?P<lead>{_LEAD})?(?P<gear>(?:(?:{_WEAK_SETTING}){_JOIN}){{0,3}}{_GEAR}"
+    rf"(?:{_JOIN}(?:{_GEAR}|{_WEAK_SETTING}|lens\b))*)"
+)
+_TAKEN = re.compile(r"\b(?:taken|shot|captured|photographed|made|scanned)\b", re.IGNORECASE)
+_SETTINGS = _any(_SETTING, _WEAK_SETTING)
 _SPANS = _any(
-    rf"(?<![\w/])(?:{_LEAD})?(?:(?:{_WEAK_SETTING}){_JOIN}){{0,3}}{_GEAR}"
-    rf"(?:{_JOIN}(?:{_GEAR}|{_WEAK_SETTING}|lens\b))*",
     r"\b(?:taken|shot|captured|uploaded|posted|sent) (?:with|on|using|via|from) (?:an? |my )?"
     rf"(?:iphone|ipad|android|hipstamatic|canon|blackberry|{_SITE})\b(?: {_MODEL}\b)?",
     r"(?<![\w-])_?(?:img|dsc[nf]?|dcp|pict|imgp|cimg|mg|gopr|dji|sdc|pxl)[_ -]?\d{3,}[\w-]*"
@@ -86,7 +91,11 @@ _TAILS = _any(
     rf"\(c\)(?= ?(?:\d{{4}}|(?-i:[A-Z])|{LINK}))",
     r"\b(?:all|some) rights? (?:are )?reserved|\btodos los derechos|\btous droits|\balle rechte"
     r"|\btutti i diritti|\btodos os direitos",
-    rf"(?<!\ba )(?<!\bthe )(?<!\bthis )\b{_PHOTO} ?(?:credits?\b|courtesy\b|by\b(?! the\b)|©)",
+    rf"(?<!\ba )(?<!\bthe )(?<!\bthis )\b{_PHOTO} ?(?:credits?\b|courtesy\b|©)",
+    # A deer may be shot by hunters, and works by Monet may hang on a wall.
+    rf"(?:^|(?<=[-–—|,;(] )|(?<=\()|(?<!\ba )(?<!\bthe )(?=photo |foto )){_PHOTO} ?by\b"
+    rf"(?! (?:the|an?)\b)(?!.*?(?-i: [a-z]+){{3}})",
+    r"(?<!\ba )(?<!\bthe )(?<!\bhis )(?<!\bher )(?<!\bits )(?<!\bmy )"
     r"\b(?:credits?(?: line)?|photographer|source|rights(?: info| advisory)?"
     r"|licen[sc]e|camera|lens|exposure(?: bias)?|aperture|focal length|shutter(?: speed)?"
     r"|iso speed|exif|strobist(?: info)?|file (?:name|reference)|(?:accession|call|reproduction)"
@@ -109,7 +118,8 @@ _TAILS = _any(
     r"|\bprints? (?:are |is )?(?:available|for sale)\b",
 )
 _NOTICES = _any(
-    r"\bcreative ?commons\b|\bcc[- ](?:by|0)\b|\bpublic domain\b|\bcopyright(?:ed|s)?\b",
+    r"\bcreative ?commons\b|\bcc[- ](?:by|0)\b|\bpublic domain\b"
+    r"|\bcopyright(?:ed|s)?\b(?! (?:law|office|protest|symbol|sign)s?\b)",
     r"\bno known (?:copyright )?restrictions|\blicen[sc]ed (?:under|through|by getty)"
     r"|\b(?:for|available for) licen[sc]ing\b|\bto licen[sc]e\b|\bgetty images\b",
     r"\bwithout (?:\w+ ){0,4}(?:permission|consent)\b.{0,40}\b(?:use|prohibit|illegal)"
@@ -259,13 +269,25 @@ def _clean_sentence(sentence: str) -> str:
         sentence = "".join(parts[:first]) or _before_notice(parts[0])
     if LINK in sentence:
         sentence = _POINTER.sub(" ", sentence)
-    sentence = _HASHTAG.sub(_hashtag_words, _SPANS.sub(" ", sentence))
+    sentence = _SPANS.sub(" ", _GEAR_LIST.sub(_without_gear, sentence))
+    sentence = _HASHTAG.sub(_hashtag_words, sentence)
     if sentence == original:
         return sentence
     for _ in range(3):
         sentence = _LEFTOVER.sub("", " ".join(sentence.split()))
     sentence = re.sub(r"[ ,;:]+([,.!?])", r"\1", sentence).strip()
     return sentence if re.search(r"[^\W\d]|[:;]-?[)(]", sentence) else ""
+
+
+def _without_gear(match: re.Match[str]) -> str:
+    """A camera may be what the photo shows, and Ilford is a town. Those belong to the sentence."""
+    before, after = match.string[: match.start()].split(), match.string[match.end() :]
+    says_taken = _TAKEN.search(match["lead"] or "")
+    follows_words = bool(match["lead"] and before) or "".join(before[-1:]).lower() in FUNCTION_WORDS
+    is_bare_name = bool(before) and match["gear"].isalpha()
+    is_in_sentence = follows_words or is_bare_name or re.match(r"(?:'s)? [a-z]", after)
+    has_settings = len(_SETTINGS.findall(match["gear"])) > 1
+    return match[0] if is_in_sentence and not (says_taken or has_settings) else " "
 
 
 def _before_notice(clause: str) -> str:

@@ -12,7 +12,8 @@ class TextSettings(Settings):
     """Text and splits"""
 
     language: str = option(
-        "en", "The text's language, such as en, de or zh. Only English gets WordNet and SigLIP."
+        "en",
+        "The text's language, such as de or zh. en gives way to one that is noticed, and english does not.",
     )
     clean: bool = option(True, "Remove links, notices, camera details, handles and advertising.")
     wordnet_filter: bool = option(True, "Keep rare words out unless WordNet knows them (English).")
@@ -23,6 +24,7 @@ class TextSettings(Settings):
     val_size: int = option(0, "Validation photos to draw. 0: a tenth, up to 1,000.", 0)
     test_size: int = option(0, "Test photos to draw. 0: a tenth, up to 2,000.", 0)
     split_by_owner: bool = option(False, "Keep each owner's photos in one split.")
+    keep_albums: bool = option(False, "The same for owners and albums, where enough are known.")
 
     @property
     def filters_by_wordnet(self) -> bool:

@@ -17,6 +17,8 @@ JOINS = (
     (f"([{WIDE_MARKS}]) ", r"\1"),
     *[(f"([{UNSPACED}]) ([{UNSPACED}])", r"\1\2")] * 2,
 )
+# Letters whose accent Unicode does not take apart.
+UNACCENTED = str.maketrans({"ł": "l", "ø": "o", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _ABBREVIATIONS = "mr mrs ms dr st mt ft jr sr vs no ca approx ave blvd rd gen lt col sgt capt prof"
 _SENTENCE_BREAK = re.compile(
     r"(?:(?<=[.!?])|(?<=[.!?][\"')\]]))"
@@ -75,6 +77,12 @@ def cut(tokens: Sequence[str], limit: int) -> Sequence[str]:
 
 def words_of(text: str) -> list[str]:
     return list(filter(is_word, tokenize(text)))
+
+
+def folded(text: str) -> str:
+    """Without case or accents, for comparing what people type."""
+    plain = unicodedata.normalize("NFKD", text.casefold().translate(UNACCENTED))
+    return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", plain))
 
 
 def tidy_spaces(text: str) -> str:

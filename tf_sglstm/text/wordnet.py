@@ -6,10 +6,12 @@ import io
 import re
 import socket
 import warnings
+from importlib.resources import files
 from typing import Any
 
 from tf_sglstm.errors import InputError
 
+COMMON_WORDS = frozenset((files("tf_sglstm.text") / "common_words.txt").read_text("ascii").split())
 # WordNet has only nouns, verbs, adjectives and adverbs.
 FUNCTION_WORDS = frozenset(
     """a an the this that these those my your his her its our their mine yours hers ours theirs

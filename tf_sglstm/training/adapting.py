@@ -1,7 +1,8 @@
 """Continues the built-in model on a collection, and keeps the result only if it is no worse."""
 
 import dataclasses
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,20 @@ from absl import logging
 from tf_sglstm.captioning import model_folder
 from tf_sglstm.captioning.manifest import BUILT_IN, REHEARSAL, Adaptation
 from tf_sglstm.captioning.trained import TrainedModel
+from tf_sglstm.concepts.bank import Bank
+from tf_sglstm.concepts.learning import learn_names, own_names, with_favoured_concepts
+from tf_sglstm.concepts.names import Names
+from tf_sglstm.corpus.collection import describe
+from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.corpus.splits import draw
 from tf_sglstm.data.folder import DataFolder
-from tf_sglstm.data.pairs import FEWEST_PAIRS, training_photos
+from tf_sglstm.data.pairs import FEWEST_PAIRS, as_sentences, training_photos
 from tf_sglstm.data.settings import PairSettings
+from tf_sglstm.guidance.photo_text import PhotoText
 from tf_sglstm.matching.fit import share_fitting
 from tf_sglstm.matching.siglip import siglip_matcher
+from tf_sglstm.text.proper_names import describing_part
+from tf_sglstm.text.tokens import sentences
 from tf_sglstm.training.distribution import Cluster
 from tf_sglstm.training.job import Job
 from tf_sglstm.training.rehearsal import Examples, Rehearsal
@@ -25,6 +34,7 @@ from tf_sglstm.training.validation import ENOUGH_PHOTOS, Validator, has_correcti
 PAIRS_IN_EPOCH, MOST_REPEATS, CORRECTION_REPEATS = 1024, 16, 8
 LEAST_KEPT = 0.2  # Under this share, what an audit keeps of a small collection is mostly chance.
 COST_OF_CORRECTIONS = 0.03  # in CIDEr. A person's style may differ from the references'.
+CONCEPT_WEIGHTS, ADAPTED_WEIGHT = (1.0, 0.5, 0.0), 0.5
 FIT_PHOTOS, FIT_TOLERANCE = 100, 0.1
 
 
@@ -47,9 +57,60 @@ def repeated(is_correction: Sequence[bool]) -> np.ndarray:
     return np.repeat(np.arange(len(counts)), counts)
 
 
-def nothing_to_learn(data: DataFolder, settings: PairSettings, validation_photos: int) -> str:
+def with_collection_concepts(start: TrainedModel, data: DataFolder) -> TrainedModel:
+    """Learning names needs no training. It reads all the text: the audit cannot judge a name."""
+    if not start.bank:
+        return start
+
+    def texts() -> Iterator[tuple[str, PhotoText]]:
+        for photo in itertools.chain(data.photos("train"), data.photos("val")):
+            lines = dict.fromkeys(description.text for description in photo.descriptions)
+            yield (
+                photo.key,
+                PhotoText("\n".join(lines), photo.tags, album=Path(photo.name).parent.name),
+            )
+
+    names = learn_names(texts(), lambda keys: data.arrays(keys, ["pooled"])["pooled"], start.bank)
+    spelled = {name.concept.name for name in names.names}
+    earlier = [
+        n for n in (start.names.names if start.names else ()) if n.concept.name not in spelled
+    ]
+    logging.info("Learned %d names from the collection's text.", len(spelled))
+    bank = with_favoured_concepts(start.bank, (str(own) for _, own in texts()))
+    return dataclasses.replace(start, bank=bank, names=Names([*names.names, *earlier], names.usual))
+
+
+def style_examples(photos: Iterable[Photo], bank: Bank | None) -> Iterator[Photo]:
+    """Only what describes a photo is trained on. A name in the weights would reach other photos."""
+    for photo in photos:
+        texts = []
+        for old in photo.descriptions:
+            if old.is_correction or not bank:
+                texts.append(old)
+                continue
+            parts = sentences(describing_part(old.text))
+            text = " ".join(part for part in parts if not any(own_names(part, bank)))
+            if new := describe(text, clean=False):
+                texts.append(dataclasses.replace(new, original=old.original))
+        yield from as_sentences([dataclasses.replace(photo, descriptions=texts)] if texts else [])
+
+
+def choose_concept_weight(trained: TrainedModel, judge: Validator) -> None:
+    """Where the collection has a style of its own, the bank should overrule the model less."""
+    if trained.bank and len(judge.photos) >= ENOUGH_PHOTOS:
+        scores = {
+            w: judge.cider_of(dataclasses.replace(trained, concept_weight=w))
+            for w in CONCEPT_WEIGHTS
+        }
+        trained.concept_weight = max(CONCEPT_WEIGHTS, key=scores.__getitem__)
+
+
+def nothing_to_learn(
+    data: DataFolder, settings: PairSettings, bank: Bank | None, validation_photos: int
+) -> str:
     """The reason, if there is one."""
-    kept = [d.is_correction for p in training_photos(data, settings) for d in p.descriptions]
+    photos = style_examples(training_photos(data, settings), bank)
+    kept = [description.is_correction for photo in photos for description in photo.descriptions]
     everything = dataclasses.replace(settings, verdicts=())
     total = sum(len(photo.descriptions) for photo in training_photos(data, everything))
     is_chance = len(kept) < LEAST_KEPT * total and validation_photos < ENOUGH_PHOTOS
@@ -64,16 +125,21 @@ def fault_of(trained: TrainedModel, start: TrainedModel, data: DataFolder, judge
         new, old = judge.cider_of(trained), judge.cider_of(start)
         if new <= old - has_corrections(data) * COST_OF_CORRECTIONS * max(1, old):
             return f"training took validation CIDEr from {old:.2f} to {new:.2f}"
-    if not ((matcher := siglip_matcher(data)) and (calibration := trained.calibration)):
+    if not ((matcher := siglip_matcher(data)) and trained.calibration):
         return ""
     photos = sorted(data.photos("val"), key=lambda photo: draw(photo.key, "val"))[:FIT_PHOTOS]
+    if not photos:
+        return ""
     pooled = data.features(photos)
 
     def fitting(model: TrainedModel) -> float:
-        captions = [each.caption for each in model.caption({"pooled": pooled})]
-        return share_fitting(calibration(matcher.score_pairs(pooled, captions)))
+        captions = model.caption({"pooled": pooled}, matcher=matcher)
+        return share_fitting([each.fit or 0 for each in captions])
 
-    new, old = fitting(trained), fitting(start)
+    new, old = (
+        fitting(trained),
+        fitting(dataclasses.replace(start, calibration=trained.calibration)),
+    )
     if old - new > max(FIT_TOLERANCE, 2 / len(photos)):  # One or two photos show nothing.
         return f"training took the share of captions that fit from {old:.0%} to {new:.0%}"
     return ""
@@ -85,6 +151,7 @@ def settle(folder: Path, start: TrainedModel, fault: str) -> None:
     if fault:
         model_folder.save_model(start, folder)
         is_built_in = start.rehearsal == BUILT_IN / REHEARSAL
-        why = f"You get the {'built-in' if is_built_in else 'starting'} model's captions: {fault}."
+        names = ", with your collection's names" if start.names and start.names.names else ""
+        why = f"You get the {'built-in' if is_built_in else 'starting'} model's captions{names}: {fault}."
         logging.warning("%s holds the model that it started from. %s", folder, why)
     Adaptation(adapted=not fault, why=why).save(folder)

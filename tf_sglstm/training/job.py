@@ -72,8 +72,6 @@ class Job:
             raise TypeError(f"Not settings: {sorted(unknown)}")
         return Job(**groups)
 
-    but = with_settings  # its name in release 0.1
-
     def check(self) -> None:
         """Refuses what cannot work, before any long work starts."""
         require_metric(self.train.select_by, "select_by")

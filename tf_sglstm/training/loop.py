@@ -12,7 +12,7 @@ import numpy as np
 from absl import logging
 
 from tf_sglstm.captioning import model_folder
-from tf_sglstm.captioning.manifest import VERDICT
+from tf_sglstm.captioning.manifest import ADAPTATION, VERDICT
 from tf_sglstm.data.pipeline import Pipeline
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.diversity import warn_if_collapsed
@@ -140,7 +140,8 @@ class Loop:
         if not self.cluster.is_chief:
             return
         if better:
-            (self.model_dir / VERDICT).unlink(missing_ok=True)  # It judged other weights.
+            for judgement in (VERDICT, ADAPTATION):  # of other weights
+                (self.model_dir / judgement).unlink(missing_ok=True)
             save = model_folder.save_weights if self._whole else model_folder.save_model
             save(self.validator.model, self.model_dir)
             self._whole, self._captions = True, captions

@@ -12,13 +12,12 @@ import tensorflow as tf
 from absl import logging
 
 from tf_sglstm.captioning import model_folder
-from tf_sglstm.captioning.manifest import GUIDE, MANIFEST, ModelManifest
+from tf_sglstm.captioning.manifest import GUIDE, MANIFEST, Adaptation, ModelManifest
 from tf_sglstm.captioning.trained import Guide, TrainedModel, model_shapes
 from tf_sglstm.corpus.photo import Description, Photo
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import (
     Pairs,
-    as_sentences,
     sources_of_pairs,
     training_pairs,
     training_photos,
@@ -70,19 +69,25 @@ def _train(
     source = start.load_source(job, data)
     record = make_record(job, _inputs(job, data))
     _require_resumable(model_dir, record)
+    if (model_dir / MANIFEST).exists():
+        ModelManifest.load(model_dir).encoder.require(data.encoder, model_dir, data.path)
     if not (source and adapting.applies(job, source)):
         return _set_up(job, data, source, record, model_dir, cache_dir, cluster).run()
 
     source = dataclasses.replace(source, members=source.members[:1], decoding=job.decode)
+    source = adapting.with_collection_concepts(source, data)
     progress, described = Progress(), described_photos(data, job.pairs.verdicts)
-    if not (fault := adapting.nothing_to_learn(data, job.pairs, len(described))):
+    if not (fault := adapting.nothing_to_learn(data, job.pairs, source.bank, len(described))):
         loop = _set_up(job, data, source, record, model_dir, cache_dir, cluster)
         progress = loop.run()
+        if Adaptation.load(model_dir):  # The loop removes it when it saves new weights.
+            return progress
         if cluster.is_chief:
             trained = model_folder.load_model(model_dir, reranker=False)
             if corrected := interpolation.few_corrected(training_photos(data, job.pairs)):
                 interpolation.keep_least_change(trained, source, data, corrected)
-                model_folder.save_weights(trained, model_dir)
+            adapting.choose_concept_weight(trained, loop.validator)
+            model_folder.save_model(trained, model_dir)
             fault = adapting.fault_of(trained, source, data, loop.validator)
     if cluster.is_chief:
         atomic.write_json(model_dir / RECORD, record)
@@ -104,7 +109,7 @@ def _set_up(
 
     def photos() -> Iterator[Photo]:
         chosen = training_photos(data, job.pairs)
-        return as_sentences(chosen) if adapts else chosen
+        return adapting.style_examples(chosen, source.bank) if source and adapts else chosen
 
     def sources() -> Iterator[tuple[Photo, Description]]:
         return sources_of_pairs(photos(), tokenizer, job.pairs.max_num_steps)
@@ -179,6 +184,9 @@ def _model_to_keep(
     network = build_model(settings, model_shapes(tokenizer, encoder, guide, own_text))
     kept = TrainedModel([network], tokenizer, encoder, job.decode, guide, own_text=own_text)
     kept.rehearsal = source.rehearsal if source else None
+    if source and source.bank:
+        kept.bank, kept.names = source.bank, source.names
+        kept.concept_weight = min(source.concept_weight, adapting.ADAPTED_WEIGHT)
     kept.decoder()  # Refuses bad decoding settings now, not after the first epoch.
     if matcher := siglip_matcher(data):
         kept.calibration = calibrate_on_validation(matcher, data)

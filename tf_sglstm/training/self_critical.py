@@ -54,6 +54,3 @@ class SelfCriticalSampler:
         tokens = samples.reshape(len(rows), -1)
         tokens = tokens[:, (tokens != self._pairs.pad).any(0)]
         return Batch(tokens, inputs, np.float32(leads * weight[:, None]).ravel(), rows)
-
-
-Critic = SelfCriticalSampler  # its name in release 0.1

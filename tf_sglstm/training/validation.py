@@ -1,5 +1,6 @@
 """Measures a model on the validation photos after each epoch."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -47,6 +48,7 @@ class Validator:
         if model.rehearsal:  # An early epoch may score best, and not yet follow a correction.
             self.chooses = len(self.photos) >= ENOUGH_PHOTOS and not has_corrections(data)
             self.photos = self.photos or described_photos(data, ())[:SAMPLES]  # only to be shown
+            self.photos = self.photos or list(itertools.islice(data.photos("train"), SAMPLES))
             self.photos = list(as_sentences(self.photos))
         self.pairs = Pairs.encode(self.photos, model.tokenizer, job.pairs.max_num_steps)
         if not len(self.pairs):
@@ -91,7 +93,10 @@ class Validator:
 
     def cider_of(self, other: TrainedModel) -> float:
         """`other` takes the same inputs as the model under training."""
-        captions = list(map(other.tokenizer.decode, other.decoder()(self.inputs).tokens[:, 0]))
+        if other.bank:
+            captions = [each.caption for each in other.caption({"pooled": self.inputs["pooled"]})]
+        else:
+            captions = list(map(other.tokenizer.decode, other.decoder()(self.inputs).tokens[:, 0]))
         return self._scorer.tally(captions, ["CIDEr"]).scores()["CIDEr"]
 
     def measure(self, scores: dict[str, float]) -> float:

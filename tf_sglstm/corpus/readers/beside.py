@@ -15,14 +15,12 @@ class Sidecars:
         # The ending may be in any case.
         self._files = {str(path.with_suffix(path.suffix.lower())): path for path in self._unused}
 
-    def find(self, photo: Path, endings: Sequence[str]) -> Path | None:
+    def find_all(self, photo: Path, endings: Sequence[str]) -> list[Path]:
         """a.jpg.txt before a.txt, which a.png might share."""
-        for ending in endings:
-            for base in (photo, photo.with_suffix("")):
-                if found := self._files.get(f"{base}{ending.lower()}"):
-                    self._unused.discard(found)
-                    return found
-        return None
+        names = (f"{base}{e.lower()}" for e in endings for base in (photo, photo.with_suffix("")))
+        found = [self._files[name] for name in names if name in self._files]
+        self._unused.difference_update(found)
+        return found
 
     def note_unused(self) -> None:
         by_ending = defaultdict(list)

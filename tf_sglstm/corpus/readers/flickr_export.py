@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tf_sglstm.corpus.annotation import BAD_SIDECAR, PHOTO_SUFFIXES, Annotation
 from tf_sglstm.corpus.cells import scalar, tags_in
-from tf_sglstm.corpus.locate import find_photos
+from tf_sglstm.corpus.folders import find_photos
 from tf_sglstm.corpus.readers.source import Source
 from tf_sglstm.errors import InputError
 from tf_sglstm.storage import parsing

@@ -5,21 +5,24 @@ from collections.abc import Iterator
 
 from tf_sglstm.corpus.annotation import BAD_SIDECAR, PHOTO_SUFFIXES, Annotation, is_photo_name
 from tf_sglstm.corpus.columns import Columns, with_nested
+from tf_sglstm.corpus.exported import TEXT_EXTENSIONS
 from tf_sglstm.corpus.readers import coco, json_rows, sidecars
 from tf_sglstm.corpus.readers.beside import Sidecars
 from tf_sglstm.corpus.readers.source import Source
 from tf_sglstm.errors import InputError
+from tf_sglstm.storage.outputs import is_own_output
 
 
 def recognises(source: Source) -> bool:
     listings = source.files_ending(".json", ".jsonl") if source.path.is_dir() else []
+    listings = [path for path in listings if not is_own_output(path)]
     if not listings or not (photos := source.files_ending(*PHOTO_SUFFIXES)):
         return bool(listings)
     beside, endings = (
         Sidecars(source),
-        [*sidecars.text_endings(source.settings, sidecars.TEXT_ENDINGS), ".json", ".xmp"],
+        [*sidecars.text_endings(source.settings, TEXT_EXTENSIONS), ".json", ".xmp"],
     )
-    return not any(beside.find(photo, endings) for photo in photos) and any(
+    return not any(beside.find_all(photo, endings) for photo in photos) and any(
         _names_photos(source.below(path)) for path in listings[:20]
     )
 
@@ -34,6 +37,9 @@ def _names_photos(listing: Source) -> bool:
 def read(source: Source) -> Iterator[Annotation]:
     source.require(source.path.is_dir(), "a folder")
     for path in source.files_ending(".json", ".jsonl"):
+        if is_own_output(path):
+            source.leave(f"{path.name}, which tf_sglstm wrote")
+            continue
         try:
             yield from _read_file(source.below(path))
         except InputError as error:
@@ -53,6 +59,7 @@ def _read_file(listing: Source) -> list[Annotation]:
         return coco.read(listing)
     rows = list(json_rows.read(listing))
     is_table = isinstance(value, list) or Columns.find(with_nested(value), settings).usable
+    is_table = is_table or any(row.text and row.image not in value for row in rows)
     if not is_table and not any(is_photo_name(row.image) for row in rows):
         listing.leave(listing.path.name)
         return []

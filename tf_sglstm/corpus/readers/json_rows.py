@@ -5,6 +5,7 @@ from typing import Any
 
 from tf_sglstm.corpus.annotation import Annotation, is_photo_name
 from tf_sglstm.corpus.columns import Columns, with_nested
+from tf_sglstm.corpus.readers.nested import plain_rows
 from tf_sglstm.corpus.readers.source import Source
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.errors import InputError
@@ -45,9 +46,13 @@ def _rows_in(value: dict[str, Any], settings: ReadSettings) -> list[Any]:
     ]
 
 
-def read_objects(source: Source, rows: Callable[[], Rows]) -> Iterator[Annotation]:
-    """Each call of `rows` starts anew. They may differ in their keys, as when files are joined."""
+def read_objects(source: Source, given: Callable[[], Rows]) -> Iterator[Annotation]:
+    """Each call of `given` starts anew. They may differ in their keys, as when files are joined."""
     settings = source.settings
+
+    def rows() -> Rows:
+        return ((place, each) for place, row in given() for each in plain_rows(row, settings))
+
     if not (kinds := _kinds(rows())):
         return
     named = settings.image_column or settings.text_column or settings.owner_column

@@ -1,23 +1,20 @@
 """A folder of photos, each with its text in a file beside it, or else inside it."""
 
 import dataclasses
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from tf_sglstm.corpus.annotation import BAD_SIDECAR, PHOTO_SUFFIXES, Annotation
-from tf_sglstm.corpus.cells import SPLIT_NAMES
+from tf_sglstm.corpus.annotation import BAD_SIDECAR, Annotation
+from tf_sglstm.corpus.cells import TEXT_KEYS, split_in_path
 from tf_sglstm.corpus.columns import Columns, with_nested
+from tf_sglstm.corpus.exported import TEXT_EXTENSIONS, Exports, text_digest
 from tf_sglstm.corpus.readers import embedded
 from tf_sglstm.corpus.readers.beside import Sidecars
 from tf_sglstm.corpus.readers.source import Source
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.storage import parsing
-
-# Where there are both, .txt holds a list of tags.
-TEXT_ENDINGS = (".caption", ".txt")
 
 
 def recognises(source: Source) -> bool:
@@ -30,15 +27,15 @@ def text_endings(settings: ReadSettings, otherwise: Sequence[str]) -> Sequence[s
 
 def read(source: Source) -> Iterator[Annotation]:
     source.require(source.path.is_dir(), "a folder")
-    photos, beside = source.files_ending(*PHOTO_SUFFIXES), Sidecars(source)
-    splits = {photo: _split_of(photo.relative_to(source.path)) for photo in photos}
+    photos, beside = source.photos, Sidecars(source)
+    splits = {photo: split_in_path(photo.relative_to(source.path).parent.parts) for photo in photos}
     has_splits = "train" in splits.values()  # A lone folder named "dev" or "test" is an album.
     if has_splits:
         source.use("folder names as splits")
     for photo in photos:
         name = photo.relative_to(source.path).as_posix()
         try:
-            rows = list(_read_photo(source, beside, photo, name))
+            rows = _read_photo(source, beside, photo, name)
         except (InputError, OSError) as error:
             rows = [Annotation(name, "", str(photo), dropped=BAD_SIDECAR, detail=str(error))]
         for row in rows:
@@ -46,23 +43,34 @@ def read(source: Source) -> Iterator[Annotation]:
     beside.note_unused()
 
 
-def _split_of(photo: Path) -> str:
-    names = (re.sub(r"[-_ ]?\d*$", "", part.lower()) for part in photo.parent.parts)
-    return ["", *filter(None, map(SPLIT_NAMES.get, names))][-1]
+def _read_photo(source: Source, beside: Sidecars, photo: Path, name: str) -> list[Annotation]:
+    """From the first place that has a person's text. What tf_sglstm wrote is passed over."""
+    settings, fields, place = source.settings, dict[str, Any](), photo
+    for place in reversed(beside.find_all(photo, [".json"])):
+        value = parsing.read_json(place)
+        for each in value if isinstance(value, list) and _has_objects(value) else [value]:
+            own = each if isinstance(each, dict) else {"text": each}
+            fields |= {key: cell for key, cell in own.items() if cell or key not in fields}
+    text_files, xmp_files = (
+        beside.find_all(photo, endings)
+        for endings in (text_endings(settings, TEXT_EXTENSIONS), [".xmp"])
+    )
+    for path in text_files:
+        source.use("", "text_extension")
+        if Exports(photo).has(text_digest(text := source.read_text(path))):
+            source.leave(f"the {path.suffix} files that tf_sglstm wrote")
+        elif text.strip():
+            source.use(f"{path.suffix} files")
+            return list(annotations(source, name, str(path), text, fields))
+    rows = list(annotations(source, name, str(place), None, fields))
+    if rows[0].text or settings.text_extension or settings.text_column:
+        return rows
+    return [embedded.read_photo(source, photo, xmp_files, rows[0])]
 
 
-def _read_photo(source: Source, beside: Sidecars, photo: Path, name: str) -> Iterator[Annotation]:
-    text_file = beside.find(photo, text_endings(source.settings, TEXT_ENDINGS))
-    json_file = beside.find(photo, [".json"])
-    text = source.read_text(text_file) if text_file else None
-    fields = parsing.read_json(json_file) if json_file else {}
-    if text_file:
-        source.use(f"{text_file.suffix} files", "text_extension")
-    rows = list(annotations(source, name, str(text_file or json_file or photo), text, fields))
-    if text_file or rows[0].text or source.settings.text_extension or source.settings.text_column:
-        yield from rows
-    else:
-        yield embedded.read_photo(source, photo, beside.find(photo, [".xmp"]), rows[0])
+def _has_objects(items: list[Any]) -> bool:
+    """As ExifTool's JSON has. A list of strings is a list of captions."""
+    return any(isinstance(item, dict) and not item.keys() & {*TEXT_KEYS} for item in items)
 
 
 def annotations(

@@ -3,13 +3,14 @@
 import functools
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from tf_sglstm.corpus.columns import Columns
-from tf_sglstm.corpus.locate import find_photos
+from tf_sglstm.corpus.folders import find_photos
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.errors import InputError, shown
 from tf_sglstm.storage import atomic, parsing
@@ -48,6 +49,18 @@ class Source:
     def files(self) -> list[Path]:
         """All that are below a folder."""
         return list(find_photos(self.path, ("",))) if self.path.is_dir() else []
+
+    @functools.cached_property
+    def photos(self) -> list[Path]:
+        """Of a folder, which also notes the files that it passes over. A file stands for itself."""
+        if not self.path.is_dir():
+            return [self.path]
+        passed_over = Counter[str]()
+        photos = list(find_photos(self.path, passed_over=passed_over))
+        for kind, count in passed_over.items():
+            if not kind.startswith("."):  # `Sidecars` counts those by their extension.
+                self.leave(f"{count:,} {kind}")
+        return photos
 
     def files_ending(self, *suffixes: str) -> list[Path]:
         """Of a folder. A file stands for itself."""

@@ -81,17 +81,13 @@ def _require_within_limits(path: Path, archive: zipfile.ZipFile) -> None:
     """Looks through the XML before openpyxl does, which would take any time and memory."""
     parts = [part for part in archive.infolist() if part.filename.endswith(".xml")]
     for part in parts:
-        row, texts, since_tag, tail = 0, 0, 0, b""
+        row, counted, texts, since_tag, tail = 0, 0, 0, 0, b""
         with archive.open(part) as file:
             while (chunk := file.read(2**16)) and file.tell() <= MOST_BYTES:
-                row = max(
-                    [
-                        row,
-                        *map(
-                            int, re.findall(rb'<(?:\w+:)?row [^>]*?\br="(\d{1,30})"', tail + chunk)
-                        ),
-                    ]
-                )
+                # A row need not give its number.
+                numbers = re.findall(rb"""<(?:\w+:)?row [^>]*?\br=["'](\d{1,30})""", tail + chunk)
+                counted += len(re.findall(rb"<(?:\w+:)?row[\s/>]", chunk))
+                row = max([row, counted, *map(int, numbers)])
                 texts += chunk.count(b"<si>")
                 since_tag = (
                     len(chunk) - chunk.rfind(b"<") if b"<" in chunk else since_tag + len(chunk)

@@ -1,9 +1,11 @@
 """What delimited text and spreadsheets share: finding the header, and reading a row."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from tf_sglstm.corpus.annotation import Annotation, is_photo_name
 from tf_sglstm.corpus.columns import Columns
+from tf_sglstm.corpus.locate import without_query
 from tf_sglstm.corpus.readers.source import Source
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.errors import InputError
@@ -27,9 +29,22 @@ def header_for(first: list[str], settings: ReadSettings) -> list[str] | None:
     """Names for the columns of a table that has none, from its first row."""
     flags = [settings.image_column, *settings.text_column]
     if not any(flags):
-        return ["image", "text"] if len(first) == 2 and is_photo_name(first[0]) else None
+        return _guessed_header(first)
     numbers = [str(number) for number in range(1, len(first) + 1)]
     return numbers if Columns.find(numbers, settings).usable else None
+
+
+def _guessed_header(first: list[str]) -> list[str] | None:
+    """Where one cell is a photo's name or else an id, and one is a sentence."""
+    photos = [cell for cell in first if is_photo_name(without_query(cell))]
+    photos = photos or [cell for cell in first[:1] if re.fullmatch(r"\S*\d\S*", cell)]
+    others = [cell for cell in first if cell not in photos]
+    is_pair = len(first) == 2 and is_photo_name(first[0])
+    texts = [cell for cell in others if is_pair or len(cell.split()) > 2]
+    if not len(photos) == len(texts) == 1:
+        return None
+    names = {photos[0]: "image", texts[0]: "text"}
+    return [names.get(cell, str(number)) for number, cell in enumerate(first, 1)]
 
 
 def find_columns(source: Source, place: str, header: list[str]) -> Columns:

@@ -1,0 +1,1 @@
+"""Builds the built-in model and its concept bank. `__main__.py` has the command."""

@@ -1,0 +1,181 @@
+"""Opens a model folder for the Captioner. Each part is loaded only when a photo needs it."""
+
+import contextlib
+import dataclasses
+import functools
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from absl import logging
+
+from tf_sglstm.captioning import manifest
+from tf_sglstm.captioning.assembly import Model
+from tf_sglstm.captioning.features import FeatureSource
+from tf_sglstm.captioning.guided import Hint
+from tf_sglstm.captioning.lite_model import LiteModel
+from tf_sglstm.captioning.manifest import ModelManifest, ModelVerdict
+from tf_sglstm.captioning.settings import WriterSettings
+from tf_sglstm.concepts.bank import Bank
+from tf_sglstm.concepts.listed_names import with_listed_names
+from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.encoders.encoder import usable_precision
+from tf_sglstm.encoders.identity import Features
+from tf_sglstm.encoders.settings import EncoderSettings
+from tf_sglstm.errors import InputError
+from tf_sglstm.evaluation.results import Caption
+from tf_sglstm.matching.siglip import SiglipMatcher
+from tf_sglstm.models.registry import GUIDE_VECTOR, MODELS
+from tf_sglstm.storage import hashing
+from tf_sglstm.storage.cache import source_digest
+
+RUNTIMES = ("litert", "tensorflow")
+PACKAGES = (
+    "captioning",
+    "concepts",
+    "decoding",
+    "guidance",
+    "layers",
+    "matching",
+    "models",
+    "text",
+)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a process needs to caption photos as another would."""
+
+    model_dir: Path
+    encoder: EncoderSettings = EncoderSettings()
+    writer: WriterSettings = WriterSettings()
+    runtime: str = ""  # By default LiteRT, where the encoder runs in it anyway.
+    precision: str = "float32"
+    rerank: bool = True
+    with_fit: bool = True  # A caller that shows none saves a third of some models' time.
+    edits: bool = True
+    ignore_verdict: bool = False
+    names: str = ""
+    data_dir: str = ""
+    work_dir: str = ""
+
+    def with_absolute_paths(self) -> "Setup":
+        """For a worker, which may run in another folder."""
+        return dataclasses.replace(
+            self,
+            model_dir=self.model_dir.absolute(),
+            encoder=self.encoder.with_absolute_paths(),
+            names=self.names and os.path.abspath(self.names),
+            data_dir=self.data_dir and os.path.abspath(self.data_dir),
+            work_dir=self.work_dir and os.path.abspath(self.work_dir),
+        )
+
+
+class LoadedModel:
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._folder = setup, setup.model_dir
+        self.manifest = ModelManifest.load(self._folder)
+        self._require_good_verdict()
+        if setup.runtime not in ("", *RUNTIMES):
+            raise InputError(f"--runtime must be litert or tensorflow, but is {setup.runtime!r}.")
+        self.has_bank = manifest.has_bank(self._folder)
+        if setup.names and not self.has_bank:
+            raise InputError("--names needs the built-in model, or one adapted from it.")
+        self._reranks = setup.rerank and manifest.has_reranker(self._folder)
+        wants_fit = setup.with_fit or self._reranks or self.has_bank
+        self.gives_fit = bool(self.manifest.calibration and wants_fit)
+        self.features = FeatureSource(
+            self.manifest.encoder,
+            setup.encoder,
+            self._folder,
+            Path(setup.data_dir) if setup.data_dir else None,
+            needs_grid=manifest.reads_grid(self._folder),
+            lite=setup.runtime == "litert",
+        )
+        files = [
+            manifest.folder_digest(self._folder),
+            setup.names and hashing.file_digest(Path(setup.names)),
+        ]
+        choices = [setup.runtime, setup.precision, self._reranks, self.gives_fit]
+        code = source_digest(*PACKAGES)
+        self.fingerprint = hashing.digest([files, choices, self.features.fingerprint, code])
+        self._in_runtime = functools.cache(self._load)
+
+    def _require_good_verdict(self) -> None:
+        verdict = ModelVerdict.load(self._folder)
+        if not verdict or (verdict.use and not verdict.is_unjudged):
+            return
+        if manifest.is_found_bad(self._folder) and not self._setup.ignore_verdict:
+            raise InputError(
+                f"{self._folder} failed its experiment's check. {verdict.why} Leave out "
+                "--model_dir for the built-in model, or pass --ignore_verdict."
+            )
+        logging.warning("%s: %s", self._folder, verdict.why)
+
+    def require_possible(self, settings: DecodeSettings, with_text: bool) -> None:
+        if self._setup.runtime == "litert" and (obstacles := self._obstacles_to_litert(settings)):
+            raise InputError(f"--runtime=litert does not work with {obstacles[0]}.")
+        if with_text and not self.manifest.model.use_text:
+            self._model(settings).require_own_text()
+
+    def caption(
+        self,
+        features: Features,
+        settings: DecodeSettings,
+        keys: Sequence[str],
+        hints: Sequence[Hint],
+    ) -> list[Caption]:
+        matcher = self.matcher if self.gives_fit else None
+        return self._model(settings).caption(features, settings, keys, matcher, hints)
+
+    @functools.cached_property
+    def matcher(self) -> SiglipMatcher:
+        return SiglipMatcher(self._setup.encoder.encoder_weights, precision=self.features.precision)
+
+    @property
+    def bank(self) -> Bank | None:
+        return self._model(self.manifest.decoding).bank
+
+    def _obstacles_to_litert(self, settings: DecodeSettings) -> list[str]:
+        own = self.manifest.model
+        needing_tensorflow = {
+            "--sample": settings.sample,
+            f"--precision={self._setup.precision}": self._setup.precision != "float32",
+            "a reranker": self._reranks,
+            "an sgLSTM that reads a photo's own text": own.use_text
+            and MODELS[own.model].guide_input == GUIDE_VECTOR,
+        }
+        return [name for name, is_used in needing_tensorflow.items() if is_used]
+
+    def _model(self, settings: DecodeSettings) -> Model:
+        setup = self._setup
+        precision = setup.encoder.encoder_precision or usable_precision(self.manifest.encoder)
+        suits_litert = precision == "int8" and not self._obstacles_to_litert(settings)
+        return self._in_runtime(setup.runtime or ("litert" if suits_litert else "tensorflow"))
+
+    def _load(self, runtime: str) -> Model:
+        model: Model
+        if runtime == "litert":
+            model = LiteModel(self._folder)
+        else:
+            with _hidden("matplotlib", "pandas", "sklearn"):
+                from tf_sglstm.captioning.model_folder import load_model
+
+            model = load_model(self._folder, self._setup.precision, self._setup.rerank)
+        if model.bank and self._setup.names:
+            model.bank = with_listed_names(model.bank, Path(self._setup.names), self.matcher)
+        return model
+
+
+@contextlib.contextmanager
+def _hidden(*modules: str) -> Iterator[None]:
+    """Keras imports these if it finds them, which takes seconds, and captioning uses none."""
+    absent = [name for name in modules if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in absent:
+            del sys.modules[name]

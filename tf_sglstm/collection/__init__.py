@@ -1,0 +1,1 @@
+"""What is known of one collection: its photos by their content, and what a person decided."""

@@ -1,0 +1,127 @@
+"""Learns a collection's own names from its text, with no training.
+
+A name is learned if the photos whose text holds it look alike. An album's blurb fails that test.
+"""
+
+import dataclasses
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from tf_sglstm.concepts.bank import Bank, Concept, as_concept
+from tf_sglstm.concepts.names import Name, Names, unit
+from tf_sglstm.errors import InputError
+from tf_sglstm.guidance.photo_text import PhotoText
+from tf_sglstm.text.places import is_well_known_place
+from tf_sglstm.text.proper_names import ProperName, is_title_case, proper_names
+
+FEWEST_PHOTOS, MOST_PHOTOS = 3, 200
+# Chosen on validation photos. A likeness is a cosine, once the usual feature is taken away.
+LEAST_LIKENESS = 0.5  # of a name's photos to each other
+THRESHOLD_SHARE = 0.8  # of that likeness, which another photo needs
+OUTLIER_SHARE, MOST_FAVOUR = 0.6, 2.0
+SAME_PHOTOS = 0.7  # the share of its photos that makes a name only another's companion
+
+FeaturesOf = Callable[[Sequence[str]], np.ndarray]  # from photos' keys to [photos, width]
+
+
+def learn_names(
+    texts: Iterable[tuple[str, PhotoText]],
+    features_of: FeaturesOf,
+    bank: Bank,
+    taught: Mapping[str, Sequence[str]] | None = None,
+) -> Names:
+    """`texts` has each photo's key and text. `taught` has names with the keys of their photos."""
+    keys_of, people = defaultdict[str, list[str]](list), set[str]()
+    spellings = defaultdict[str, Counter[Concept]](Counter)
+    for key, own in texts:
+        people.update(word.lower() for name in own.people for word in [name, *name.split()])
+        found = list(dict.fromkeys(_names_in(own, bank)))
+        for concept in found:
+            spellings[concept.name.lower()][concept] += 1
+        # A tag has often lost its capitals, so it counts only for a name that is spelled elsewhere.
+        for lower in map(str.lower, [*(concept.name for concept in found), *own.keywords]):
+            if len(keys := keys_of[lower]) < MOST_PHOTOS and key not in keys:
+                keys.append(key)
+    given = (taught or {}).items()
+    names = [teach(name, keys, features_of(keys), bank) for name, keys in given if keys]
+    candidates: list[Name] = []
+    for lower, keys in keys_of.items():
+        if len(keys) >= FEWEST_PHOTOS and lower in spellings and lower not in people:
+            concept = spellings[lower].most_common(1)[0][0]
+            candidates += filter(None, [_if_alike(concept, keys, features_of(keys), bank)])
+    for name in sorted(candidates, key=lambda name: (-len(name.photos), -name.threshold)):
+        shared = (len(set(name.photos) & set(other.photos)) for other in names)
+        is_new = all(other.concept.name.lower() != name.concept.name.lower() for other in names)
+        if is_new and max(shared, default=0) < SAME_PHOTOS * len(name.photos):
+            names.append(name)
+    return Names(names, bank.usual)
+
+
+def teach(name: str, keys: Sequence[str], pooled: np.ndarray, bank: Bank) -> Name:
+    """The owner says that these photos show it, so they need not look alike."""
+    if shows_people(pooled, bank):
+        raise InputError(
+            f"These photos show people, so “{name}” is not learned. A person is named only from "
+            "a photo's own metadata, never from a likeness."
+        )
+    return _name(as_concept(name), keys, pooled, bank)
+
+
+def shows_people(pooled: np.ndarray, bank: Bank) -> bool:
+    return bool((pooled @ bank.person > 0).mean() > 0.5)
+
+
+def _names_in(own: PhotoText, bank: Bank) -> Iterator[Concept]:
+    for line in [*own.text.split("\n"), *own.keywords, own.album]:
+        for name in own_names(line, bank):
+            known = bank.find(name.text)
+            is_region = known is None and is_well_known_place(name.text)
+            if not (is_region or name.before == "by"):
+                article = "the" * name.has_the if known is None else bank.concepts[known].article
+                yield Concept(name.text, article, is_proper=True)
+
+
+def own_names(text: str, bank: Bank) -> Iterator[ProperName]:
+    """The proper names that are not just a title's capitals, as those of "Baked Macarons" are."""
+    for name in proper_names(text):
+        last = list(bank.mentions(name.text))[-1:]
+        is_ordinary = any(
+            m.end == len(name.text) and not bank.concepts[m.concept].is_proper for m in last
+        )
+        is_alone = last and last[0].start == 0
+        if not (is_ordinary and (is_title_case(text) or (is_alone and name.start == 0))):
+            yield name
+
+
+def with_favoured_concepts(bank: Bank, texts: Iterable[str]) -> Bank:
+    """What a collection's owners write of is likelier in it than the bank's other names are."""
+    counts = Counter(i for text in texts for i in {noun.concept for noun in bank.mentions(text)})
+    biases = bank.biases.copy()
+    biases[list(counts)] += np.minimum(np.log1p(list(counts.values())), MOST_FAVOUR)
+    return dataclasses.replace(bank, biases=biases)
+
+
+def _likeness_to_the_rest(centred: np.ndarray) -> np.ndarray:
+    return (centred * unit(centred.sum(0) - centred)).sum(1)
+
+
+def _if_alike(concept: Concept, keys: Sequence[str], pooled: np.ndarray, bank: Bank) -> Name | None:
+    likeness = _likeness_to_the_rest(unit(pooled - bank.usual))
+    core = np.flatnonzero(likeness >= OUTLIER_SHARE * np.median(likeness))
+    if len(core) < FEWEST_PHOTOS or shows_people(pooled[core], bank):
+        return None
+    name = _name(concept, [keys[index] for index in core.tolist()], pooled[core], bank)
+    return name if name.threshold > THRESHOLD_SHARE * LEAST_LIKENESS else None
+
+
+def _name(concept: Concept, keys: Sequence[str], pooled: np.ndarray, bank: Bank) -> Name:
+    centred = unit(pooled - bank.usual)
+    likeness = _likeness_to_the_rest(centred) if len(keys) > 1 else np.ones(1)
+    threshold = THRESHOLD_SHARE * max(float(np.median(likeness)), LEAST_LIKENESS)
+    subject = bank.subject(bank.confidences(pooled).mean(0))
+    lineage = [] if subject is None else [bank.concepts[i] for i in bank.lineage(subject)]
+    kind = next((each.name for each in lineage if not each.is_proper), "")
+    typical = tuple(keys[index] for index in np.argsort(-likeness, kind="stable"))
+    return Name(concept._replace(kind=kind), typical, unit(centred.sum(0)), threshold)

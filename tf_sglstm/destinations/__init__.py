@@ -1,0 +1,1 @@
+"""Where captions go. Each destination knows what it wrote there, and touches only that."""

@@ -1,1 +1,0 @@
-"""Builds the built-in model from a few photos and many captions that have none."""

@@ -1,0 +1,124 @@
+"""Finds the proper names in a text, and the part of a text that could describe a photo."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tf_sglstm.text.tokens import sentences
+from tf_sglstm.text.wordnet import COMMON_WORDS, FUNCTION_WORDS
+
+WORD = re.compile(r"(?:St|Mt|Dr|Ft|[A-Z])\.|[^\W_]+(?:['’&-][^\W_]+)*")
+CONNECTORS = frozenset("of de del della di da do la le van von der den upon am".split())
+CALENDAR = frozenset(
+    """monday tuesday wednesday thursday friday saturday sunday january february march april may
+    june july august september october november december christmas easter halloween english i
+    i'm i've i'd i'll ok img dsc jpg""".split()
+)
+# A clause with one of these tells a story, gives an opinion or speaks to the reader.
+CHATTER = re.compile(
+    r"\b(?:i|we|us|my|me|our|you|your|was|were|had|could|would|did|didn't|couldn't|will|went|got"
+    r"|took|never|always|ever|yesterday|today|tomorrow|finally|again|worth|best|favou?rite|amazing"
+    r"|awesome|stunning|breathtaking|incredible|unforgettable|wow|love[ds]?|recommend\w*|trip"
+    r"|holiday|vacation|album|thanks?|please)\b",
+    re.IGNORECASE,
+)
+
+
+class ProperName(NamedTuple):
+    text: str
+    before: str  # the word before it, past any "the", in lower case
+    has_the: bool
+    start: int
+    end: int
+
+
+def is_common(word: str) -> bool:
+    lower = word.lower().replace("’", "'").removesuffix("'s")
+    forms = (lower, lower.removesuffix("s"), lower.removesuffix("ing"), lower.removesuffix("ed"))
+    return lower in FUNCTION_WORDS or not COMMON_WORDS.isdisjoint(forms)
+
+
+def proper_names(text: str) -> Iterator[ProperName]:
+    """Runs of capitalised words. A capital that only opens a sentence or a title marks no name."""
+    words = list(WORD.finditer(text))
+    is_title = is_title_case(text)
+    start = 0
+    while start < len(words):
+        end = _end_of_run(text, words, start)
+        run = words[start:end]
+        opens = not run or not re.search(r"[\w,] +$", text[: run[0].start()])
+        if run and (opens or is_title):
+            run = _without_common_opening(run)
+        if run and (not all(is_common(word[0]) for word in run) or not (opens or is_title)):
+            earlier = [word[0].lower() for word in words[: words.index(run[0])]][-2:]
+            has_the = earlier[-1:] == ["the"]
+            before = "".join(earlier[: len(earlier) - has_the][-1:])
+            name = re.sub("['’]s$", "", text[run[0].start() : run[-1].end()])
+            yield ProperName(name, before, has_the, run[0].start(), run[0].start() + len(name))
+        start = max(end, start + 1)
+
+
+def is_title_case(text: str) -> bool:
+    words = WORD.findall(text)
+    return len(words) > 1 and all(word[0].isupper() or word in FUNCTION_WORDS for word in words)
+
+
+def _is_capitalised(word: str) -> bool:
+    return word[0].isupper() and word.lower() not in CALENDAR
+
+
+def _end_of_run(text: str, words: list[re.Match[str]], start: int) -> int:
+    end = start
+    for index in range(start, len(words)):
+        if index > start and text[words[index - 1].end() : words[index].start()] != " ":
+            break
+        if _is_capitalised(words[index][0]) and words[index][0].lower() not in FUNCTION_WORDS:
+            end = index + 1
+        elif (
+            index == start
+            or words[index][0] not in CONNECTORS | {"the"}
+            or index > end + 1
+            or words[index][0] == "the"
+            and words[index - 1][0] != "of"
+        ):
+            break
+    return end
+
+
+def _without_common_opening(run: list[re.Match[str]]) -> list[re.Match[str]]:
+    """ "Visiting Lisbon" names Lisbon, but "Tower of London" and "Lake Bled" are whole."""
+    first = run[0][0].lower()
+    is_verb = first.endswith(("ing", "ed")) and is_common(first)
+    is_before_connector = len(run) > 1 and run[1][0] in CONNECTORS and first in LEADING_NOUNS
+    if is_verb or first in LEADING_WORDS or is_before_connector:
+        run = run[1:]
+    while run and not run[0][0][0].isupper():
+        run = run[1:]
+    return run
+
+
+LEADING_NOUNS = frozenset(
+    "view views photo photos picture pictures portrait map detail interior painting part top".split()
+)
+LEADING_WORDS = frozenset(
+    "meet happy dear beautiful lovely sunny hello goodbye inside outside young baby".split()
+)
+
+
+def without_names(text: str) -> str:
+    for name in reversed(list(proper_names(text))):
+        text = text[: name.start] + text[name.end :]
+    return " ".join(text.split())
+
+
+def describing_part(text: str) -> str:
+    """Each sentence up to its first clause of chatter. Nothing, if only a name is left."""
+    kept = []
+    for sentence in sentences(text):
+        clauses = re.split(r"((?:[,;:]| [-–—]) )", sentence)
+        first = next((i for i, clause in enumerate(clauses) if CHATTER.search(clause)), None)
+        part = sentence if first is None else "".join(clauses[: max(0, first - 1)])
+        words = re.findall(r"[^\W\d_]+", without_names(part).lower())
+        if set(words) - FUNCTION_WORDS and not part.endswith("?"):
+            kept.append(part)
+    return " ".join(kept)
