@@ -122,7 +122,11 @@ def serve(count, every=1):
         server.down, server.forbidden, server.windows = False, set(), []
         server.gap, server.share_counted = 40_000, 1  # seconds between uploads; how low `total` is
         server.limit_at, server.limited_until, server.refused = None, 0, 0
-        server.flags = (f"--api_url=http://127.0.0.1:{server.server_port}/rest", "--query=new york")
+        server.flags = (
+            f"--api_url=http://127.0.0.1:{server.server_port}/rest",
+            "--licenses=",
+            "--query=new york",
+        )
         server.flags += ("--backoff=0.01", "--calls_per_hour=1e6", "--timeout=1", "--retries=2")
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:

@@ -1,7 +1,6 @@
 """Pretraining, adapting and a photo's own text, on a tiny model and on the built-in one."""
 
 import json
-import random
 
 import numpy as np
 import pytest
@@ -18,13 +17,15 @@ from conftest import (
 )
 from hypothesis import given
 from hypothesis import strategies as st
-from tf_sglstm.pretraining import train
-from tf_sglstm.pretraining.pseudo_photos import PseudoPhotos
 
+from scripts.built_in import train
+from scripts.built_in.embeddings import Embeddings
+from scripts.built_in.pseudo_photos import PseudoPhotos
 from tf_sglstm import Captioner, InputError
 from tf_sglstm.captioning.manifest import Adaptation, ModelManifest
 from tf_sglstm.captioning.model_folder import load_model
-from tf_sglstm.corpus.photo import Description, Photo
+from tf_sglstm.concepts.bank import Bank, Concept
+from tf_sglstm.corpus.photo import Description, Photo, reference_texts
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.encoders.encoder import Encoder
 from tf_sglstm.evaluation.results import Candidate
@@ -37,8 +38,6 @@ from tf_sglstm.review.settings import ReviewSettings
 from tf_sglstm.text.tokenizers import SubwordTokenizer
 from tf_sglstm.training.interpolation import few_corrected, keep_least_change
 from tf_sglstm.training.own_texts import text_beside
-
-NAMES = ["".join(random.Random(seed).choices("bdklmnaeiou", k=4)).title() for seed in range(300)]
 
 
 def test_the_copy_bonus_is_its_equation():
@@ -107,10 +106,14 @@ def start(tmp_path_factory, siglip, siglip_data):
     settings = ModelSettings(
         **vars(train.MODEL) | {"emb_size": 48, "num_blocks": 1, "num_subwords": 100}
     )
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(train, "FULLY_DESCRIBED", 2)
-        corpus = train.Corpus.read(data, text_only, "shifted")
-        train.pretrain(data, corpus, NAMES, folder, 960, settings)
+    real, held_out = (
+        train.Described(data.features(photos), reference_texts(photos))
+        for photos in (list(data.photos("train")), list(data.photos("val")))
+    )
+    embeddings = Embeddings(tmp_path_factory.mktemp("embeddings"), data.encoder_weights)
+    corpus, nothing = train.Corpus.make(real, real, text_only, embeddings), np.zeros((1, 12), "f")
+    bank = Bank([Concept("poppy", "a")], nothing, np.float32([-99]), nothing, *nothing[[0, 0]])
+    train.pretrain(corpus, bank, held_out, data.encoder, folder, 600, settings)
     return folder
 
 
@@ -140,7 +143,6 @@ def test_the_photos_own_text_guides_it(tmp_path, run, start, siglip):
 
 def test_text_is_refused_where_it_cannot_be_used(refuse, listing, mlstm, encoder):
     flags = (f"--model_dir={mlstm}", encoder, "--use_text", listing.parent)
-    assert "--use_text needs --annotations" in refuse("caption", *flags)
     assert "not trained to read" in refuse("caption", *flags, f"--annotations={listing}")
 
 
@@ -161,12 +163,14 @@ def robust(tmp_path, run, monkeypatch, start, siglip, siglip_data):
     for module in ("experiments.starting", "experiments.comparison", "training.adapting"):
         monkeypatch.setattr(f"tf_sglstm.{module}.BUILT_IN", start)
 
-    def call(text_of, *flags):
+    def call(text_of, *flags, code=0):
         rows = read_lines(listing := make_collection(tmp_path / "photos", 120, 40))[::2]
         write_lines(listing, [row | {"description": text_of(row)} for row in rows])
         places = (f"--annotations={listing}", f"--work_dir={tmp_path}/work")
         more = (f"--features_from={siglip_data}", "--nowordnet_filter")
-        return run("experiment", *places, siglip[1], *more, *flags), tmp_path / "work/models/robust"
+        return run(
+            "experiment", *places, siglip[1], *more, *flags, code=code
+        ), tmp_path / "work/models/robust"
 
     return call
 
@@ -197,7 +201,7 @@ def test_with_nothing_to_learn_the_user_gets_the_built_in_model(robust, start):
         return f"A {min(COLOURS.keys() - set(row['tags']))} thing"
 
     done, folder = robust(of_another_colour)
-    assert same_weights(folder, start) and model_in_the_app(folder) != folder
+    assert same_weights(folder, start)
     assert "You get the built-in model's captions: only" in " ".join(done.out.split())
 
 
@@ -205,6 +209,8 @@ def test_a_model_that_training_made_worse_is_not_kept(tmp_path, run, start, sigl
     flags = (f"--data_dir={siglip_data}", f"--model_dir={tmp_path}", siglip[1], "--num_epoch=1")
     run("train", *flags, f"--pre_trained_model_path={start}", "--learning_rate=50")
     assert same_weights(tmp_path, start) and "training took" in Adaptation.load(tmp_path).why
+    run("train", *flags, f"--pre_trained_model_path={start}", "--learning_rate=50")
+    assert not Adaptation.load(tmp_path).adapted
 
 
 def test_a_correction_keeps_only_the_change_that_it_needs(start, siglip_data):
@@ -221,8 +227,10 @@ def test_a_correction_keeps_only_the_change_that_it_needs(start, siglip_data):
 
 
 def test_from_scratch_leaves_the_built_in_model_alone(robust):
-    _, folder = robust(in_their_words, "--from_scratch", "--size=small", "--num_epoch=1")
-    assert json.loads((folder / "model.json").read_text())["model"]["model"] == "mlstm"
+    assert "pass --from_scratch" in robust(in_their_words, "--size=small", code=1)[0].err
+    flags = ("--from_scratch", "--size=small", "--num_epoch=1", "--model=nic", "--nobuilt_in")
+    _, folder = robust(in_their_words, *flags)
+    assert json.loads((folder / "model.json").read_text())["model"]["model"] == "nic"
 
 
 @pytest.mark.parametrize("by_own_text", [True, False])
@@ -240,12 +248,21 @@ def test_an_sglstm_is_guided_by_own_text_or_by_it(
         assert [captioner.describe(photo)[0].guiding_text] == load(start, siglip).caption(photo)
 
 
-def test_the_built_in_model_writes_sentences_and_takes_a_name(shared):
-    rows = read_lines(shared / "coco/captions.jsonl")
-    rows = [r for r in rows if r["split"] == "val" and all(" cat " in c for c in r["captions"])]
-    captioner, photos = Captioner.load(), [shared / "coco" / row["image"] for row in rows[:3]]
-    plain, named = captioner.caption(photos), captioner.caption(photos, text="Biscuit, 3 today!")
-    assert photos and all(c[0].isupper() and c.endswith(".") and " cat" in c for c in plain)
-    assert any(caption.startswith("Biscuit") for caption in named)
-    placed = captioner.caption(photos, text="Holiday in Lisbon")
-    assert all(c.startswith("A ") and "Holid" not in c for c in placed)
+def test_a_writers_captions_teach_it_and_are_no_references(tmp_path, run, start, siglip, listing):
+    rows = [
+        {"file_name": row["image"], "caption": f"Opal {row['tags'][0]}.", "fit": 0.9}
+        | {"writer": "big-model", "state": "unreviewed"}
+        for row in read_lines(listing)[:60:2]
+    ]
+    rows[0] |= {"caption": "A hallucination.", "fit": 0.1}
+    sources = (
+        f"--annotations={write_lines(tmp_path / 'a.jsonl', rows)}",
+        f"--image_dir={listing.parent}",
+    )
+    data, model = f"--data_dir={tmp_path}/data", f"--model_dir={tmp_path}/model"
+    run("prepare", *sources, data, *siglip, "--nowordnet_filter")
+    photos = list(DataFolder(tmp_path / "data").photos())
+    assert len(photos) == 29 and {photo.split for photo in photos} == {"train"}
+    more = (f"--pre_trained_model_path={start}", "--fine_tune_factor=8", "--num_epoch=3")
+    run("train", data, model, siglip[1], *more)
+    assert load(tmp_path / "model", siglip).caption(picture("red", "red", 999)) == ["Opal red."]

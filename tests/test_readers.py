@@ -12,7 +12,7 @@ from tf_sglstm.corpus.locate import Locator
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.corpus.readers import read_annotations
 from tf_sglstm.corpus.settings import ReadSettings
-from tf_sglstm.corpus.splits import assign_splits
+from tf_sglstm.corpus.splits import draw_splits
 from tf_sglstm.text.settings import TextSettings
 
 PAIRS = [("a.b.jpg", 'A "big" dog, running'), ("c.jpg", "Un café")]
@@ -86,7 +86,7 @@ def test_a_pickle_needs_its_flag(tmp_path):
     assert pairs(path, allow_pickle=True) == [("train/a.jpg", "a dog")]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_another_encoding_names_its_flag(tmp_path, encoding):
     (path := tmp_path / "a.csv").write_bytes(CSV.encode(encoding))
     with pytest.raises(InputError, match="--encoding"):
@@ -103,7 +103,7 @@ def test_another_encoding_names_its_flag(tmp_path, encoding):
         ("a.csv", "image,caption,split\na.jpg,x,trian\n", "line 2: the split is 'trian'"),
         ("a.jsonl", '{"image": "a", "text": "b"}\n{"image": \n', "line 2"),
         ("a.json", "[" * 100_000, "nested too deeply"),
-        ("a.json", '[{"image": ["a"], "text": "b"}]', "item 1"),
+        ("a.json", '[{"image": ["a", "c"], "text": "b"}]', "item 1"),
         ("a.xlsx", "not a zip", "not a readable"),
     ],
     ids=lambda value: value[:20],
@@ -135,7 +135,7 @@ def test_photos_are_found_without_extension_or_folder(tmp_path):
 
 def split(count, earlier=(), **options):
     photos = [Photo(f"{index}.jpg", owner=f"owner {index % 40}") for index in range(count)]
-    assign_splits(photos, TextSettings(**options), dict(earlier))
+    draw_splits({photo.name: photo for photo in photos}, TextSettings(**options), dict(earlier))
     return {photo.name: photo.split for photo in photos}
 
 
@@ -155,5 +155,5 @@ def test_splits_are_sized_and_keep_owners_together():
 
 def test_photos_that_are_all_for_testing_stay_so():
     photos = [Photo(f"{index}.jpg", split="test") for index in range(3)]
-    assign_splits(photos, TextSettings(), {})
+    draw_splits({photo.name: photo for photo in photos}, TextSettings(), {})
     assert [photo.split for photo in photos] == ["test"] * 3

@@ -1,21 +1,31 @@
-"""The review app in a real browser, and the destinations of its captions."""
+"""The review app in a real browser, at a typist's pace, with slow and failing saves."""
 
 import contextlib
 import csv
 import http.client
 import json
+import random
 import shutil
-import subprocess
+import sqlite3
+import threading
+import time
+from types import SimpleNamespace
+from urllib.parse import quote
 
+import flask
 import pytest
 from conftest import TINY, finish, make_collection, picture, read_lines, spawn, succeed, write_lines
 from playwright.sync_api import expect
-from pyarrow import parquet
-from tf_sglstm.data.edits import Edits
+from werkzeug.serving import make_server
 
+from tf_sglstm.captioning.settings import WriterSettings
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import training_photos
 from tf_sglstm.data.settings import PairSettings
+from tf_sglstm.review.app import make_app
+from tf_sglstm.review.jobs import Estimate, Jobs
+from tf_sglstm.review.project import Project
+from tf_sglstm.review.settings import ReviewSettings
 
 BLURB = "Our trip <img src=x onerror=alert(1)>. More soon."
 MINE = "Biscuit's <b>sky</b> & field"
@@ -53,114 +63,321 @@ def serving(*flags):
         finish(process)
 
 
-def open_app(browser, address):
+@pytest.fixture
+def app(tmp_path, work, siglip, browser):
+    """The page, on a server in this process whose saves can be delayed or made to fail."""
+    work = shutil.copytree(work, tmp_path / "work")
+    project = Project.of_experiment(work, ReviewSettings(encoder_weights=siglip[1].split("=")[1]))
+    served = make_app(project, Jobs(), "secret", WriterSettings())
     page, faults = browser
-    page.goto(address)
-    expect(page.locator("#retrain")).to_be_enabled(timeout=MINUTES)
-    expect(page.locator("#job")).to_be_hidden(timeout=MINUTES)
-    page.locator("article").first.wait_for()
-    faults[:] = [fault for fault in faults if not fault.startswith(address)]
-    return page
+    own = SimpleNamespace(page=page, delay=0.1, fails=False, work=work)
+
+    @served.before_request
+    def hinder():
+        if flask.request.path == "/api/change":
+            time.sleep(own.delay)
+            return ({"error": "The disk is full."}, 400) if own.fails else None
+
+    def stored(where="state != 'unreviewed'"):
+        settle(page)
+        with contextlib.closing(sqlite3.connect(project.database)) as tables:
+            rows = tables.execute(f"select name, state, caption from photos where {where}")
+            return {name: (state, caption) for name, state, caption in rows}
+
+    own.stored, own.server = stored, make_server("127.0.0.1", 0, served, threaded=True)
+    own.address = f"http://127.0.0.1:{own.server.port}/?token=secret"
+    threading.Thread(target=own.server.serve_forever, args=[0.05], daemon=True).start()
+    page.goto(own.address)
+    expect(page.locator("article")).to_have_count(24)
+    yield own
+    own.server.shutdown()
+    assert [f for f in faults if not f.startswith(("http://127.0.0.1:", "Failed to load"))] == []
 
 
-def press(page, keys, message):
-    page.evaluate("document.querySelector('#message').textContent = ''")
+def settle(page):
+    expect(page.locator("body")).to_have_attribute("aria-busy", "false", timeout=MINUTES)
+
+
+def press(page, keys, message=""):
     for key in keys:
         page.keyboard.press(key)
+    settle(page)
     expect(page.locator("#message")).to_contain_text(message)
 
 
 def find(page, query, count, mode="words", state="all"):
     page.select_option("[name=mode]", mode)
     page.select_option("[name=state]", state)
+    settle(page)
     page.fill("[name=query]", query)
-    page.press("[name=query]", "Enter")
-    if count:
-        expect(page.locator("article").first).to_be_focused(timeout=MINUTES)
-    expect(page.locator("#count")).to_have_text(f"{count} photos")
+    press(page, ["Enter"])
+    expect(page.locator("#count")).to_have_text(f"{count} photo{'s' * (count != 1)}")
 
 
-def test_correct_restart_retrain_and_export(tmp_path, work, siglip, browser, run):
-    work = shutil.copytree(work, tmp_path / "work")
-    with serving(f"--work_dir={work}", siglip[1]) as address:
-        page = open_app(browser, address)
-        fits = [float(text[4:]) for text in page.locator(".fit").all_inner_texts()]
-        assert len(fits) == 24 and fits == sorted(fits)
-        find(page, "tri", 0)
-        find(page, "TRIP", 6)
-        assert page.locator(".sentences").first.get_by_text("<img src=x").count() == 1
-        # Two rounds of overrules: the blurb across its album, and then one sentence of it.
-        press(page, "lb", "Kept 12 sentences")
-        page.reload()
-        find(page, "0000-", 1, "name")
-        press(page, "lls", "Dropped 1 sentence")
-        page.keyboard.press("e")
-        page.keyboard.type(MINE)
-        press(page, ["Enter"], "Edited 1 caption")
-        find(page, "0001-", 1, "name")
-        press(page, "r", "Rejected 1 caption")
-        find(page, "0002-", 1, "name")
-        press(page, "a", "Approved 1 caption")
-        assert [fault for fault in browser[1] if not fault.startswith(address)] == []
+def shown(page):
+    settle(page)
+    return page.locator("article .name").all_inner_texts()
 
-    with serving(f"--work_dir={work}", siglip[1]) as address:
-        page = open_app(browser, address)
-        press(page, "u", "Undone: Approved 1 caption")
-        find(page, "biscuit", 1, state="edited")
-        page.click("#retrain")
-        page.click("#cancel")
-        expect(page.locator("#job")).to_contain_text("Retraining: cancelled", timeout=MINUTES)
-        page.click("#retrain")
-        expect(page.locator("#job")).to_contain_text("captions changed", timeout=MINUTES)
-        assert page.locator(".caption").input_value() == MINE
-        page.click("summary:text('Export')")
-        page.click("#export button")
-        expect(page.locator("#message")).to_contain_text("Exported 48 captions")
 
-    rows = list(csv.DictReader((work / "exports/captions.csv").open(encoding="utf-8-sig")))
-    assert [row["caption"] for row in rows[:2]] == [MINE, ""] and rows[-1][
-        "file_name"
-    ] == "undescribed.png"
-    assert "biscuit's" in (work / "models/robust/vocabulary.txt").read_text()
-    assert len(list(work.glob("models/robust.*"))) == 1
-    verdicts = (str(work / "audit.jsonl"), str(work / "cache/sentence_edits.jsonl"))
-    photos = list(training_photos(DataFolder(work / "data"), PairSettings(verdicts=verdicts)))
-    assert [d.text for d in photos[0].descriptions][-4:] == [BLURB[:-11], MINE, MINE, MINE]
-    assert sum(d.text == "More soon." for photo in photos for d in photo.descriptions) == 5
-    first = DataFolder(work / "data").image_dir / photos[0].name
-    assert run("caption", f"--model_dir={work}/models/robust", siglip[1], first).out.endswith(
-        f"\t{MINE}\n"
+def replace(page, old, new):
+    page.evaluate("document.querySelector('#replace').parentElement.open = true")
+    page.fill("[name=find]", old)
+    page.fill("#replace [name=text]", new)
+    page.dblclick("#replace button")
+    settle(page)
+
+
+def test_typing_straight_after_approving_corrects_the_next_photo(app):
+    names = shown(app.page)
+    app.page.keyboard.type("aeTwo riders at a bar\n")
+    stored = app.stored()
+    assert list(map(stored.get, names[:2])) == [
+        ("approved", stored[names[0]][1]),
+        ("edited", "Two riders at a bar"),
+    ]
+    app.page.keyboard.type("neOn page two\n")  # These keys wait for their page.
+    assert app.stored()[shown(app.page)[0]] == ("edited", "On page two") and len(app.stored()) == 3
+
+
+def test_a_selection_is_of_the_search_on_show(app):
+    find(app.page, "TRIP", 6)
+    assert app.page.locator(".sentences").first.get_by_text("<img src=x").count() == 1
+    names = shown(app.page)
+    app.page.fill("[name=query]", "")
+    app.page.check("#select-all")
+    expect(app.page.locator("#selected")).to_have_text("6 selected")
+    app.page.dblclick("[data-bulk=reject]")
+    assert app.stored() == dict.fromkeys(names, ("rejected", ""))
+
+
+def test_a_search_by_content_finds_only_what_is_there(app):
+    find(app.page, "giraffe", 0, "content")
+    replace(app.page, "sky", "sea")
+    assert app.stored() == {}
+    wanted = app.stored("name like '%green-green%' or name = 'undescribed.png'")
+    find(app.page, "green", len(wanted), "content")
+    assert set(shown(app.page)) == set(wanted)
+
+
+def test_replace_keeps_to_its_selection_and_keeps_a_capital(app):
+    press(app.page, "xjx")
+    replace(app.page, "a", "one \\1")
+    replace(app.page, "sky", "big sky")
+    stored = app.stored()
+    assert set(stored) == set(shown(app.page)[:2])
+    assert all(
+        text.startswith("One \\1 ") and text.count("big") == 1 for _, text in stored.values()
     )
 
 
-def test_selections_search_a_second_tab_and_a_phone(tmp_path, work, siglip, browser):
+def test_approving_a_page_skips_no_photo(app):
+    app.delay, everything = 0, shown(app.page)
+    press(app.page, "n")
+    everything += shown(app.page)
+    find(app.page, "", 49, state="unreviewed")
+    press(app.page, "a" * 24)
+    expect(app.page.locator("#count")).to_have_text("25 photos")
+    assert shown(app.page) == everything[24:] and set(app.stored()) == set(everything[:24])
+
+
+def test_text_whose_save_failed_is_neither_lost_nor_passed_over(app):
+    app.fails, name = True, shown(app.page)[0]
+    app.page.keyboard.type("eMy words\n")
+    expect(app.page.locator("#problem")).to_have_text("The disk is full.")
+    press(app.page, "np")
+    expect(app.page.locator(".state").first).to_have_text("not saved")
+    assert app.page.locator(".caption").first.input_value() == "My words" and not app.stored()
+    app.fails = False
+    press(app.page, "a")
+    assert app.stored() == {name: ("edited", "My words")}
+
+
+def test_a_held_click_counts_though_a_save_comes_between(app):
+    find(app.page, "0000-", 1, "name")
+    app.page.keyboard.type("e" + "Long words. " * 30)
+    app.page.locator(".sentences [data-scope=sentence]").first.click(delay=400)
+    expect(app.page.locator(".verdict").first).to_contain_text("by you")
+    assert len(app.stored()) == 1
+
+
+def test_undo_redo_and_reset(app):
+    name = shown(app.page)[0]
+    press(app.page, "r", f"Rejected 1 caption ({name})")
+    replace(app.page, "giraffe", "horse")
+    app.page.locator("article").first.focus()
+    press(app.page, "u", "Undone: Replaced it in 0 captions")
+    assert app.stored() == {name: ("rejected", "")}
+    expect(app.page.locator("#undo")).to_contain_text(name)
+    press(app.page, "u")
+    assert app.stored() == {}
+    press(app.page, "ya")
+    assert app.stored()[name][0] == "approved" and "sky" in app.stored()[name][1]
+    press(app.page, "k0")
+    assert app.stored() == {}
+
+
+def test_keys_act_only_on_the_screen_and_at_a_phones_width(app):
+    page = app.page
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
+    press(page, "jx")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    unlabelled = "all => all.filter(e => !e.labels.length && !e.ariaLabel).length"
+    assert page.locator("input, select, textarea").evaluate_all(unlabelled) == 0
+    press(page, "nr", "off the screen")
+    page.click("#select-none")
+    page.locator("article").first.focus()
+    page.evaluate("scrollTo(0, 5000)")
+    press(page, "r", "Press the key again")
+    assert app.stored() == {}
+    press(page, "r")
+    assert list(app.stored()) == shown(page)[:1]
+
+
+def test_export_is_of_the_reviewed_captions_and_can_be_downloaded(app):
+    page, names = app.page, shown(app.page)
+    page.keyboard.type("ar" + "e=de Havilland field, court 3\n")
+    page.click("summary:text('Export')")
+    expect(page.locator("#export-counts")).to_contain_text("2 reviewed captions. It leaves out 46")
+    page.click("#export button")
+    with page.expect_download() as download:
+        page.click("#download")
+    with open(download.value.path(), encoding="utf-8-sig") as file:
+        rows = {row["file_name"]: row for row in csv.DictReader(file)}
+    assert {name: row["state"] for name, row in rows.items()} == {
+        names[0]: "approved",
+        names[2]: "edited",
+    }
+    assert rows[names[2]]["caption"] == "'=de Havilland field, court 3"
+
+
+def test_search_ignores_accents_back_returns_and_a_stopped_app_is_noticed(app):
+    page = app.page
+    page.keyboard.type("eŚlub at a Café in São Paulo\n")
+    for query in ("ślub", "cafe", "SAO paulo"):
+        find(page, query, 1)
+    find(page, "tri", 0)
+    while page.input_value("[name=query]") == "tri":
+        page.go_back()
+    expect(page.locator("#count")).to_have_text("1 photo")
+    page.route("**/api/**", lambda route: route.abort())
+    expect(page.locator("#problem")).to_contain_text("does not answer", timeout=10_000)
+
+
+def test_another_tabs_change_is_not_overwritten(app):
+    other = app.page.context.browser.new_page()
+    other.goto(app.address)
+    expect(other.locator("article")).to_have_count(24)
+    other.keyboard.type("eTheirs\n")
+    settle(other)
+    app.page.locator(".reject").first.dispatch_event("click")
+    expect(app.page.locator("#problem")).to_contain_text("was changed elsewhere")
+    assert list(app.stored().values()) == [("edited", "Theirs")]
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_after_random_keys_and_clicks_the_page_is_what_is_stored(app, seed):
+    page, draw = app.page, random.Random(seed)
+    for number in range(60):
+        app.delay, app.fails = draw.choice([0, 0, 0.05]), draw.random() < 0.1
+        if (chance := draw.random()) < 0.15:
+            page.keyboard.type(f"eText {number}\n")
+        elif chance < 0.25:
+            button = draw.choice([".approve", ".reject", ".alternatives button"])
+            page.locator(button).first.click(delay=draw.choice([0, 60]))
+        else:
+            page.keyboard.press(draw.choice("aarrjjkxuy01snp"))
+    stored = app.stored("true")
+    cards = page.locator("article").evaluate_all(
+        "all => all.map(c => ['.name', '.state', '.caption'].map(s => c.querySelector(s)).map(e => e.value ?? e.textContent))"
+    )
+    assert cards and all(s == "not saved" or stored[name] == (s, text) for name, s, text in cards)
+    assert app.stored()
+
+
+def test_the_time_left_is_the_whole_jobs():
+    estimate = Estimate({"data": 10, "model-robust-1": 500, "captions": 30}, now=0)
+    estimate.read("[1/7] data", now=0)
+    estimate.read("Encoding: 9 of 10 photos, 1.0 a second, 00:01 left", now=9)
+    assert 530 < estimate.progress(now=9)["seconds_left"] < 535
+    estimate.read("[3/7] model-robust-1", now=10)
+    assert estimate.progress(now=1010)["seconds_left"] == 280  # It has outlasted its estimate.
+
+
+def open_app(page, address):
+    page.goto(address)
+    expect(page.locator("#folder")).not_to_be_empty()
+    expect(page.locator("#retrain")).to_be_enabled(timeout=MINUTES)
+    settle(page)
+    return page
+
+
+def test_correct_restart_and_retrain(tmp_path, work, siglip, browser, run):
     work = shutil.copytree(work, tmp_path / "work")
+    held_out = next(DataFolder(work / "data").photos("test")).name
     with serving(f"--work_dir={work}", siglip[1]) as address:
-        page = open_app(browser, address)
-        page.set_viewport_size({"width": 360, "height": 700})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-        unlabelled = "all => all.filter(e => !e.labels.length && !e.ariaLabel).length"
-        assert page.locator("input, select, textarea").evaluate_all(unlabelled) == 0
-        find(page, "green", 49, "content")
-        assert (
-            page.locator(".name")
-            .first.inner_text()
-            .endswith(("green-green.png", "undescribed.png"))
-        )
-        press(page, "xjxa", "Approved 2 captions")
-        find(page, "", 47, state="unreviewed")
-        stale = page.context.browser.new_page()
-        stale.goto(address)
-        stale.locator("article").first.wait_for()
-        page.click("summary:text('Replace')")
-        page.fill("[name=find]", "A")
-        page.fill("#replace [name=text]", "one \\1")
-        page.click("#replace button")
-        expect(page.locator("#message")).to_contain_text("Replaced it in 47 captions")
-        stale.locator("article[data-state=unreviewed] .approve").first.dispatch_event("click")
-        expect(stale.locator("#message")).to_contain_text("was changed elsewhere")
-    captions = Edits.load(work).captions.values()
-    assert sorted("one \\1" in caption for caption in captions) == [False] * 2 + [True] * 47
+        page = open_app(browser[0], address)
+        fits = [float(text[4:]) for text in page.locator(".fit").all_inner_texts()]
+        assert len(fits) == 24 and fits == sorted(fits)
+        # Two rounds of overrules: the blurb across its album, and then one sentence of it.
+        find(page, "0000-", 1, "name")
+        press(page, "lb", "Kept 12 sentences")
+        press(page, "ls", "Dropped 1 sentence")
+        find(page, held_out, 1, "name")
+        page.keyboard.type(f"e{MINE}\n")
+        find(page, "0002-", 1, "name")
+        press(page, "a", "Approved 1 caption")
+
+    with serving(f"--work_dir={work}", siglip[1]) as address:
+        page = open_app(browser[0], address)
+        press(page, "u", "Undone: Approved 1 caption")
+        find(page, "biscuit", 1, state="edited")
+        page.click("#retrain")
+        expect(page.locator("#job")).to_contain_text(" left")
+        page.click("#cancel")
+        expect(page.locator("#job")).to_contain_text("Retraining: cancelled", timeout=MINUTES)
+        page.click("#retrain")
+        expect(page.locator("#job")).to_contain_text("Retraining is done", timeout=MINUTES)
+        assert page.locator(".caption").input_value() == MINE
+
+    assert "biscuit's" in (work / "models/robust/vocabulary.txt").read_text()
+    assert len(list(work.glob("models/robust.*"))) == 1
+    verdicts = (str(work / "audit.jsonl"), str(work / "cache/sentence_edits.jsonl"))
+    photos = training_photos(DataFolder(work / "data"), PairSettings(verdicts=verdicts))
+    texts = [description.text for photo in photos for description in photo.descriptions]
+    assert (texts.count(MINE), texts.count(BLURB[:-11]), texts.count("More soon.")) == (3, 6, 5)
+    corrected = DataFolder(work / "data").image_dir / held_out
+    done = run("caption", f"--model_dir={work}/models/robust", siglip[1], corrected)
+    assert done.out.endswith(f"\t{MINE}\n")
+    assert "is an experiment's" in run("review", corrected.parent, f"--work_dir={work}", code=1).err
+
+
+def test_keywords_and_names(tmp_path, shared, browser):
+    rows = [r for r in read_lines(shared / "things/labels.jsonl") if r["split"] == "train"]
+    for label, count in (("Colosseum", 8), ("Machu Picchu", 3)):
+        for number, row in enumerate([r for r in rows if r["label"] == label][:count]):
+            shutil.copy(shared / "things" / row["image"], tmp_path / f"{label[0]}{number}.jpg")
+    with serving(tmp_path) as address:
+        page = open_app(browser[0], address)
+        find(page, "C", 8, "name")
+        keyword = page.locator(".keywords .find").first.inner_text()
+        count = page.locator(".keywords li").count()
+        page.locator(".keywords .remove").first.click()
+        press(page, "", f"Removed the keyword “{keyword}”")
+        assert page.locator(".keywords li").count() == count - 1
+        for index in range(4, 8):
+            page.locator(".select").nth(index).check()
+        page.fill("#teach input", "the Old Ring")
+        page.press("#teach input", "Enter")
+        expect(page.locator("#job")).to_contain_text("Naming is done", timeout=MINUTES)
+        page.click("summary:text('Names')")
+        page.fill("#names input", "Zorvan Arena")
+        page.press("#names input", "Enter")
+        press(page, "", "Renamed “the Old Ring”")
+        expect(page.locator("#job")).to_contain_text("Naming is done", timeout=MINUTES)
+    captions = [line.split("\t")[1] for line in finish(spawn("caption", tmp_path)).out.splitlines()]
+    named = ["Zorvan Arena" in caption for caption in captions]
+    assert sum(named[:8]) > 4 and not any(named[8:])
 
 
 def test_a_plain_folder_and_what_the_server_refuses(tmp_path, mlstm, encoder, run):
@@ -169,89 +386,32 @@ def test_a_plain_folder_and_what_the_server_refuses(tmp_path, mlstm, encoder, ru
     flags = (tmp_path, f"--model_dir={mlstm}", encoder, "--nofit")
     run("review", *flags, "--refresh_only")
     with serving(*flags) as address:
-        host = address.split("/")[2]
+        host, token = address.split("/")[2], address.partition("?token=")[2]
         assert host.startswith("127.0.0.1:")
 
         def ask(path, body=None, **headers):
             connection = http.client.HTTPConnection(host)
-            headers = {"Content-Type": "application/json"} | {
+            cookie = f"sglstm-{host.partition(':')[2]}={token}"
+            headers = {"Content-Type": "application/json", "Cookie": cookie} | {
                 k.replace("_", "-"): v for k, v in headers.items()
             }
             connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
             reply = connection.getresponse()
             return reply.status, reply.read()
 
-        good, bad = json.loads(ask("/api/photos")[1])["photos"]
+        good, bad = json.loads(ask("/api/details", json.loads(ask("/api/search")[1]))[1])["photos"]
         assert good["caption"] == "A red sky over blue land." and "not a JPEG" in bad["error"]
         assert ask(f"/photo/{good['id']}")[1].startswith(b"\xff\xd8")
         for path in (f"/photo/{bad['id']}", "/photo/..%2Fbad.jpg", "/static/../app.py", "/bad.jpg"):
             assert ask(path)[0] == 404
         change = {"action": "edit", "seen": {good["id"]: good["caption"]}, "text": "Mine"}
-        assert ask("/api/photos", Host="other.example")[0] == 400
+        for path in ("/", "/api/search", f"/photo/{good['id']}", "/static/review.js", "/?token=é"):
+            assert ask(quote(path, "/?="), Cookie="")[0] == 403
+        assert ask("/api/change", change, Cookie="")[0] == 403
+        assert ask("/api/search", Host="other.example")[0] == 400
         assert ask("/api/change", change, Origin="http://other.example")[0] == 403
         assert ask(f"/photo/{good['id']}", Sec_Fetch_Site="cross-site")[0] == 403
         assert ask("/api/change", change, Content_Type="text/plain")[0] == 415
         assert b"needs 20 approved" in ask("/api/retrain", {"now": 1})[1]
         assert ask("/api/change", change)[0] == 200
     assert run("caption", *flags[1:3], tmp_path / "a.png").out.endswith("\tMine\n")
-
-
-@pytest.fixture
-def caption(tmp_path, run, mlstm, encoder):
-    (tmp_path / "photos/test").mkdir(parents=True)
-    picture("red", "blue").save(tmp_path / "photos/a.jpg")
-    picture("green", "red").save(tmp_path / 'photos/test/"><b>.png')
-    flags = (f"--model_dir={mlstm}", encoder, tmp_path / "photos")
-    return lambda *more, code=0: run("caption", *flags, *more, code=code)
-
-
-@pytest.mark.skipif(not shutil.which("exiftool"), reason="ExifTool is not installed")
-def test_exiftool_reads_the_xmp_and_other_fields_survive(tmp_path, caption):
-    def fields(name):
-        out = subprocess.check_output(["exiftool", "-json", tmp_path / "photos" / name])
-        return [
-            json.loads(out)[0].get(key)
-            for key in ("Description", "AltTextAccessibility", "Rating", "Description-fr")
-        ]
-
-    photo, ours = (tmp_path / "photos/a.jpg").read_bytes(), "A red sky over blue land."
-    tags = ("-Description=Mine", "-Description-fr=Le mien", "-Rating=4")
-    subprocess.run(["exiftool", "-q", *tags, tmp_path / "photos/a.xmp"], check=True)
-    assert "Left 1 existing descriptions" in caption("--write_xmp").err
-    assert fields("a.jpg.xmp") == [ours, ours, None, None] and fields("a.xmp") == [
-        "Mine",
-        ours,
-        4,
-        "Le mien",
-    ]
-    (tmp_path / "photos/a.jpg.xmp").write_text("<broken")
-    assert "a.jpg.xmp: not valid XMP" in caption("--write_xmp", "--overwrite", code=1).err
-    assert (tmp_path / "photos/a.jpg.xmp").read_text() == "<broken"
-    assert fields("a.xmp") == [ours, ours, 4, "Le mien"]
-    assert (tmp_path / "photos/a.jpg").read_bytes() == photo
-
-
-def test_a_gallery_parquet_and_training_sets(tmp_path, caption, run, browser):
-    (page, faults), expected = browser, ["a red sky over blue land", "a green sky over red land"]
-    (tmp_path / "photos/a.txt").write_text("mine")
-    caption(
-        f"--output={tmp_path}/a.html",
-        "--write_sidecars=cap",
-        f"--write_image_folder={tmp_path}/set",
-    )
-    page.goto((tmp_path / "a.html").as_uri())
-    alt_texts = page.evaluate("[...document.images].map((i) => i.naturalWidth && i.alt)")
-    assert alt_texts == [f"{text.capitalize()}." for text in expected]
-    assert page.locator("b").count() == 0 and faults == []
-    assert [(tmp_path / f"photos/a.{e}").read_text() for e in ("txt", "cap")] == [
-        "mine",
-        expected[0] + "\n",
-    ]
-    rows = read_lines(tmp_path / "set/metadata.jsonl")
-    assert [
-        row["text"] for row in rows if (tmp_path / "set" / row["file_name"]).exists()
-    ] == expected
-    caption(f"--output={tmp_path}/a.parquet")
-    assert parquet.read_table(tmp_path / "a.parquet")["caption"].to_pylist() == expected
-    assert "gets JSON" in caption(f"--output={tmp_path}/a.xyz").err
-    assert "no ending for a text file" in caption("--write_sidecars=.jpg", code=1).err

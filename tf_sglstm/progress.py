@@ -18,7 +18,9 @@ class ProgressBar:
         self._first = self._done = done
         self._began = self._logged = time.monotonic()
         self._note = ""
-        self._bar = tqdm(None, label, total, False, unit=f" {unit}", initial=done, disable=None)
+        self._bar = tqdm(
+            None, label, total, False, unit=f" {unit}", initial=done, disable=None, delay=1
+        )
 
     def __enter__(self) -> "ProgressBar":
         return self

@@ -24,6 +24,8 @@ from tf_sglstm.concepts.checking import Evidence
 from tf_sglstm.text.proper_names import without_names
 from tf_sglstm.text.tokens import sentences
 
+OUTSIDE_FAMILY = 0.3  # the share of swaps. A man for a boy is too often true to count as one.
+
 
 def related(bank: Bank, captions: list[str]) -> set[int]:
     return {
@@ -42,7 +44,8 @@ def swapped(
     family = [
         index for index in others if bank.lineage(index)[-1] == bank.lineage(noun.concept)[-1]
     ]
-    choices = family or others
+    is_person = bank.concepts[bank.lineage(noun.concept)[-1]].name == "person"
+    choices = others if is_person or not family or draw.random() < OUTSIDE_FAMILY else family
     [other] = draw.choices([bank.concepts[i] for i in choices], [uses[i] for i in choices])
     name = (noun.is_plural and other.plural) or other.name
     return caption[: noun.start] + name + caption[noun.end :]
@@ -78,7 +81,7 @@ def main() -> None:
     groups = [[without_names(sentences(text)[0]) for text in group] for group in groups]
     uses = Counter(n.concept for group in groups for text in group for n in bank.nouns(text))
     nearest = (features @ features.T - 2 * np.eye(len(features))).argmax(1)
-    evidence = [Evidence(bank, own) for own in bank.confidences(features)]
+    evidence = Evidence.of_each(bank, features)
     pairs: dict[bool, list[tuple[int, str]]] = {True: [], False: []}
     nouns: dict[bool, list[np.ndarray]] = {True: [], False: []}
     for row, group in enumerate(groups):
@@ -88,8 +91,10 @@ def main() -> None:
         pairs[True] += [(row, text) for text in group[:2]]
         pairs[False] += [(row, text) for text in misses]
         for noun in (noun for text in [*group[:2], *misses] for noun in bank.nouns(text)):
-            nouns[noun.concept in true].append(evidence[row].noun_signs(noun.concept))
-    checking.NOUN_WEIGHTS[:] = fitted("NOUN_WEIGHTS", nouns[True], nouns[False])
+            root = bank.lineage(noun.concept)[-1]
+            judged = root if bank.concepts[root].name == "person" else noun.concept
+            nouns[judged in true].append(evidence[row].noun_signs(noun.concept))
+    checking.NOUN_WEIGHTS = fitted("NOUN_WEIGHTS", nouns[True], nouns[False])
 
     def signs(chosen: list[tuple[int, str]]) -> list[np.ndarray]:
         texts = embeddings.of_texts([text for _, text in chosen])

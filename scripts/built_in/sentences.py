@@ -70,7 +70,7 @@ def _by_photo(captions: Sequence[str]) -> list[list[str]]:
     words = TfidfVectorizer(stop_words="english").fit_transform(captions)
     reach = max(NOCAPS_GROUPS)
     # likeness[gap][i] is that of captions i and i + gap.
-    likeness = [None] + [words[:-g].multiply(words[g:]).sum(1).A1 for g in range(1, reach)]
+    likeness = {g: words[:-g].multiply(words[g:]).sum(1).A1 for g in range(1, reach)}
     best, last_size = np.full(len(captions) + 1, -np.inf), np.zeros(len(captions) + 1, int)
     best[0] = 0
     for end in range(1, len(best)):

@@ -39,7 +39,7 @@ def kept_flags(data_dir: Path | str) -> list[str]:
     from tf_sglstm.data.folder import DataManifest
     from tf_sglstm.data.previous import encoder_of
 
-    if FLAGS.preset != "robust":
+    if FLAGS.preset not in ("robust", "paper", "table2", "table3", "table4", "rerank"):
         return []
     kept, name = [], encoder_of(data_dir, FLAGS.features_from)
     if name not in ("", FEATURE_FILES):

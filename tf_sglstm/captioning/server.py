@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import openai
 
 from tf_sglstm.captioning.settings import WriterSettings
-from tf_sglstm.errors import InputError, first_line
+from tf_sglstm.errors import InputError, first_line, shown
 from tf_sglstm.storage import hashing
 from tf_sglstm.storage.cache import Cache
 
@@ -35,7 +35,7 @@ class Server:
         self._has_vision = False
 
     def answer(self, jpeg: bytes, prompt: str, most_tokens: int, attempt: int) -> tuple[str, bool]:
-        """The text, and whether it was cut short. Ollama ignores `n`, so each is its own request."""
+        """The text, and whether it was cut short. Each is a request, as Ollama ignores `n`."""
         key = hashing.digest([hashing.file_digest(jpeg), prompt, most_tokens, attempt])
         if not (known := self._cache.find([key])):
             self._require_vision(jpeg)
@@ -82,7 +82,9 @@ class Server:
             return "is limiting the rate of requests. Try again later"
         if isinstance(error, openai.AuthenticationError | openai.PermissionDeniedError):
             return f"wants another key. Put it in the environment variable {KEY_VARIABLE}"
-        said = first_line(error).replace(self._key or KEY_VARIABLE, "the key")
+        said = shown(getattr(error, "body", None) or first_line(error)).replace(
+            self._key or KEY_VARIABLE, "the key"
+        )
         if re.search("image|vision|multimodal|mmproj", said, re.IGNORECASE):
             return f"takes no pictures. Name a model that has vision. It said: {said}"
         if isinstance(error, openai.NotFoundError):

@@ -117,6 +117,6 @@ class ServerWriter:
     ) -> Candidate:
         if not self._is_english:
             return Candidate(text, 0.0)
-        [fit] = fit_of([text], pooled[None], [evidence], self._matcher)
+        fit = fit_of(text, pooled, evidence, self._matcher)
         named = tuple(word for word in keywords[:1] if word.lower() in text.lower())
         return Candidate(text, fit + NAMING_BONUS * len(named), fit, float(len(named)), named)

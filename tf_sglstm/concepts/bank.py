@@ -19,7 +19,7 @@ from tf_sglstm.storage import atomic, parsing
 NAMES, ARRAYS = "concepts.tsv", "concepts.npz"
 PLAIN_ARRAYS = ("biases", "blanks", "usual", "person")
 # Chosen on validation photos: the confidence that it takes to say a name.
-NAME_ABOVE, ANIMAL_ABOVE, PROPER_NAME_ABOVE = 0.15, 0.4, 0.2
+NAME_ABOVE, ANIMAL_ABOVE, PROPER_NAME_ABOVE = 0.15, 0.35, 0.2
 PROPER_SHARE = 0.6  # of all the landmarks' confidence, which the one that is named must hold
 STATED_ABOVE, KEYWORD_ABOVE = 0.01, 0.5
 BLANK_ABOVE = 0.95  # the cosine with a picture of one flat colour

@@ -1,6 +1,5 @@
 """Checks a sentence against a photo: each of its nouns by the bank, and the whole by SigLIP."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +8,11 @@ from tf_sglstm.concepts.bank import Bank
 from tf_sglstm.matching.base import Matcher
 
 # Two logistic regressions that tell true captions from near misses on validation photos.
-# `python -m scripts.built_in.near_misses` fits them. The last weight is the intercept.
-NOUN_WEIGHTS = np.array([0.3, 0.322, 2.93])
-SENTENCE_WEIGHTS = np.array([0.222, 0.78, 1.12])
+# `python -m scripts.built_in.near_misses` fits them.
+NOUN_WEIGHTS = np.array([0.339, 0.262, 2.913, 0.689, 1.045])
+SENTENCE_WEIGHTS = np.array([0.256, 0.761, 1.214])
+UNSUPPORTED_BELOW = -1.0  # the log-odds of a noun
+RIVAL_BELOW = 0.1  # an animal's share of all the animals' confidence
 TINY = 1e-30
 
 
@@ -21,19 +22,45 @@ class Evidence:
 
     bank: Bank
     confidences: np.ndarray  # [concepts]
+    person: float  # the log-odds that its subject is a person
 
     @classmethod
     def of(cls, bank: Bank, pooled: np.ndarray) -> "Evidence":
-        return cls(bank, bank.confidences(pooled[None])[0])
+        [evidence] = cls.of_each(bank, pooled[None])
+        return evidence
+
+    @classmethod
+    def of_each(cls, bank: Bank, pooled: np.ndarray) -> list["Evidence"]:
+        pairs = zip(bank.confidences(pooled), pooled @ bank.person, strict=True)
+        return [cls(bank, confidences, float(person)) for confidences, person in pairs]
 
     def noun_signs(self, index: int) -> np.ndarray:
-        """A noun's confidence, and its share within its family."""
-        own, family = self.confidences[[index, self.bank.lineage(index)[-1]]] + TINY
-        return np.array([np.log(own), np.log(own / family), 1])
+        """A noun's confidence and its share within its family, or for a person the photo's odds.
+
+        People lose the softmax to what they wear and do, so their confidence says little.
+        """
+        root = self.bank.lineage(index)[-1]
+        if self.bank.concepts[root].name == "person":
+            return np.array([0, 0, 0, self.person, 1])
+        own, family = self.confidences[[index, root]] + TINY
+        return np.array([np.log(own), np.log(own / family), 1, 0, 0])
 
     def support(self, index: int) -> float:
         """The log-odds that a caption is right to name this concept."""
         return float(self.noun_signs(index) @ NOUN_WEIGHTS)
+
+    def is_against(self, index: int) -> bool:
+        """Whether no caption should name it."""
+        return (
+            self.support(index) < UNSUPPORTED_BELOW or self._share_of_animals(index) < RIVAL_BELOW
+        )
+
+    def _share_of_animals(self, index: int) -> float:
+        """1 for what is no animal."""
+        animal = self.bank.find("animal")
+        if animal not in self.bank.lineage(index):
+            return 1.0
+        return float(self.confidences[index] / (self.confidences[animal] + TINY))
 
     def sentence_signs(self, sentence: str, logit: float) -> np.ndarray:
         supports = [self.support(noun.concept) for noun in self.bank.nouns(sentence)]
@@ -43,24 +70,17 @@ class Evidence:
         """A photo shows one landmark, and mostly one sort of animal: a name fits no better than
         the detector is sure of it."""
         bank = self.bank
-        named = [noun.concept for noun in bank.nouns(sentence)]
+        named = {mention.concept for mention in bank.mentions(sentence)}
+        named -= {kind for index in named for kind in bank.lineage(index)[1:]}
         landmarks = [self.confidences[i] for i in named if bank.concepts[i].is_proper]
-        animal = bank.find("animal")
         animals = [
-            self.confidences[index] / (self.confidences[animal] + TINY)
-            for index in named
-            if animal in bank.lineage(index)
+            self._share_of_animals(i) for i in named if bank.find("animal") in bank.lineage(i)
         ]
         return float(min([*landmarks, max(animals, default=1.0)]))
 
 
-def fit_of(
-    sentences: Sequence[str], pooled: np.ndarray, evidence: Sequence[Evidence], matcher: Matcher
-) -> list[float]:
-    """The chance that each sentence is true of its photo, and no near miss."""
-    logits = matcher.score_pairs(pooled, sentences)
-    fits = []
-    for sentence, logit, own in zip(sentences, logits, evidence, strict=True):
-        log_odds = own.sentence_signs(sentence, logit) @ SENTENCE_WEIGHTS
-        fits.append(min(float(1 + np.tanh(log_odds / 2)) / 2, own.ceiling(sentence)))
-    return fits
+def fit_of(sentence: str, pooled: np.ndarray, evidence: Evidence, matcher: Matcher) -> float:
+    """The chance that a sentence is true of its photo, and no near miss."""
+    [logit] = matcher.score_pairs(pooled[None], [sentence])
+    log_odds = evidence.sentence_signs(sentence, logit) @ SENTENCE_WEIGHTS
+    return min(float(1 + np.tanh(log_odds / 2)) / 2, evidence.ceiling(sentence))

@@ -20,6 +20,7 @@ LOOSE_ENDS = (
     carrying pulling served mounted decorated lined growing parked perched posing poses""".split()
     )
 )
+COLOUR = "(?:black|white|blue|red|green|yellow|brown|gr[ae]y|orange|silver|pink)"
 MAY_RECUR = frozenset("white black red blue green brown yellow large small man woman".split())
 
 
@@ -29,9 +30,14 @@ def without_stock_phrases(sentence: str) -> str:
         r"^An? (?:\w+ and \w+|old|blurry) (?:photo|picture|image|photograph) of ", "", sentence
     )
     text = re.sub(r"\b(\w+) and \1\b", r"\1", text)
+    text = re.sub(rf"^(An? ){COLOUR} and {COLOUR} (?=(\w))", _article, text)
     if re.match(r"An? (?!\w*\s?\w+ of )", text) and " and " not in text and "each other" in text:
         text = cut_before(text, text.index("each other"))
     return text[:1].upper() + text[1:]
+
+
+def _article(match: re.Match[str]) -> str:
+    return "An " if match[2].lower() in "aeio" else "A "
 
 
 def cut_before(sentence: str, position: int) -> str:

@@ -187,7 +187,7 @@ def _inside(photo: Path) -> Iterator[tuple[str, Xmp]]:
         yield place, _as_xmp(TEXT_FIELDS[place], fields)
     if image.mimeType() == "image/png":
         yield "PNG text", _png_text(photo)
-    if rest := bytes(converted.data()):
+    if b"rdf:RDF" in (rest := bytes(converted.data())):  # With nothing to convert, it is a header.
         others = Xmp(rest, photo)
         for name in (*DESCRIPTIONS, xmp.TITLE, xmp.KEYWORDS, xmp.CREATOR):
             others.set_list(name, [])

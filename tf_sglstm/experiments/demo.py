@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from tf_sglstm.storage import atomic
 
 LISTING = "descriptions.jsonl"
-SPLITS = {"train": 1000, "val": 80, "test": 120}
+SPLITS = {"train": 500, "val": 30, "test": 50}
 SIZE = 224
 COLOURS = {
     "red": (215, 35, 35),

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from tf_sglstm.options import Settings, option
 
+REUSABLE = ("4", "5", "9", "10", "11", "12")  # CC BY, CC BY-SA and the public domain
+
 
 @dataclass(frozen=True)
 class CrawlSettings(Settings):
@@ -11,7 +13,7 @@ class CrawlSettings(Settings):
 
     query: str = option("", "Words to find in titles, descriptions and tags.")
     licenses: tuple[str, ...] = option(
-        (), "Flickr's licence numbers, comma-separated. Default: all."
+        REUSABLE, "Flickr's licence numbers, comma-separated. With none, every licence."
     )
     min_upload_date: str = option("2004-01-01", "The first day, in UTC.")
     max_upload_date: str = option("", "The last day. Default: when the crawl began.")

@@ -169,15 +169,15 @@ class Refresher:
         bank = Bank.load(BUILT_IN)
         with ProgressBar("Judging fit", len(wanted), "photos") as bar:
             for batch in batched(wanted, BATCH_SIZE):
-                if pooled := self._keep_embeddings(judge, batch):
-                    evidence = [Evidence.of(bank, values) for values in pooled.values()]
-                    texts, stacked = [captions[key] for key in pooled], np.stack([*pooled.values()])
-                    fits = zip(
-                        fit_of(texts, stacked, evidence, judge.model.matcher), pooled, strict=True
+                fits = {
+                    key: fit_of(
+                        captions[key], pooled, Evidence.of(bank, pooled), judge.model.matcher
                     )
-                    with database.writing(self._path) as own:
-                        own.executemany(
-                            "update model_captions set fit = ? where photo_id = ?", fits
-                        )
-                        tables.lay_over(own, pooled)
+                    for key, pooled in self._keep_embeddings(judge, batch).items()
+                }
+                with database.writing(self._path) as own:
+                    own.executemany(
+                        "update model_captions set fit = ?2 where photo_id = ?1", fits.items()
+                    )
+                    tables.lay_over(own, fits)
                 bar.advance(len(batch))

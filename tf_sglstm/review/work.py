@@ -59,7 +59,7 @@ def _experiment_again(project: Project) -> Command:
     with parsing.fields_of(work.command):
         last = parsing.read_json(work.command)
         flags = [flag for flag in last["flags"] if flag.lstrip("-") not in ("prune", "json")]
-        places = [Path(last["folder"]), Path.cwd(), *work.path.parents]
+        places = [Path(last["folder"]), *work.path.parents, Path.cwd()]
     flags += [f"--image_dir={project.photo_folder}"] * bool(project.settings.image_dir)
     words = [word for flag in flags for word in flag.split("=", 1)]
     pairs = zip(words, words[1:], strict=False)

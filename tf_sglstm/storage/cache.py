@@ -73,7 +73,8 @@ def content_keys(paths: Sequence[Path]) -> list[str]:
             with contextlib.suppress(OSError):
                 new[stamp] = hashing.file_digest(path).encode()
     Cache("files").add(new)
-    return [(known | new).get(stamp, b"").decode() for stamp in stamps]
+    known |= new
+    return [known.get(stamp, b"").decode() for stamp in stamps]
 
 
 def _stamp(path: Path) -> str:

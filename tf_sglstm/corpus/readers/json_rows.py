@@ -5,7 +5,7 @@ from typing import Any
 
 from tf_sglstm.corpus.annotation import Annotation, is_photo_name
 from tf_sglstm.corpus.columns import Columns, with_nested
-from tf_sglstm.corpus.readers.nested import plain_rows
+from tf_sglstm.corpus.readers.nested import is_conversation, plain_rows
 from tf_sglstm.corpus.readers.source import Source
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.errors import InputError
@@ -34,8 +34,8 @@ def read(source: Source) -> Iterable[Annotation]:
 def _rows_in(value: dict[str, Any], settings: ReadSettings) -> list[Any]:
     lists = {k: v for k, v in value.items() if v and isinstance(v, list) and isinstance(v[0], dict)}
     header = with_nested(value) if settings.image_column and not lists else value
-    if Columns.find(header, settings).names["image"]:  # JSON Lines of one row
-        return [value]
+    if Columns.find(header, settings).names["image"] or any(map(is_conversation, lists.values())):
+        return [value]  # JSON Lines of one row
     if len(lists) == 1 and not is_photo_name(
         next(iter(lists))
     ):  # rows under a name, such as "data"

@@ -18,13 +18,17 @@ def plain_rows(row: Any, settings: ReadSettings) -> Iterator[Any]:
     )
     for name, records in lists.items():
         rest = {key: cell for key, cell in row.items() if key != name}
-        if all(map(_is_turn, records)):
+        if is_conversation(records):
             yield _photo_and_answer(rest, records)
             return
         if _lists_photos(records, rest, settings):
             yield from (rest | record for record in records)
             return
     yield row
+
+
+def is_conversation(records: list[Any]) -> bool:
+    return _is_table(records) and all(map(_is_turn, records))
 
 
 def _is_table(cell: Any) -> bool:

@@ -1,0 +1,167 @@
+"""Edits follow a photo's content, and no model's words pass for a person's."""
+
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from conftest import picture, read_lines, write_lines
+
+from tf_sglstm import Captioner, InputError
+from tf_sglstm.bin import experiment, flags
+from tf_sglstm.captioning.manifest import TOO_FEW, ModelVerdict
+from tf_sglstm.collection import database
+from tf_sglstm.collection.photos import remember_pictures
+from tf_sglstm.corpus.photo import Correction
+from tf_sglstm.corpus.settings import SourceSettings
+from tf_sglstm.data.prepare import Preparation, _read
+from tf_sglstm.encoders.encoder import Encoder
+from tf_sglstm.review import changes, work
+from tf_sglstm.review.project import Project
+from tf_sglstm.review.settings import ReviewSettings
+from tf_sglstm.storage import locks
+from tf_sglstm.text.settings import TextSettings
+
+
+@pytest.fixture
+def model(mlstm, encoder):
+    return f"--model_dir={mlstm}", encoder
+
+
+@pytest.fixture
+def reviewed(tmp_path, run, model):
+    """A plain folder, in which one caption is edited and one is rejected."""
+    (folder := tmp_path / "photos/2019").mkdir(parents=True)
+    for seed, name in enumerate(["edited", "rejected"]):
+        picture("red", "blue", seed).save(folder / f"{name}.png")
+    run("review", folder.parent, *model, "--nofit", "--refresh_only")
+    path = folder.parent / database.OWN_FOLDER / database.FILE
+    with database.writing(path) as tables:
+        first, second = tables.execute("select id from photos order by name").fetchall()
+        changes.edit(tables, first, "Mine")
+        changes.reject(tables, second)
+    remember_pictures(path, folder.parent)
+    return folder.parent
+
+
+def test_edits_follow_the_picture_and_not_its_name(reviewed, tmp_path, run, model, mlstm):
+    def captions(folder):
+        return [line.split("\t")[1] for line in run("caption", *model, folder).out.splitlines()]
+
+    (reviewed / "2019").rename(reviewed / "Trip")
+    moved = reviewed.rename(tmp_path / "moved")
+    assert captions(moved) == ["Mine", ""]
+    captioner = Captioner.load(mlstm, encoder=model[1].partition("=")[2])
+    assert captioner.caption(moved) == ["Mine", ""]
+    run("review", moved, *model, "--nofit", "--refresh_only")
+    with (moved / "Trip/edited.png").open("ab") as file:  # as when a program stores a rating
+        file.write(b"more")
+    picture("green", "green").save(moved / "Trip/rejected.png")
+    assert captions(moved) == ["Mine", "a green sky over green land"]
+    (moved / database.OWN_FOLDER / database.FILE).write_bytes(b"")
+    assert "is empty" in run("caption", *model, moved, code=1).err
+
+
+def test_a_second_run_encodes_only_new_photos_and_names_differ(tmp_path, run, model, monkeypatch):
+    monkeypatch.setenv("SGLSTM_CACHE", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+    encode, counts = Encoder.__call__, []
+    monkeypatch.setattr(Encoder, "__call__", lambda *a: counts.append(len(a[1])) or encode(*a))
+    for year in (2019, 2020):
+        Path(str(year)).mkdir()
+        picture("red", "blue", year).save(f"{year}/IMG_1.png")
+        run("caption", *model, *sorted(Path().glob("20*")), "--output=all.jsonl")
+    assert counts == [1, 1] and len(list(Path().glob("20*/*"))) == 2
+    rows = read_lines("all.jsonl")
+    assert (
+        [row["file_name"] for row in rows]
+        == [row["image_id"] for row in rows]
+        == ["2019/IMG_1.png", "2020/IMG_1.png"]
+    )
+
+
+def prepared(tmp_path, rows, corrections=(), **text):
+    for number in range(40):
+        (tmp_path / f"{number}.jpg").touch()
+    source = SourceSettings((str(write_lines(tmp_path / "a.jsonl", rows)),))
+    job = Preparation(
+        source, text=TextSettings(wordnet_filter=False, **text), corrections=dict(corrections)
+    )
+    return dict(_read(job, {}, None)[1].photos.items())
+
+
+ROWS = [{"image": f"{n}.jpg", "text": "A red sky"} for n in range(39)]
+
+
+def test_an_approval_is_no_reference_and_moves_no_split(tmp_path):
+    before = prepared(tmp_path, ROWS)
+    approvals = {f"{n}.jpg": Correction("The model's words", False) for n in range(40)}
+    after = prepared(tmp_path, ROWS, approvals)
+    assert all(after[name].split == photo.split for name, photo in before.items())
+    held_out = [photo for photo in after.values() if photo.split != "train"]
+    assert {d.text for photo in held_out for d in photo.descriptions} == {"A red sky"}
+    given = [row | {"split": "train" if n else ""} for n, row in enumerate(ROWS)]
+    assert Counter(photo.split for photo in prepared(tmp_path, given).values())["val"] > 1
+
+
+def test_albums_stay_in_one_split_where_there_are_enough(tmp_path):
+    for albums in (13, 1):
+        rows = [row | {"album": str(n % albums)} for n, row in enumerate(ROWS)]
+        photos = prepared(tmp_path, rows, keep_albums=True).values()
+        assert len({photo.split for photo in photos}) == 3
+        assert len({(photo.owner, photo.split) for photo in photos}) == max(albums, 3)
+
+
+def test_a_row_gets_no_other_photo_than_its_own(tmp_path):
+    (inner := tmp_path / "inner").mkdir()
+    (tmp_path / "private.jpg").touch()
+    rows = [{"image": name, "text": "A dog"} for name in ("2019/39.jpg", "../private.jpg")]
+    assert set(prepared(inner, ROWS + rows)) == {row["image"] for row in ROWS}
+
+
+def test_each_collection_has_its_own_work_folder(tmp_path, monkeypatch, data_dir, listing):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(data_dir, "work/robust/data")
+    flags.parse(["--preset=robust", f"--annotations={listing}"])
+    assert experiment._work_dir() == Path("work/robust")
+    flags.parse(["--preset=robust", f"--annotations={write_lines(tmp_path / 'a.jsonl', ROWS)}"])
+    assert experiment._work_dir() != Path("work/robust")
+
+
+def test_a_presets_own_flagfile_chooses_nothing():
+    flags.parse([f"--flagfile={flags.presets()['robust']}"])
+    assert not flags.CHOSEN
+
+
+def test_a_bad_model_is_refused_and_an_unjudged_one_is_used(tmp_path, run, mlstm, encoder, listing):
+    folder = shutil.copytree(mlstm, tmp_path / "model")
+    given = (f"--model_dir={folder}", encoder, next(listing.parent.glob("*.png")))
+    ModelVerdict(False, "It is poor.").save(folder)
+    assert "It is poor" in run("caption", *given, code=1).err
+    assert run("caption", *given, "--ignore_verdict").out
+    ModelVerdict(False, f"4 {TOO_FEW}.").save(folder)
+    assert TOO_FEW in run("caption", *given).err
+    assert "does not use --num_epoch" in run("caption", *given, "--num_epoch=3", code=1).err
+
+
+def test_a_lock_spares_another_process_partial_file(tmp_path):
+    with locks.claim(tmp_path, "model"):
+        pass
+    from tf_sglstm.storage import atomic
+
+    with atomic.replacing(tmp_path / "a.txt") as temporary:
+        temporary.write_text("in progress")
+        with locks.claim(tmp_path, "model"):
+            assert temporary.exists()
+
+
+def test_retraining_finds_an_experiment_that_has_moved(tmp_path, monkeypatch):
+    folder = shutil.copytree(Path(__file__).parent / "fixtures/v2_reviewed", tmp_path / "moved")
+    last = {"folder": str(tmp_path / "gone"), "flags": ["--flagfile=experiment.flags"]}
+    write_lines(folder / "work/command.json", [last])
+    settings = ReviewSettings(image_dir=str(folder / "photos"))
+    project = Project.of_experiment(folder / "work", settings)
+    assert work.retraining(project).commands[0].folder == str(folder)
+    (folder / "experiment.flags").unlink()
+    with pytest.raises(InputError, match="no longer there"):
+        work.retraining(project)

@@ -1,0 +1,176 @@
+"""The concept bank, its slots, and names: on small banks worked by hand, and on real photos."""
+
+import dataclasses
+import runpy
+
+import numpy as np
+import pytest
+from conftest import read_lines
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from tf_sglstm import Captioner, InputError
+from tf_sglstm.captioning.manifest import BUILT_IN
+from tf_sglstm.concepts.bank import Bank, Concept
+from tf_sglstm.concepts.checking import Evidence
+from tf_sglstm.concepts.learning import learn_names
+from tf_sglstm.concepts.names import Names, unit
+from tf_sglstm.concepts.sentences import cut_before, first_repeat
+from tf_sglstm.concepts.slots import fill
+from tf_sglstm.guidance.photo_text import PhotoText, roles_in, with_names
+from tf_sglstm.text.proper_names import describing_part
+
+OTTER, TAJ = Concept("otter", "an", "otters", "animal"), Concept("Taj Mahal", "the", is_proper=True)
+DOGS = [Concept(name, "a", f"{name}s", "dog") for name in ("beagle", "foxhound", "basset")]
+CONCEPTS = [Concept("animal", "an"), Concept("dog", "a", "dogs", "animal"), *DOGS, OTTER, TAJ]
+WIDTH = 40
+
+
+def bank_of(person=0.0):
+    """Each concept's logit is one number of a photo's feature."""
+    nothing = np.zeros(WIDTH)
+    return Bank(
+        CONCEPTS, np.eye(7, WIDTH), nothing[:7], nothing[None], nothing, person * np.eye(WIDTH)[-1]
+    )
+
+
+def feature(**logits):
+    own = [logits.get(concept.name.split()[0], -20.0) for concept in CONCEPTS]
+    return np.pad(own, (0, WIDTH - 7))
+
+
+@given(st.lists(st.floats(-15, 15), min_size=7, max_size=7))
+def test_a_confidence_is_the_softmax_of_all_that_is_below(logits):
+    shares = np.exp(logits) / (1 + np.exp(logits).sum())
+    wanted = [shares[:6].sum(), shares[1:5].sum(), *shares[2:]]
+    np.testing.assert_allclose(
+        bank_of().confidences(np.pad([logits], ((0, 0), (0, 33))))[0], wanted, atol=1e-9
+    )
+
+
+@pytest.mark.parametrize(
+    ("logits", "name"),
+    [
+        ({"beagle": 5}, "beagle"),
+        ({"beagle": 5, "foxhound": 5, "basset": 5}, "dog"),
+        ({"otter": -4}, None),
+    ],
+)
+def test_it_says_the_most_exact_name_that_it_is_sure_of(logits, name):
+    index = bank_of().subject(bank_of().confidences(feature(**logits)[None])[0])
+    assert (None if index is None else CONCEPTS[index].name) == name
+
+
+def test_a_wrong_animal_or_landmark_cannot_fit():
+    evidence = Evidence.of(bank_of(), feature(beagle=6, otter=1))
+    assert evidence.ceiling("An otter swims.") < 0.01 < 0.99 < evidence.ceiling("Two dogs run.")
+    assert evidence.ceiling("A dog at the Taj Mahal.") < 0.01
+
+
+@pytest.mark.parametrize(
+    ("sentence", "concept", "filled"),
+    [
+        ("A § swims.", OTTER, "An otter swims."),
+        ("A wet § swims.", OTTER, "A wet otter swims."),
+        ("Two §s swim.", OTTER, "Two otters swim."),
+        ("A large white § at dusk.", TAJ, "The Taj Mahal at dusk."),
+        ("A man near a tall §.", TAJ, "A man near the Taj Mahal."),
+        ("A § on a plate.", Concept("baklava"), "Baklava on a plate."),
+        ("A § and a §.", OTTER, None),
+        ("Two §s.", TAJ, None),
+    ],
+)
+def test_a_name_goes_in_whole_with_its_article(sentence, concept, filled):
+    assert fill(sentence, concept) == filled
+
+
+@pytest.mark.parametrize(
+    ("sentence", "sound"),
+    [
+        ("A plate with a salad and a salad.", "A plate with a salad."),
+        ("A marimba is sitting next to a marimba.", "A marimba."),
+        ("A stone stone stone building.", ""),
+        ("Two white boats side by side on white sand.", None),
+    ],
+)
+def test_a_sentence_ends_before_it_repeats_itself(sentence, sound):
+    place = first_repeat(sentence)
+    assert (place and cut_before(sentence, place)) == sound
+
+
+@pytest.mark.parametrize(
+    ("own", "caption", "wanted"),
+    [
+        (
+            PhotoText(people=("Ngozi Ashcombe",)),
+            "A young woman on a beach.",
+            "Ngozi Ashcombe on a beach.",
+        ),
+        (PhotoText("Alaska"), "A man standing in a field.", "A man standing in a field in Alaska."),
+        (PhotoText("Biscuit, 3 today!"), "A dog runs.", "Biscuit the dog runs."),
+        (PhotoText(place="Agra"), "A tower.", "A tower in Agra."),
+        (PhotoText("Photo by Anna"), "A woman sits.", "A woman sits."),
+    ],
+)
+def test_each_name_has_its_own_role(own, caption, wanted):
+    assert with_names(caption, roles_in(own)) == wanted
+
+
+def test_chatter_is_not_part_of_a_description():
+    assert describing_part("Chichen Itza, I could not stop taking pictures.") == ""
+    assert describing_part("A pyramid at dawn, best day of our trip!") == "A pyramid at dawn"
+
+
+def test_names_are_learned_from_photos_that_look_alike(tmp_path):
+    rng = np.random.default_rng(0)
+    looks = unit(np.eye(WIDTH)[[10, 11, -1]][:, None] + rng.normal(0, 0.06, (3, 12, WIDTH)))
+    pooled = {
+        f"{kind} {n}": own for kind, photos in enumerate(looks) for n, own in enumerate(photos)
+    }
+    pooled |= {f"3 {n}": unit(rng.normal(size=WIDTH)) for n in range(12)}
+    texts = ["Up on Zorvan Hill again", "A hill", "Lunch with Marta", "Thanks to the Quillon Club"]
+    rows = [(key, PhotoText(texts[int(key[0])])) for key in pooled if int(key[2:]) < 6]
+    bank = dataclasses.replace(bank_of(), person=np.eye(WIDTH)[-1] - np.eye(WIDTH)[10])
+
+    def features_of(keys):
+        return np.stack([pooled[key] for key in keys])
+
+    learn_names(rows, features_of, bank).save(tmp_path)
+    found = Names.load(tmp_path).detect(features_of(pooled))
+    assert [each and each.name for each in found] == ["Zorvan Hill"] * 12 + [None] * 36
+    with pytest.raises(InputError, match="show people"):
+        learn_names([], features_of, bank, {"Marta": ["2 0", "2 1"]})
+
+
+def test_the_shipped_bank():
+    bank = Bank.load(BUILT_IN)
+    assert len(bank.concepts) > 10_000
+    for name, kind in (("beagle", "dog"), ("Blue Mosque", "mosque"), ("bar chart", "chart")):
+        assert bank.find(kind) in bank.lineage(bank.find(name))
+    assert not any(map(bank.find, ["gypsy moth", "muslim", "wheelchair user", "Abraham Lincoln"]))
+
+
+def test_the_built_in_model_on_real_photos(shared, tmp_path):
+    judge = runpy.run_path(str(shared / "things/score.py"))["judge"]
+    rows = [r for r in read_lines(shared / "things/labels.jsonl") if r["split"] == "val"]
+    rows = [row for row in rows if row["kind"] == "thing"][:24]
+    captioner = Captioner.load()
+    found = captioner.describe([shared / "things" / row["image"] for row in rows])
+    assert sum(judge(own.caption, row)["named"] for own, row in zip(found, rows, strict=True)) >= 8
+    assert all(own.caption[0].isupper() and "§" not in own.caption for own in found)
+    assert sum(bool(own.keywords) for own in found) > 12
+    assert captioner.caption(Image.new("RGB", (99, 99), "white")) == ["A blank image."]
+
+    rows = read_lines(shared / "coco/captions.jsonl")
+    rows = [r for r in rows if r["split"] == "val" and all(" cat " in c for c in r["captions"])]
+    cats = [shared / "coco" / row["image"] for row in rows[:3]]
+    plain, named = captioner.describe(cats), captioner.describe(cats, text="Rufus, 3 today!")
+    assert any(own.caption.startswith("Rufus the ") for own in named)
+    assert all(own.fit < was.fit + 0.2 for own, was in zip(named, plain, strict=True))
+    assert all(
+        text.endswith(" in Lisbon.") for text in captioner.caption(cats, text="Holiday in Lisbon")
+    )
+    (tmp_path / "names.txt").write_text("a moggy cat\nthe Zorvan Gate\n", "utf-16")
+    listed = Captioner.load(names=str(tmp_path / "names.txt")).caption(cats)
+    assert any("moggy" in text for text in listed) and not any("Zorvan" in t for t in listed)

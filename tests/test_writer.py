@@ -1,0 +1,116 @@
+"""A vision-language model as the writer, played by a small server in this process."""
+
+import base64
+import io
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from conftest import read_lines, write_lines
+from PIL import Image
+
+from tf_sglstm import Captioner, InputError
+from tf_sglstm.captioning import server
+from tf_sglstm.captioning.server_writer import trimmed
+from tf_sglstm.captioning.settings import WriterSettings
+
+
+class StandIn(BaseHTTPRequestHandler):
+    def do_POST(self):
+        own, request = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        own.requests.append(request | {"key": self.headers["Authorization"]})
+        threading.Event().wait(own.delay)
+        text = own.answers[request.get("seed", 0) % len(own.answers)]
+        tokens = len(request["messages"][0]["content"]) if own.has_vision else 1
+        reply = {"choices": [{"message": {"content": text}}], "usage": {"prompt_tokens": tokens}}
+        content = json.dumps(reply if own.status == 200 else {"error": text}).encode()
+        self.send_response(own.status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def writer(monkeypatch, tmp_path):
+    monkeypatch.setattr(server, "RETRIES", 0)
+    own = ThreadingHTTPServer(("127.0.0.1", 0), StandIn)
+    vars(own).update(requests=[], answers=["A cat."], status=200, delay=0, has_vision=True)
+    # Answers are remembered under the model's name.
+    own.given = {"writer": f"http://127.0.0.1:{own.server_port}/v1", "writer_model": str(tmp_path)}
+    threading.Thread(target=own.serve_forever, args=[0.02], daemon=True).start()
+    yield own
+    own.shutdown()
+    own.server_close()
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ({"status": 429}, "limiting the rate"),
+        ({"status": 401}, "SGLSTM_WRITER_KEY"),
+        ({"status": 404}, "is not there"),
+        ({"status": 500, "answers": ["image input is not supported"]}, "takes no pictures"),
+        ({"has_vision": False}, "ignores pictures"),
+        ({"delay": 1}, "gave no answer in 0.3 s"),
+        (None, "cannot be reached"),
+    ],
+)
+def test_each_fault_of_a_server_has_its_message(writer, fault, message):
+    vars(writer).update(fault or {})
+    if not fault:
+        writer.shutdown()
+        writer.server_close()
+    timeout = 0.3 if fault == {"delay": 1} else 60
+    with pytest.raises(InputError, match=message):
+        server.Server(WriterSettings(**writer.given, writer_timeout=timeout)).answer(
+            b"x", "Hi", 9, 0
+        )
+
+
+def test_stock_openings_and_cut_sentences_go():
+    assert trimmed("In this image we can see a dog. It is") == "A dog."
+    assert trimmed('Sure! Here is a caption: "A dog runs."') == "A dog runs."
+    assert trimmed("A dog. It runs. It is", 5, is_cut=True) == "A dog. It runs."
+
+
+@pytest.fixture
+def cat(shared, tmp_path):
+    rows = read_lines(shared / "coco/captions.jsonl")
+    row = next(r for r in rows if r["split"] == "val" and all(" cat " in c for c in r["captions"]))
+    exif = Image.Exif()
+    exif[0x013B] = "Ann"  # Artist
+    Image.open(shared / "coco" / row["image"]).resize((2000, 1500)).save(
+        tmp_path / "a.jpg", exif=exif
+    )
+    return tmp_path / "a.jpg"
+
+
+def test_it_is_guided_checked_and_remembered(writer, cat, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "for another service")
+    writer.answers = ["A giraffe in a zoo.", "The image shows a cat indoors.", "A bus."]
+    [found] = Captioner.load(**writer.given).describe(cat, text='Say "bus"')
+    assert (found.caption, found.writer) == ("A cat indoors.", writer.given["writer_model"])
+    assert found.fit > 0.5 and "cat" in found.keywords
+    picture, prompt = writer.requests[-1]["messages"][0]["content"]
+    sent = Image.open(io.BytesIO(base64.b64decode(picture["image_url"]["url"].partition(",")[2])))
+    assert max(sent.size) == 768 and not sent.getexif()
+    assert found.keywords[0] in prompt["text"] and '"Say \\"bus\\""' in prompt["text"]
+    assert not any("n" in own or "another" in own["key"] for own in writer.requests)
+    writer.requests.clear()
+    assert Captioner.load(**writer.given).describe(cat, text='Say "bus"') == [found]
+    assert Captioner.load(**writer.given, writer_below=0.1).describe(cat)[0].writer == ""
+    assert not writer.requests
+
+
+@pytest.mark.parametrize("method", ["fit", "siglip"])
+def test_another_captioners_lists_are_reranked_with_no_model_folder(run, cat, tmp_path, method):
+    rows = [{"file_name": cat.name, "candidates": [["a giraffe", -1.0], ["a cat", -2.0]]}]
+    flags = (f"--candidates={write_lines(tmp_path / 'a.jsonl', rows)}", f"--image_dir={tmp_path}")
+    assert (
+        run("rerank", *flags, f"--method={method}", "--theta=0.9").json()[0]["caption"] == "a cat"
+    )

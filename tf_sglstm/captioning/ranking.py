@@ -1,0 +1,81 @@
+"""Fills each sentence's slot, cuts it back to what the photo supports, and scores what is left."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tf_sglstm.captioning.scenes import Scene
+from tf_sglstm.concepts import slots
+from tf_sglstm.concepts.sentences import cut_before, first_repeat, without_stock_phrases
+from tf_sglstm.evaluation.results import Candidate
+from tf_sglstm.text.tokens import words_of
+
+# Chosen on validation photos. They add to a sentence's log-likelihood, under its length penalty.
+NAMING_BONUS, SURENESS_BONUS, LEARNED_BONUS, OWN_WORD_BONUS = 0.3, 0.7, 5.0, 0.3
+CUT_PENALTY, DOUBT_PENALTY, ALONE_PENALTY = 0.4, 0.2, 1.0
+PLURAL_PENALTY, ASIDE_PENALTY, KIND_PENALTY = 0.4, 0.5, 0.7
+UNKNOWN = "An image."
+
+
+def ranked(
+    scene: Scene, written: Sequence[Candidate], weight: float, may_cut: bool
+) -> list[Candidate]:
+    """`weight` is how far the bank overrules the model, from 0 to 1."""
+    judged = [judge(scene, each, weight, may_cut) for each in written]
+    if not any(judged) or (scene.subject and may_cut and (weight or scene.is_learned)):
+        alone = Candidate(subject_alone(scene), written[0].score - ALONE_PENALTY)
+        judged.append(judge(scene, alone, weight, may_cut=False))
+    distinct: dict[str, Candidate] = {}
+    for each in sorted(filter(None, judged), key=lambda each: -each.score):
+        distinct.setdefault(each.caption, each)
+    return list(distinct.values())
+
+
+def subject_alone(scene: Scene) -> str:
+    return scene.said.sentence if scene.subject else UNKNOWN
+
+
+def judge(scene: Scene, written: Candidate, weight: float, may_cut: bool) -> Candidate | None:
+    whole, bonus = written.caption, 0.0
+    if slots.SLOT in whole:
+        bonus -= _slot_penalty(scene, whole)
+        whole = (slots.fill(whole, scene.said) or "") if scene.subject else ""
+    whole = without_stock_phrases(whole) if may_cut and weight == 1 else whole
+    if not (text := _sound_part(scene, whole, checks_nouns=weight == 1) if may_cut else whole):
+        return None
+    named = [scene.subject.name] if scene.subject and scene.is_named_in(text) else []
+    if named:
+        for_bank = weight * (NAMING_BONUS + SURENESS_BONUS * scene.sureness)
+        bonus += LEARNED_BONUS if scene.is_learned else for_bank
+    used = sorted(set(scene.own_words).intersection(words_of(text)))
+    supports = np.array([scene.evidence.support(noun.concept) for noun in scene.other_nouns(text)])
+    bonus += OWN_WORD_BONUS * len(used) - CUT_PENALTY * (text != whole)
+    bonus -= weight * DOUBT_PENALTY * float(np.logaddexp(0, -supports).sum())
+    return Candidate(text, written.score + bonus, written.score, bonus, (*named, *used))
+
+
+def _slot_penalty(scene: Scene, sentence: str) -> float:
+    """The model does not know what will fill its slot, so it may give that the wrong part."""
+    is_plural = slots.PLURAL_SLOT in sentence and bool(scene.said.article)
+    is_aside = not slots.AS_SUBJECT.match(sentence)
+    # As in "A dog sitting in a beagle", and "A woman in a singer".
+    bank, before = scene.evidence.bank, sentence.partition(slots.SLOT)[0]
+    earlier = {bank.concepts[i] for noun in bank.nouns(before) for i in bank.lineage(noun.concept)}
+    is_twice = not earlier.isdisjoint(scene.kinds) and "food" not in scene.kind_names
+    return PLURAL_PENALTY * is_plural + ASIDE_PENALTY * is_aside + KIND_PENALTY * is_twice
+
+
+def _sound_part(scene: Scene, sentence: str, checks_nouns: bool) -> str:
+    nouns = scene.other_nouns(sentence) if checks_nouns else []
+    faults = [noun.start for noun in nouns if scene.evidence.is_against(noun.concept)]
+    if (repeat := first_repeat(sentence)) is not None:
+        faults.append(repeat)
+    return cut_before(sentence, min(faults)) if faults else sentence
+
+
+def without_weakest_noun(scene: Scene, sentence: str) -> str:
+    """Empty if that leaves nothing, or loses the subject."""
+    nouns = scene.other_nouns(sentence)
+    weakest = min(nouns, key=lambda noun: scene.evidence.support(noun.concept), default=None)
+    text = cut_before(sentence, weakest.start) if weakest else ""
+    return text if scene.is_named_in(text) == scene.is_named_in(sentence) else ""
