@@ -99,7 +99,7 @@ def start(tmp_path_factory, siglip, siglip_data):
     folder = tmp_path_factory.mktemp("start")
     data = DataFolder(siglip_data, encoder_weights=siglip[1].partition("=")[2])
     text_only = [
-        [f"A {pet} under a {colour} sky", f"The {pet} likes the {colour} sky"]
+        [f"A {pet} under a {colour} sky.", f"The {pet} likes the {colour} sky."]
         for pet in ("cat", "dog") * 20
         for colour in COLOURS
     ]
@@ -113,7 +113,7 @@ def start(tmp_path_factory, siglip, siglip_data):
     embeddings = Embeddings(tmp_path_factory.mktemp("embeddings"), data.encoder_weights)
     corpus, nothing = train.Corpus.make(real, real, text_only, embeddings), np.zeros((1, 12), "f")
     bank = Bank([Concept("poppy", "a")], nothing, np.float32([-99]), nothing, *nothing[[0, 0]])
-    train.pretrain(corpus, bank, held_out, data.encoder, folder, 600, settings)
+    train.pretrain(corpus, bank, held_out, data.encoder, folder, 960, settings)
     return folder
 
 

@@ -64,8 +64,8 @@ def test_it_says_the_most_exact_name_that_it_is_sure_of(logits, name):
 
 def test_a_wrong_animal_or_landmark_cannot_fit():
     evidence = Evidence.of(bank_of(), feature(beagle=6, otter=1))
-    assert evidence.ceiling("An otter swims.") < 0.01 < 0.99 < evidence.ceiling("Two dogs run.")
-    assert evidence.ceiling("A dog at the Taj Mahal.") < 0.01
+    assert evidence.sureness("An otter swims.") < 0.01 < 0.99 < evidence.sureness("Two dogs run.")
+    assert evidence.sureness("A dog at the Taj Mahal.") < 0.01
 
 
 @pytest.mark.parametrize(

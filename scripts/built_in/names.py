@@ -59,7 +59,8 @@ VAGUE = set(
     female giant cuisine ingredient produce recipe foodstuff staple nutriment course delicacy
     serving helping portion light lighting shade shadow architecture engineering infrastructure
     transport conveyance handle grip holder hold stand catch shot still detail view range fastener
-    restraint mini control patch bank topping treats media excavation enclosure establishment housing accommodation furnishing""".split()
+    restraint mini control patch bank topping treats media excavation enclosure establishment housing accommodation furnishing airline cast chap continent dive dollar downhill exit flash freckle
+    gargle kit load miniature monochrome movie documentary telephony""".split()
 )
 # Slurs, also inside the names of plants and dishes, and what nobody wants said of a private photo.
 UNWANTED = re.compile(
@@ -67,7 +68,9 @@ UNWANTED = re.compile(
     r"|chinaman|darkie|pickaninny|golliwog|moros|redskin|indian(?= (?:squaw|head))|midget|bitch|ass"
     r"|cock|dick|tits?(?<!\w tit)|puss\w*|nipple\w*|breast|rape|lingerie|bra|brassiere|panties|thong"
     r"|under(?:wear|pants|garment|clothes)|briefs|negligee|garter(?! snake)|condom|dildo|vibrator|sex\w*"
-    r"|fetish|bondage|nude|swastika|slum|ghetto|asylum|psychiatric|drug|narcotic|bong)\b",
+    r"|fetish|bondage|nude|swastika|slum|ghetto|asylum|psychiatric|drug|narcotic|bong"
+    r"|crapper|potty|jockstrap|tampon|sanitary|underdrawers|gag|bedpan|nursing home|electric chair"
+    r"|\w+ film|film noir|mountain snowy)\b",
     re.IGNORECASE,
 )
 COMMON = 12  # uses in the corpus, from which a word is taken in its everyday sense

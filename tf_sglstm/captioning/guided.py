@@ -1,7 +1,7 @@
 """Captions with a concept bank: it guides the model, and then checks what the model wrote.
 
 The model writes once freely, and once around the photo's subject. The best of those sentences gets
-its fit from SigLIP and, if that is low, has to beat a few rivals.
+its fit from SigLIP.
 """
 
 import dataclasses
@@ -29,8 +29,7 @@ if TYPE_CHECKING:
     from tf_sglstm.captioning.assembly import Model
 
 SEARCHED = 4  # sentences under each guide
-# Chosen on validation photos. Reading a sentence is slow, so a good fit has no rivals.
-GOOD_FIT, POOR_FIT, FIT_WEIGHT = 0.6, 0.2, 2.0
+POOR_FIT = 0.25  # Below it, the subject alone is tried.
 OWN_SENTENCE_FIT, OWN_SENTENCE_WORDS = 0.5, range(4, 31)
 BLANK = "A blank image."
 
@@ -65,9 +64,10 @@ def caption_with_concepts(
         if is_blank and may_cut:
             ranked, fit, keywords = [Candidate(BLANK, 0.0)], matcher and 1.0, ("blank",)
         elif matcher:
-            rivals = _rivals(scene, ranked) if may_cut and model.concept_weight == 1 else []
             own_sentence = _own_sentence(scene) if may_cut and not banned else ""
-            best, fit = _best_fitting(scene, ranked[0], rivals, own_sentence, own, matcher)
+            is_ruled = scene.subject and may_cut and model.concept_weight == 1
+            others = (own_sentence, scene.said.sentence if is_ruled else "")
+            best, fit = _with_fit(scene, ranked[0], others, own, matcher)
             ranked = [best, *(each for each in ranked if each.caption != best.caption)]
         if scene.subject and scene.is_learned:
             keywords = (scene.subject.name, *keywords)
@@ -99,49 +99,26 @@ def _write(
     return written
 
 
-def _rivals(scene: Scene, ranked: Sequence[Candidate]) -> list[Candidate]:
-    """The best sentence made shorter, and the next that differs in its nouns."""
-
-    def nouns(each: Candidate) -> set[int]:
-        return {noun.concept for noun in scene.evidence.bank.nouns(each.caption)}
-
-    best = ranked[0]
-    others = [each for each in ranked[1:] if nouns(each) != nouns(best)][:1]
-    if text := ranking.without_weakest_noun(scene, best.caption):
-        others.append(
-            dataclasses.replace(best, caption=text, score=best.score - ranking.CUT_PENALTY)
-        )
-    return others
-
-
-def _best_fitting(
-    scene: Scene,
-    best: Candidate,
-    rivals: Sequence[Candidate],
-    own_sentence: str,
-    pooled: np.ndarray,
-    matcher: Matcher,
+def _with_fit(
+    scene: Scene, best: Candidate, others: Sequence[str], pooled: np.ndarray, matcher: Matcher
 ) -> tuple[Candidate, float]:
-    def fit(text: str) -> float:
+    """`others` are the photo's own sentence and its subject alone, either of which may be empty."""
+
+    def fit_of_text(text: str) -> float:
         return fit_of(_without_learned_name(text, scene), pooled, scene.evidence, matcher)
 
-    fits = {best: fit(best.caption)}
-    if own_sentence and (theirs := fit(without_names(own_sentence))) > min(
-        fits[best], OWN_SENTENCE_FIT
-    ):
-        return Candidate(own_sentence, best.score), theirs
-    if fits[best] < GOOD_FIT:
-        fits |= {each: fit(each.caption) for each in rivals}
-    if rivals and scene.subject and max(fits.values()) < POOR_FIT:
-        alone = Candidate(ranking.subject_alone(scene), best.score)
-        fits[alone] = fit(alone.caption)
-    return max(fits.items(), key=lambda item: item[0].score + FIT_WEIGHT * item[1])
+    (own, alone), fit = others, fit_of_text(best.caption)
+    if own and (theirs := fit_of_text(without_names(own))) > OWN_SENTENCE_FIT:
+        return Candidate(own, best.score), theirs
+    if alone and fit < POOR_FIT and (plainer := fit_of_text(alone)) > fit:
+        return Candidate(alone, best.score), plainer
+    return best, fit
 
 
 def _own_sentence(scene: Scene) -> str:
     """The first of its own text that could describe it. It is the caption if it fits."""
     lines = scene.own.text.split("\n") if scene.own else []
-    parts = (part for line in lines for part in sentences(describing_part(line)))
+    parts = (part.strip() for line in lines for part in sentences(describing_part(line.strip())))
     text = next((part for part in parts if len(part.split()) in OWN_SENTENCE_WORDS), "")
     return text and f"{text[0].upper()}{text[1:].rstrip('.!')}."
 

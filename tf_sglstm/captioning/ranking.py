@@ -11,9 +11,9 @@ from tf_sglstm.evaluation.results import Candidate
 from tf_sglstm.text.tokens import words_of
 
 # Chosen on validation photos. They add to a sentence's log-likelihood, under its length penalty.
-NAMING_BONUS, SURENESS_BONUS, LEARNED_BONUS, OWN_WORD_BONUS = 0.3, 0.7, 5.0, 0.3
-CUT_PENALTY, DOUBT_PENALTY, ALONE_PENALTY = 0.4, 0.2, 1.0
-PLURAL_PENALTY, ASIDE_PENALTY, KIND_PENALTY = 0.4, 0.5, 0.7
+NAMING_BONUS, SURENESS_BONUS, LEARNED_BONUS, OWN_WORD_BONUS = 0.4, 0.7, 5.0, 0.3
+CUT_PENALTY, DOUBT_PENALTY, ALONE_PENALTY = 0.4, 0.2, 1.4
+PLURAL_PENALTY, ASIDE_PENALTY, KIND_PENALTY = 0.4, 0.5, 1.1
 UNKNOWN = "An image."
 
 
@@ -21,21 +21,19 @@ def ranked(
     scene: Scene, written: Sequence[Candidate], weight: float, may_cut: bool
 ) -> list[Candidate]:
     """`weight` is how far the bank overrules the model, from 0 to 1."""
-    judged = [judge(scene, each, weight, may_cut) for each in written]
+    judged = [_judged(scene, each, weight, may_cut) for each in written]
     if not any(judged) or (scene.subject and may_cut and (weight or scene.is_learned)):
-        alone = Candidate(subject_alone(scene), written[0].score - ALONE_PENALTY)
-        judged.append(judge(scene, alone, weight, may_cut=False))
+        alone = Candidate(
+            scene.said.sentence if scene.subject else UNKNOWN, written[0].score - ALONE_PENALTY
+        )
+        judged.append(_judged(scene, alone, weight, may_cut=False))
     distinct: dict[str, Candidate] = {}
     for each in sorted(filter(None, judged), key=lambda each: -each.score):
         distinct.setdefault(each.caption, each)
     return list(distinct.values())
 
 
-def subject_alone(scene: Scene) -> str:
-    return scene.said.sentence if scene.subject else UNKNOWN
-
-
-def judge(scene: Scene, written: Candidate, weight: float, may_cut: bool) -> Candidate | None:
+def _judged(scene: Scene, written: Candidate, weight: float, may_cut: bool) -> Candidate | None:
     whole, bonus = written.caption, 0.0
     if slots.SLOT in whole:
         bonus -= _slot_penalty(scene, whole)
@@ -71,11 +69,3 @@ def _sound_part(scene: Scene, sentence: str, checks_nouns: bool) -> str:
     if (repeat := first_repeat(sentence)) is not None:
         faults.append(repeat)
     return cut_before(sentence, min(faults)) if faults else sentence
-
-
-def without_weakest_noun(scene: Scene, sentence: str) -> str:
-    """Empty if that leaves nothing, or loses the subject."""
-    nouns = scene.other_nouns(sentence)
-    weakest = min(nouns, key=lambda noun: scene.evidence.support(noun.concept), default=None)
-    text = cut_before(sentence, weakest.start) if weakest else ""
-    return text if scene.is_named_in(text) == scene.is_named_in(sentence) else ""

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tf_sglstm.concepts.bank import Bank
+from tf_sglstm.concepts.bank import PROPER_NAME_ABOVE, Bank
 from tf_sglstm.matching.base import Matcher
 
 # Two logistic regressions that tell true captions from near misses on validation photos.
 # `python -m scripts.built_in.near_misses` fits them.
-NOUN_WEIGHTS = np.array([0.339, 0.262, 2.913, 0.689, 1.045])
-SENTENCE_WEIGHTS = np.array([0.256, 0.761, 1.214])
+NOUN_WEIGHTS = np.array([0.339, 0.261, 2.902, 0.697, 1.038])
+SENTENCE_WEIGHTS = np.array([0.256, 0.755, 1.206])
 UNSUPPORTED_BELOW = -1.0  # the log-odds of a noun
 RIVAL_BELOW = 0.1  # an animal's share of all the animals' confidence
 TINY = 1e-30
@@ -66,21 +66,21 @@ class Evidence:
         supports = [self.support(noun.concept) for noun in self.bank.nouns(sentence)]
         return np.array([logit, min(supports, default=0.0), 1])
 
-    def ceiling(self, sentence: str) -> float:
-        """A photo shows one landmark, and mostly one sort of animal: a name fits no better than
-        the detector is sure of it."""
+    def sureness(self, sentence: str) -> float:
+        """That the landmark and the animals that it names are not their look-alikes."""
         bank = self.bank
         named = {mention.concept for mention in bank.mentions(sentence)}
         named -= {kind for index in named for kind in bank.lineage(index)[1:]}
-        landmarks = [self.confidences[i] for i in named if bank.concepts[i].is_proper]
+        any_landmark = max(self.confidences[bank.is_proper].sum(), PROPER_NAME_ABOVE)
+        landmarks = [self.confidences[i] / any_landmark for i in named if bank.is_proper[i]]
         animals = [
             self._share_of_animals(i) for i in named if bank.find("animal") in bank.lineage(i)
         ]
-        return float(min([*landmarks, max(animals, default=1.0)]))
+        return float(min(landmarks, default=1.0) * min(sum(animals or [1.0]), 1.0))
 
 
 def fit_of(sentence: str, pooled: np.ndarray, evidence: Evidence, matcher: Matcher) -> float:
     """The chance that a sentence is true of its photo, and no near miss."""
     [logit] = matcher.score_pairs(pooled[None], [sentence])
     log_odds = evidence.sentence_signs(sentence, logit) @ SENTENCE_WEIGHTS
-    return min(float(1 + np.tanh(log_odds / 2)) / 2, evidence.ceiling(sentence))
+    return float(1 + np.tanh(log_odds / 2)) / 2 * evidence.sureness(sentence)

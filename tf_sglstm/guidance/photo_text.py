@@ -1,7 +1,7 @@
 """A photo's own text, and how its names reach a caption: whole, and each in its own role."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tf_sglstm.text.places import is_well_known_place
@@ -18,6 +18,7 @@ SEVERAL_PEOPLE = re.compile(
     r"|An? (?:\w+ )?couple(?! of)|Two (?:\w+ )?(?:people|men|women|boys|girls|children|kids))"
     r"(?: (is))?\b"
 )
+TITLE_GOES_ON = re.compile(r" (?:[A-Z][a-z]+ (?:an?|the) |to )[A-Z]")
 ONE_PET = re.compile(rf"^(?:An?|The) {ADJECTIVES}((?:dog|puppy|cat|kitten|horse|rabbit))\b(?! and)")
 
 
@@ -41,7 +42,7 @@ class Roles(NamedTuple):
 
 def roles_in(own: PhotoText, landmarks: Sequence[str] = ()) -> Roles:
     """`landmarks` are the phrases of those that the text names."""
-    names = [name for line in own.text.split("\n") for name in proper_names(line)]
+    names = [name for line in own.text.split("\n") for name in _whole_names(line)]
     names += [ProperName(word, "", False, 0, 0) for word in own.keywords if word[:1].isupper()]
     names = [n for n in names if n.before != "by" and not any(n.text in each for each in landmarks)]
     places = [f"in {own.place}"] if own.place else []
@@ -54,11 +55,18 @@ def roles_in(own: PhotoText, landmarks: Sequence[str] = ()) -> Roles:
     return Roles(own.people, unplaced[0] if is_clear else "", "".join(places[:1]))
 
 
+def _whole_names(line: str) -> Iterator[ProperName]:
+    """Not the first words of a longer title, as "Rebel" is of "Rebel Without a Cause"."""
+    return (name for name in proper_names(line) if not TITLE_GOES_ON.match(line, name.end))
+
+
 def _as_place(name: ProperName) -> str:
     whole = f"the {name.text}" if name.has_the else name.text
     if is_well_known_place(name.text) and (name.before or not is_common(name.text)):
         return f"{'near' if name.before == 'near' else 'in'} {whole}"
-    return f"{name.before} {whole}" if name.before in ("in", "at", "near") else ""
+    is_one_plain_word = " " not in name.text and is_common(name.text)
+    is_place = name.before in ("in", "at", "near") and not is_one_plain_word
+    return f"{name.before} {whole}" if is_place else ""
 
 
 def _could_be_someone(name: ProperName) -> bool:
