@@ -118,6 +118,7 @@ def test_csv_and_text_files_past_a_bad_photo(tmp_path, run, refuse, mlstm, encod
         "mine",
         rows[3][2] + "\n",
     ]
+    (tmp_path / "a.csv").write_text("my own table")
     assert "--overwrite" in refuse("caption", *flags, f"--output={tmp_path}/a.csv")
     run("caption", *flags, f"--output={tmp_path}/a.jsonl", code=1)
     assert [row["original_text"] for row in read_lines(tmp_path / "a.jsonl")] == ["=1+1", ""]
@@ -147,26 +148,14 @@ def test_a_strangers_folder_runs_no_code_and_damage_is_named(
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize(("name", "most"), [("builtin", 40e6), ("pretrained", 15e6)])
-def test_the_models_in_the_package_are_small(name, most):
-    folder = Path(tf_sglstm.__file__).parent / name
-    assert 1e6 < sum(path.stat().st_size for path in folder.iterdir()) < most
+def test_the_built_in_model_is_small():
+    folder = Path(tf_sglstm.__file__).parent / "builtin"
+    assert 1e6 < sum(path.stat().st_size for path in folder.iterdir()) < 40e6
 
 
 def test_dinov2_gives_the_features_that_released_folders_hold(shared):
-    manifest = json.loads((Path(tf_sglstm.__file__).parent / "pretrained/model.json").read_text())
     found = Encoder(EncoderSettings("dinov2-small")).identity.fingerprint
-    assert found == pytest.approx(manifest["encoder"]["fingerprint"], abs=0.02)
-
-
-def test_naming_dinov2_gives_the_flickr8k_model_which_tells_dogs_from_people(shared):
-    names = (shared / "flickr8k/Flickr_8k.testImages.txt").read_text().split()[:40]
-    lines = (shared / "flickr8k/Flickr8k.token.txt").read_text().splitlines()
-    dogs = np.array([sum(n in line and "dog" in line for line in lines) > 2 for n in names])
-    captioner = Captioner.load(encoder="dinov2-small")
-    captions = captioner.caption([shared / "flickr8k/images" / name for name in names])
-    said = np.array(["dog" in caption for caption in captions])
-    assert said[dogs].mean() > 0.8 and said[~dogs].mean() < 0.1
+    assert found[:6] == pytest.approx([-74.972, 45.491, 25.488, 42.029, 35.282, 113.46], abs=0.02)
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG"])

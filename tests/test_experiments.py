@@ -146,7 +146,7 @@ def test_the_report_in_a_browser(tmp_path, small, run, browser):
     page.go_back()
     assert page.input_value("#search") == "onerror sky" and cards.count() == 5
     assert page.evaluate("CSS.highlights.get('hit').size") > 10
-    assert page.inner_text("#verdict").startswith("sglstm. Do not use this model: 8 held-out")
+    assert page.inner_text("#verdict").startswith("sglstm. This model is used, but 8 held-out")
     assert "It leads" in page.inner_text("#winner") and faults == []
 
 

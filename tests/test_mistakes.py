@@ -45,7 +45,7 @@ def test_damaged_weights_are_named_by_captioning_and_resuming(tmp_path, refuse, 
     model = shutil.copytree(mlstm, tmp_path / "model")
     np.savez(model / "weights.npz", **{k: a * np.nan for k, a in weights(mlstm).items()})
     flags = training(data_dir, model, "--subset=short", "--num_epoch=15")
-    assert "weights.npz is damaged" in refuse("evaluate", *flags)
+    assert "weights.npz is damaged" in refuse("evaluate", *flags[:2])
     (model / "weights.npz").unlink()
     assert "weights.npz is missing" in refuse("train", *flags)
 
@@ -65,7 +65,7 @@ def test_a_kill_before_the_new_manifest_moves_no_split(tmp_path, run, refuse, pr
     unbroken = prepare("data", 120)
     manifest.write_text(old)
     assert prepare("data", 120) == unbroken != prepare("afresh", 120)
-    manifest.write_text(newer := old.replace('version": 2', 'version": 3'))
+    manifest.write_text(newer := old.replace('version": 3', 'version": 4'))
     assert "Upgrade" in refuse("prepare", *flags, f"--data_dir={tmp_path}/data")
     assert manifest.read_text() == newer
 
@@ -77,8 +77,9 @@ def test_only_an_earlier_result_is_replaced(
     if name == "concepts":
         request.getfixturevalue("needs_wordnet")
     path = shutil.copy(listing, tmp_path / "mine.json")
-    flags = [f"--model_dir={mlstm}", f"--data_dir={data_dir}", encoder, f"--output={path}"]
-    flags += [min(listing.parent.glob("*.png"))] * (name == "caption")
+    flags = [f"--data_dir={data_dir}", f"--output={path}"]
+    flags += [f"--model_dir={mlstm}"] * (name in ("caption", "evaluate"))
+    flags += [encoder, min(listing.parent.glob("*.png"))] * (name == "caption")
     assert "--overwrite" in refuse(name, *flags)
     assert path.read_text() == listing.read_text()
     run(name, *flags, "--overwrite")
@@ -131,7 +132,7 @@ def test_a_failed_download_says_what_and_how(
         raise ConnectionError("no route")
 
     monkeypatch.setattr(fetch, fail)
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
     flags = (f"--annotations={listing}", f"--data_dir={tmp_path}", "--nowordnet_filter")
     message = refuse("prepare", *flags, f"--encoder={name}")
     assert "no route" in message and wanted in message and "--encoder_weights" in message

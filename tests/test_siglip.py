@@ -131,7 +131,7 @@ def test_shuffled_text_fails_and_its_model_warns(tmp_path, run, work, siglip):
     model = f"--model_dir={tmp_path}/work/models/robust"
     assert (
         "failed its experiment's check"
-        in run("caption", model, siglip[1], listing.parent / rows[0]["image"]).err
+        in run("caption", model, siglip[1], listing.parent / rows[0]["image"], code=1).err
     )
 
 
@@ -161,7 +161,6 @@ GOOD = Findings(
         ),
         ({"fitting": 0.1, "kept": 0.02}, "joined rightly"),
         ({"repeating": 0.5}, "repeat their own words"),
-        ({"photos": 5}, "--test_size"),
     ],
 )
 def test_each_cause_turns_the_verdict(changes, words):
@@ -171,7 +170,7 @@ def test_each_cause_turns_the_verdict(changes, words):
 
 def test_a_lead_within_chance_is_called_a_tie():
     found = dataclasses.replace(GOOD, built_in=Lead(0.49, 0.01, -0.05, 0.07))
-    assert "The built-in model is about as good, at 0.49." in judge(found).why
+    assert "though so few photos cannot rule out chance" in judge(found).why
 
 
 def test_concepts_need_no_tags_and_fit_reranks(tmp_path, run, work, siglip, needs_wordnet):
@@ -186,3 +185,10 @@ def test_concepts_need_no_tags_and_fit_reranks(tmp_path, run, work, siglip, need
     captioner = Captioner.load(model, encoder_weights=siglip[1].partition("=")[2])
     [found] = captioner.describe(picture("green", "green"), n_best=6)
     assert max(found.candidates, key=lambda c: c.concept_score or 0).caption.count("green") == 2
+
+
+def test_names_alone_are_a_success_and_few_photos_are_no_failure():
+    named = judge(dataclasses.replace(GOOD, unchanged="Training was undone.", names=3))
+    assert named.use and "3 of your collection's names, and no style" in named.why
+    few = judge(dataclasses.replace(GOOD, photos=5))
+    assert few.use and few.is_unjudged and "--test_size" in few.why

@@ -1,9 +1,12 @@
 """Learns a collection's own names from its text, with no training.
 
-A name is learned if the photos whose text holds it look alike. An album's blurb fails that test.
+A name is learned if the photos whose text holds it look alike, and unlike the others. An album's
+blurb fails that test.
 """
 
 import dataclasses
+import functools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
@@ -14,13 +17,18 @@ from tf_sglstm.concepts.names import Name, Names, unit
 from tf_sglstm.errors import InputError
 from tf_sglstm.guidance.photo_text import PhotoText
 from tf_sglstm.text.places import is_well_known_place
-from tf_sglstm.text.proper_names import ProperName, is_title_case, proper_names
+from tf_sglstm.text.proper_names import proper_names
 
 FEWEST_PHOTOS, MOST_PHOTOS = 3, 200
 # Chosen on validation photos. A likeness is a cosine, once the usual feature is taken away.
 LEAST_LIKENESS = 0.5  # of a name's photos to each other
-THRESHOLD_SHARE = 0.8  # of that likeness, which another photo needs
+THRESHOLD_SHARE = 0.78  # of that likeness, which another photo needs
 OUTLIER_SHARE, MOST_FAVOUR = 0.6, 2.0
+CONTRAST, ONE_SUBJECT = 0.15, 0.72  # above the other photos; and where that is not asked for
+MOST_COMPARED = 2000
+NATIONALITY = re.compile(
+    r"[A-Z][a-z]+(?:ian|ican|ean|ese|ish)|French|Greek|Thai|German|Dutch|Asian"
+)
 SAME_PHOTOS = 0.7  # the share of its photos that makes a name only another's companion
 
 FeaturesOf = Callable[[Sequence[str]], np.ndarray]  # from photos' keys to [photos, width]
@@ -35,22 +43,27 @@ def learn_names(
     """`texts` has each photo's key and text. `taught` has names with the keys of their photos."""
     keys_of, people = defaultdict[str, list[str]](list), set[str]()
     spellings = defaultdict[str, Counter[Concept]](Counter)
+    everything: list[str] = []
     for key, own in texts:
+        everything += [key] * (len(everything) < MOST_COMPARED)
         people.update(word.lower() for name in own.people for word in [name, *name.split()])
-        found = list(dict.fromkeys(_names_in(own, bank)))
-        for concept in found:
+        found = dict(_names_in(own, bank))
+        for concept in filter(found.get, found):
             spellings[concept.name.lower()][concept] += 1
-        # A tag has often lost its capitals, so it counts only for a name that is spelled elsewhere.
+        # A tag has often lost its capitals, so it counts only for a name that is certain elsewhere.
         for lower in map(str.lower, [*(concept.name for concept in found), *own.keywords]):
             if len(keys := keys_of[lower]) < MOST_PHOTOS and key not in keys:
                 keys.append(key)
     given = (taught or {}).items()
     names = [teach(name, keys, features_of(keys), bank) for name, keys in given if keys]
     candidates: list[Name] = []
+    others = functools.cache(lambda: dict(zip(everything, features_of(everything), strict=True)))
     for lower, keys in keys_of.items():
         if len(keys) >= FEWEST_PHOTOS and lower in spellings and lower not in people:
             concept = spellings[lower].most_common(1)[0][0]
-            candidates += filter(None, [_if_alike(concept, keys, features_of(keys), bank)])
+            name = _if_alike(concept, keys, features_of(keys), bank)
+            rest = [own for key, own in others().items() if key not in keys] if name else []
+            candidates += [name] if name and _stands_out(name, rest, bank) else []
     for name in sorted(candidates, key=lambda name: (-len(name.photos), -name.threshold)):
         shared = (len(set(name.photos) & set(other.photos)) for other in names)
         is_new = all(other.concept.name.lower() != name.concept.name.lower() for other in names)
@@ -73,26 +86,16 @@ def shows_people(pooled: np.ndarray, bank: Bank) -> bool:
     return bool((pooled @ bank.person > 0).mean() > 0.5)
 
 
-def _names_in(own: PhotoText, bank: Bank) -> Iterator[Concept]:
+def _names_in(own: PhotoText, bank: Bank) -> Iterator[tuple[Concept, bool]]:
+    """Each with whether it is certainly a name."""
     for line in [*own.text.split("\n"), *own.keywords, own.album]:
-        for name in own_names(line, bank):
+        for name in proper_names(line):
             known = bank.find(name.text)
             is_region = known is None and is_well_known_place(name.text)
-            if not (is_region or name.before == "by"):
-                article = "the" * name.has_the if known is None else bank.concepts[known].article
-                yield Concept(name.text, article, is_proper=True)
-
-
-def own_names(text: str, bank: Bank) -> Iterator[ProperName]:
-    """The proper names that are not just a title's capitals, as those of "Baked Macarons" are."""
-    for name in proper_names(text):
-        last = list(bank.mentions(name.text))[-1:]
-        is_ordinary = any(
-            m.end == len(name.text) and not bank.concepts[m.concept].is_proper for m in last
-        )
-        is_alone = last and last[0].start == 0
-        if not (is_ordinary and (is_title_case(text) or (is_alone and name.start == 0))):
-            yield name
+            if not (is_region or name.before == "by" or NOT_A_NAME.fullmatch(name.text)):
+                is_landmark = known is not None and bank.is_proper[known]
+                article = bank.concepts[known or 0].article if is_landmark else "the" * name.has_the
+                yield Concept(name.text, article, is_proper=True), name.is_certain
 
 
 def with_favoured_concepts(bank: Bank, texts: Iterable[str]) -> Bank:
@@ -114,6 +117,16 @@ def _if_alike(concept: Concept, keys: Sequence[str], pooled: np.ndarray, bank: B
         return None
     name = _name(concept, [keys[index] for index in core.tolist()], pooled[core], bank)
     return name if name.threshold > THRESHOLD_SHARE * LEAST_LIKENESS else None
+
+
+def _stands_out(name: Name, rest: Sequence[np.ndarray], bank: Bank) -> bool:
+    """In a collection of old buildings, the photos under any story look alike."""
+    likeness = name.threshold / THRESHOLD_SHARE
+    if likeness >= ONE_SUBJECT or not rest:
+        return likeness >= ONE_SUBJECT
+    return bool(
+        likeness - np.median(unit(np.array(rest) - bank.usual) @ name.direction) >= CONTRAST
+    )
 
 
 def _name(concept: Concept, keys: Sequence[str], pooled: np.ndarray, bank: Bank) -> Name:

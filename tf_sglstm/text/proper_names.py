@@ -1,7 +1,9 @@
 """Finds the proper names in a text, and the part of a text that could describe a photo."""
 
+import functools
 import re
 from collections.abc import Iterator
+from importlib.resources import files
 from typing import NamedTuple
 
 from tf_sglstm.text.tokens import sentences
@@ -30,12 +32,23 @@ class ProperName(NamedTuple):
     has_the: bool
     start: int
     end: int
+    is_certain: bool = True  # unlike "Biscuit" at the start of a sentence, which may be a biscuit
 
 
 def is_common(word: str) -> bool:
     lower = word.lower().replace("’", "'").removesuffix("'s")
     forms = (lower, lower.removesuffix("s"), lower.removesuffix("ing"), lower.removesuffix("ed"))
     return lower in FUNCTION_WORDS or not COMMON_WORDS.isdisjoint(forms)
+
+
+@functools.cache
+def _dictionary() -> frozenset[str]:
+    return frozenset((files("tf_sglstm.text") / "dictionary.txt").read_text("utf-8").split())
+
+
+def _is_in_dictionary(word: str) -> bool:
+    parts = re.findall(r"[^\W\d_]{2,}", word.lower())
+    return all(is_common(p) or {p, p.removesuffix("s")} & _dictionary() for p in parts)
 
 
 def proper_names(text: str) -> Iterator[ProperName]:
@@ -49,18 +62,21 @@ def proper_names(text: str) -> Iterator[ProperName]:
         opens = not run or not re.search(r"[\w,] +$", text[: run[0].start()])
         if run and (opens or is_title):
             run = _without_common_opening(run)
-        if run and (not all(is_common(word[0]) for word in run) or not (opens or is_title)):
+        is_certain = not (opens or is_title) or not all(_is_in_dictionary(w[0]) for w in run)
+        is_possible = not is_title and not all(is_common(word[0]) for word in run)
+        if run and (is_certain or is_possible):
             earlier = [word[0].lower() for word in words[: words.index(run[0])]][-2:]
             has_the = earlier[-1:] == ["the"]
             before = "".join(earlier[: len(earlier) - has_the][-1:])
             name = re.sub("['’]s$", "", text[run[0].start() : run[-1].end()])
-            yield ProperName(name, before, has_the, run[0].start(), run[0].start() + len(name))
+            first = run[0].start()
+            yield ProperName(name, before, has_the, first, first + len(name), is_certain)
         start = max(end, start + 1)
 
 
 def is_title_case(text: str) -> bool:
     words = WORD.findall(text)
-    return len(words) > 1 and all(word[0].isupper() or word in FUNCTION_WORDS for word in words)
+    return len(words) > 1 and all(not word[0].islower() or word in FUNCTION_WORDS for word in words)
 
 
 def _is_capitalised(word: str) -> bool:
@@ -106,7 +122,9 @@ LEADING_WORDS = frozenset(
 
 
 def without_names(text: str) -> str:
-    for name in reversed(list(proper_names(text))):
+    if is_title_case(text):  # There a name does not show where it ends.
+        return " ".join(filter(_is_in_dictionary, text.split()))
+    for name in reversed([name for name in proper_names(text) if name.is_certain]):
         text = text[: name.start] + text[name.end :]
     return " ".join(text.split())
 

@@ -11,8 +11,7 @@ from absl import logging
 from tf_sglstm.captioning import model_folder
 from tf_sglstm.captioning.manifest import BUILT_IN, REHEARSAL, Adaptation
 from tf_sglstm.captioning.trained import TrainedModel
-from tf_sglstm.concepts.bank import Bank
-from tf_sglstm.concepts.learning import learn_names, own_names, with_favoured_concepts
+from tf_sglstm.concepts.learning import learn_names, with_favoured_concepts
 from tf_sglstm.concepts.names import Names
 from tf_sglstm.corpus.collection import describe
 from tf_sglstm.corpus.photo import Photo
@@ -23,7 +22,7 @@ from tf_sglstm.data.settings import PairSettings
 from tf_sglstm.guidance.photo_text import PhotoText
 from tf_sglstm.matching.fit import share_fitting
 from tf_sglstm.matching.siglip import siglip_matcher
-from tf_sglstm.text.proper_names import describing_part
+from tf_sglstm.text.proper_names import describing_part, is_title_case, proper_names
 from tf_sglstm.text.tokens import sentences
 from tf_sglstm.training.distribution import Cluster
 from tf_sglstm.training.job import Job
@@ -80,16 +79,23 @@ def with_collection_concepts(start: TrainedModel, data: DataFolder) -> TrainedMo
     return dataclasses.replace(start, bank=bank, names=Names([*names.names, *earlier], names.usual))
 
 
-def style_examples(photos: Iterable[Photo], bank: Bank | None) -> Iterator[Photo]:
+def style_examples(photos: Iterable[Photo], start: TrainedModel) -> Iterator[Photo]:
     """Only what describes a photo is trained on. A name in the weights would reach other photos."""
+    learned = {name.concept.name for name in start.names.names} if start.names else set()
+
+    def has_name(sentence: str) -> bool:
+        if is_title_case(sentence):  # Titles, of products for one, would otherwise all be lost.
+            return any(name.text in learned for name in proper_names(sentence))
+        return any(name.is_certain or name.text in learned for name in proper_names(sentence))
+
     for photo in photos:
         texts = []
         for old in photo.descriptions:
-            if old.is_correction or not bank:
+            if old.is_correction or not start.bank:
                 texts.append(old)
                 continue
             parts = sentences(describing_part(old.text))
-            text = " ".join(part for part in parts if not any(own_names(part, bank)))
+            text = " ".join(part for part in parts if not has_name(part))
             if new := describe(text, clean=False):
                 texts.append(dataclasses.replace(new, original=old.original))
         yield from as_sentences([dataclasses.replace(photo, descriptions=texts)] if texts else [])
@@ -106,10 +112,10 @@ def choose_concept_weight(trained: TrainedModel, judge: Validator) -> None:
 
 
 def nothing_to_learn(
-    data: DataFolder, settings: PairSettings, bank: Bank | None, validation_photos: int
+    data: DataFolder, settings: PairSettings, start: TrainedModel, validation_photos: int
 ) -> str:
     """The reason, if there is one."""
-    photos = style_examples(training_photos(data, settings), bank)
+    photos = style_examples(training_photos(data, settings), start)
     kept = [description.is_correction for photo in photos for description in photo.descriptions]
     everything = dataclasses.replace(settings, verdicts=())
     total = sum(len(photo.descriptions) for photo in training_photos(data, everything))

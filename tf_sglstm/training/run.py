@@ -77,7 +77,7 @@ def _train(
     source = dataclasses.replace(source, members=source.members[:1], decoding=job.decode)
     source = adapting.with_collection_concepts(source, data)
     progress, described = Progress(), described_photos(data, job.pairs.verdicts)
-    if not (fault := adapting.nothing_to_learn(data, job.pairs, source.bank, len(described))):
+    if not (fault := adapting.nothing_to_learn(data, job.pairs, source, len(described))):
         loop = _set_up(job, data, source, record, model_dir, cache_dir, cluster)
         progress = loop.run()
         if Adaptation.load(model_dir):  # The loop removes it when it saves new weights.
@@ -109,7 +109,7 @@ def _set_up(
 
     def photos() -> Iterator[Photo]:
         chosen = training_photos(data, job.pairs)
-        return adapting.style_examples(chosen, source.bank) if source and adapts else chosen
+        return adapting.style_examples(chosen, source) if source and adapts else chosen
 
     def sources() -> Iterator[tuple[Photo, Description]]:
         return sources_of_pairs(photos(), tokenizer, job.pairs.max_num_steps)

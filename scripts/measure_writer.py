@@ -1,0 +1,129 @@
+"""Compares a served model alone with the same model as the writer, and plots --writer_below.
+
+    python -m scripts.measure_writer DATA OUT --writer=URL --writer_model=NAME [--count=100]
+
+DATA holds `things` and `web_images`. OUT keeps each photo's captions and seconds, so a run resumes.
+"""
+
+import argparse
+import json
+import runpy
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+
+from tf_sglstm import Captioner
+from tf_sglstm.captioning.server import Server
+from tf_sglstm.captioning.server_writer import (
+    JPEG_QUALITY,
+    MOSTLY_WRITING,
+    PHOTO_SIZE,
+    STYLES,
+    trimmed,
+)
+from tf_sglstm.captioning.settings import WriterSettings
+from tf_sglstm.encoders.photos import small_jpeg
+from tf_sglstm.evaluation.metrics import Scorer
+
+Rows = list[dict[str, Any]]
+THRESHOLDS = (0.3, 0.5, 0.7, 0.8, 0.9)
+
+
+def collect(rows: Rows, folder: Path, path: Path, given: dict[str, Any]) -> Rows:
+    ours, guided, server = (
+        Captioner.load(),
+        Captioner.load(**given),
+        Server(WriterSettings(**given)),
+    )
+    request, most_tokens, _ = STYLES["caption"]
+    done = list(map(json.loads, path.read_bytes().splitlines())) if path.exists() else []
+    for row in rows[len(done) :]:
+        photo, times = folder / row["image"], [time.monotonic()]
+        [built_in] = ours.describe(Image.open(photo))  # An opened photo is not cached.
+        times.append(time.monotonic())
+        alone, _ = server.answer(
+            small_jpeg(photo, PHOTO_SIZE, JPEG_QUALITY), request, most_tokens, 0
+        )
+        times.append(time.monotonic())
+        texts = {
+            "built-in": built_in.caption,
+            "alone": trimmed(alone),
+            "writer": guided.caption(photo)[0],
+        }
+        seconds = dict(zip(texts, np.diff([*times, time.monotonic()]), strict=True))
+        is_writing = not MOSTLY_WRITING.isdisjoint(built_in.keywords)
+        done.append(row | texts | {"seconds": seconds, "sure": 0 if is_writing else built_in.fit})
+        with path.open("a") as file:
+            print(json.dumps(done[-1]), file=file)
+    return done[: len(rows)]
+
+
+def show(axes: Any, rows: Rows, title: str, score: Callable[[list[str]], float]) -> None:
+    def point(below: float) -> tuple[float, float]:
+        """What --writer_below gives, from each photo's two captions."""
+        sent = [row["sure"] < below for row in rows]
+        pairs = list(zip(rows, sent, strict=True))
+        seconds = [row["seconds"]["built-in"] + row["seconds"]["writer"] * s for row, s in pairs]
+        return float(np.mean(seconds)), score(
+            [row["writer" if s else "built-in"] for row, s in pairs]
+        )
+
+    points = {"built-in": point(0)} | {str(t): point(t) for t in THRESHOLDS} | {"writer": point(2)}
+    axes.plot(*zip(*points.values(), strict=True), "o-")
+    points["alone"] = (
+        float(np.mean([r["seconds"]["alone"] for r in rows])),
+        score([r["alone"] for r in rows]),
+    )
+    axes.plot(*points["alone"], "s")
+    for label, (seconds, value) in points.items():
+        axes.annotate(label, (seconds, value), (4, -12), textcoords="offset points")
+        print(f"{title}, {label}: {value:.3f} in {seconds:.1f} s a photo")
+    axes.set(title=title, xlabel="Seconds a photo", ylim=(0, None))
+    axes.margins(x=0.15, y=0.2)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--writer", required=True)
+    parser.add_argument("--writer_model", required=True)
+    parser.add_argument("--count", type=int, default=100)
+    options, found = parser.parse_args(), {}
+    given = {"writer": options.writer, "writer_model": options.writer_model}
+    options.out.mkdir(exist_ok=True)
+    for name, listing in (("things", "labels.jsonl"), ("web_images", "captions.jsonl")):
+        rows = list(map(json.loads, (options.data / name / listing).read_bytes().splitlines()))
+        rows = [row for row in rows if row["split"] == "test"][: options.count]
+        found[name] = collect(rows, options.data / name, options.out / f"{name}.jsonl", given)
+    judge, things = runpy.run_path(str(options.data / "things/score.py"))["judge"], found["things"]
+
+    def count(mark: str, captions: list[str]) -> int:
+        return sum(
+            judge(text, row).get(mark, 0) for text, row in zip(captions, things, strict=True)
+        )
+
+    for who in ("built-in", "alone", "writer"):
+        print(f"{who}: {count('wrong animal', [row[who] for row in things])} wrong animals")
+    scorer, figure = (
+        Scorer([row["captions"] for row in found["web_images"]]),
+        Figure((9, 3.4), layout="tight"),
+    )
+    left, right = figure.subplots(1, 2)
+    show(left, things, "Things named, as a share", lambda texts: count("named", texts) / len(texts))
+    show(
+        right,
+        found["web_images"],
+        "CIDEr on web images",
+        lambda t: scorer.tally(t, ["CIDEr"]).scores()["CIDEr"],
+    )
+    figure.savefig(options.out / "writer.png", dpi=90)
+
+
+if __name__ == "__main__":
+    main()
