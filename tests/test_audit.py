@@ -67,7 +67,9 @@ def test_overrules_from_the_page_reach_training(tmp_path, audited, browser, run)
     (folder, verdicts, _), (page, faults) = audited, browser
     page.goto((folder / "audit.html").as_uri())
     assert page.get_by_text(BLURB).count() == 1
+    assert page.locator("#section3 + .cards mark").count() == 0  # Nothing among the worst is kept.
     page.locator("#section2 + .cards input").first.uncheck()
+    assert page.locator("#section2 + .cards .card").first.locator("mark").count() == 0
     page.reload()  # The first round must outlast this.
     page.locator("#section3 + .cards input").first.check()
     with page.expect_download() as download:
@@ -84,6 +86,12 @@ def test_overrules_from_the_page_reach_training(tmp_path, audited, browser, run)
         f"--verdicts={saved}",
     )
     assert used == {row["image"] for row in read_lines(tmp_path / "new.jsonl") if row["keep"]}
+    page.locator("#section4 + .cards input").first.check()
+    with page.expect_download() as download:
+        page.click("#save")
+    download.value.save_as(saved)
+    photos = training_photos(DataFolder(folder / "data"), settings)
+    assert sum(d.text.startswith(BLURB[:9]) for photo in photos for d in photo.descriptions) > 5
     assert faults == []
 
 

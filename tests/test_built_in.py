@@ -1,6 +1,8 @@
 """Pretraining, adapting and a photo's own text, on a tiny model and on the built-in one."""
 
+import dataclasses
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -28,6 +30,9 @@ from tf_sglstm.concepts.bank import Bank, Concept
 from tf_sglstm.corpus.photo import Description, Photo, reference_texts
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.encoders.encoder import Encoder
+from tf_sglstm.encoders.litert import LiteFunction
+from tf_sglstm.encoders.photos import load_photo
+from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.evaluation.results import Candidate
 from tf_sglstm.experiments.layout import WorkFolder
 from tf_sglstm.guidance.own_text import OwnText
@@ -266,3 +271,21 @@ def test_a_writers_captions_teach_it_and_are_no_references(tmp_path, run, start,
     more = (f"--pre_trained_model_path={start}", "--fine_tune_factor=8", "--num_epoch=3")
     run("train", data, model, siglip[1], *more)
     assert load(tmp_path / "model", siglip).caption(picture("red", "red", 999)) == ["Opal red."]
+
+
+def test_an_export_names_the_subject_that_its_sentence_misses(tmp_path, run, start, siglip):
+    folder, pixels = shutil.copytree(start, tmp_path / "model"), []
+    for colour in ("red", "blue"):
+        picture(colour, colour).save(tmp_path / f"{colour}.png")
+        pixels.append(load_photo(tmp_path / f"{colour}.png", 224)[None])
+    red = Encoder(EncoderSettings("siglip", siglip[1].partition("=")[2]))(pixels[0])["pooled"]
+    dataclasses.replace(Bank.load(start), embeddings=40 * red, biases=np.float32([-35])).save(
+        folder
+    )
+    for name in ("saved", "a.tflite"):
+        run("export", f"--model_dir={folder}", siglip[1], f"--output={tmp_path / name}")
+    contents = [(tmp_path / f"{colour}.png").read_bytes() for colour in ("red", "blue")]
+    saved = tf.saved_model.load(str(tmp_path / "saved"))(tf.constant(contents))["captions"].numpy()
+    lite = [LiteFunction(tmp_path / "a.tflite")(pixels=own)["text"] for own in pixels]
+    for poppy, other in (saved, [text[text > 0].tobytes().strip() for text in lite]):
+        assert poppy == b"A poppy." and b"blue" in other

@@ -142,6 +142,9 @@ def test_the_report_in_a_browser(tmp_path, small, run, browser):
     for words, count in (("SKY land", 8), ("lan", 0), ("png", 0), ("onerror sky", 5)):
         page.fill("#search", words)
         assert cards.count() == count
+    page.select_option("#where", label="In sglstm")
+    assert cards.count() == 0  # Only the uploaders' text has that word.
+    page.select_option("#where", label="Everywhere")
     page.goto("about:blank")
     page.go_back()
     assert page.input_value("#search") == "onerror sky" and cards.count() == 5

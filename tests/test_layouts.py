@@ -385,10 +385,8 @@ def test_a_photo_outside_the_folder_is_named_and_kept_out_of_pages(
     listing = write_lines(tmp_path / "photos/t.jsonl", rows[:1] + rows[2:])
     flags = (f"--annotations={listing}", f"--data_dir={tmp_path}/data", *prepared_by)
     assert f"line 2: {tmp_path}/private.png is outside" in refuse("prepare", *flags, "--strict")
-    assert (
-        f"1 photos are outside the photo folder {tmp_path}/photos, in {tmp_path} "
-        in run("prepare", *flags).err
-    )
+    assert run("prepare", *flags, "--dry_run", "--json").json()["photos"] == 1
+    run("prepare", *flags, "--show_outside_photos")
     for more, shown in (([], 1), (["--show_outside_photos"], 2)):
         run("audit", flags[1], "--split=all", f"--output={tmp_path}/a.jsonl", *more)
         assert (tmp_path / "a.html").read_text().count("data:image/jpeg") == shown
@@ -409,7 +407,7 @@ def test_the_summary_says_what_was_used_and_idle_flags_are_refused(tmp_path, run
         assert "nothing to act on" in refuse("prepare", *flags, flag)
     token = f"--annotations={tmp_path}/t.token"
     assert "nothing to act on" in refuse("prepare", token, *flags[1:], "--text_column=x")
-    assert "does not use --num_epoch" in run("prepare", *flags, "--num_epoch=3").err
+    assert "does not use --num_epoch" in refuse("prepare", *flags, "--num_epoch=3")
 
 
 @pytest.mark.parametrize(

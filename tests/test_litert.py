@@ -4,9 +4,11 @@ import json
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from conftest import finish, spawn
 
 from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.encoders import litert
 from tf_sglstm.encoders.encoder import Encoder
 from tf_sglstm.encoders.litert import LiteFunction
 from tf_sglstm.encoders.photos import load_photo
@@ -34,7 +36,11 @@ def test_a_cached_conversion_needs_no_tensorflow_and_writes_the_same(
     assert (
         run("caption", *flags, "--runtime=litert", f"--output={tmp_path}/lite.json").out == wanted
     )
-    assert finish(spawn(["-c", WITHOUT_TENSORFLOW], *flags, "--runtime=litert")).out == wanted
+    new = tmp_path / "new.png"  # The cache has not met it.
+    new.write_bytes(photos[0].read_bytes() + bytes(tmp_path))
+    done = finish(spawn(["-c", WITHOUT_TENSORFLOW], *flags, new, "--runtime=litert"))
+    captions = [line.split("\t")[1] for line in done.out.splitlines()]
+    assert len(captions) == 21 and captions[-1] == captions[0]
     ours, theirs = (
         json.loads((tmp_path / f"{n}.json").read_text()) for n in ("lite", "tensorflow")
     )
@@ -77,3 +83,13 @@ def test_a_folder_records_its_precision_and_keeps_it(tmp_path, run, listing, sig
     assert run("prepare", *flags, "--json").json()["encoded"] == 0
     assert DataFolder(tmp_path).encoder.precision == "float32"
     assert DataFolder(tmp_path).fingerprint != DataFolder(siglip_data).fingerprint
+
+
+def test_a_damaged_conversion_is_made_again(tmp_path):
+    content = litert.convert("it", lambda x: {"y": x * 2}, {"x": tf.TensorSpec([1])})
+    path, made = tmp_path / f"model-{'0' * 16}.tflite", []
+    for damage in (False, False, True):
+        if damage:
+            path.write_bytes(content[:-8] + b"12345678")
+        assert litert.cached(path, lambda: made.append(1) or content)(x=np.float32([2]))["y"] == 4
+    assert len(made) == 2

@@ -109,6 +109,7 @@ def test_a_sentence_ends_before_it_repeats_itself(sentence, sound):
         ),
         (PhotoText("Alaska"), "A man standing in a field.", "A man standing in a field in Alaska."),
         (PhotoText("Biscuit, 3 today!"), "A dog runs.", "Biscuit the dog runs."),
+        (PhotoText("Rufus"), "A close up of a cat.", "A close up of Rufus the cat."),
         (PhotoText(place="Agra"), "A tower.", "A tower in Agra."),
         (PhotoText("Photo by Anna"), "A woman sits.", "A woman sits."),
     ],

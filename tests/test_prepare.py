@@ -239,5 +239,5 @@ def test_damage_is_named(tmp_path, data_dir, refuse):
     assert "damaged" in train_after("features/*/*.tfrecord", lambda b: b[:500] + b"xx" + b[502:])
     assert "damaged" in train_after("collection.sqlite", lambda b: b[:-9])
     assert "not valid JSON" in train_after("manifest.json", lambda b: b[:99])
-    newer = train_after("manifest.json", lambda b: b.replace(b'version": 2', b'version": 3'))
+    newer = train_after("manifest.json", lambda b: b.replace(b'version": 3', b'version": 4'))
     assert "Upgrade" in newer

@@ -289,7 +289,8 @@ def test_after_random_keys_and_clicks_the_page_is_what_is_stored(app, seed):
             page.keyboard.press(draw.choice("aarrjjkxuy01snp"))
     stored = app.stored("true")
     cards = page.locator("article").evaluate_all(
-        "all => all.map(c => ['.name', '.state', '.caption'].map(s => c.querySelector(s)).map(e => e.value ?? e.textContent))"
+        "all => all.map(c => ['.name', '.state', '.caption']"
+        ".map(s => c.querySelector(s)).map(e => e.value ?? e.textContent))"
     )
     assert cards and all(s == "not saved" or stored[name] == (s, text) for name, s, text in cards)
     assert app.stored()

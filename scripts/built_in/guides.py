@@ -14,7 +14,7 @@ from tf_sglstm.text.tokenizers import Tokenizer
 
 SUBJECT_SHARE = 0.55
 TEXT_SHARES = {"none": 0.7, "fitting": 0.18, "foreign": 0.12}
-# As for the many names that no caption has: how often a subject's word, or its kinds, are kept back.
+# As for the many names that no caption has: how often a subject's word or kinds are kept back.
 WITHOUT_WORD, WITHOUT_KINDS = 0.3, 0.2
 TEMPERATURE = 1.5  # on the logits of a caption's nouns, for drawing its subject
 

@@ -31,43 +31,46 @@ VISIBLE = """animal.n.01 plant.n.02 fungus.n.01 food.n.01 food.n.02 artifact.n.0
     geological_formation.n.01 body_of_water.n.01 land.n.04 vegetation.n.01 tract.n.01""".split()
 # What to call a thing when unsure of its name. Most of WordNet's ancestors are not such words: to
 # it a car is a container. A name with no number has its first sense.
-KINDS = """animal dog cat bird fish snake lizard turtle:2 frog salamander crocodile=crocodilian_reptile
-    insect butterfly moth beetle bee ant dragonfly grasshopper spider crab lobster:2 snail jellyfish:2 coral:4
-    monkey ape lemur bear fox wolf whale:2 dolphin:2 shark seal:9 owl duck goose swan parrot eagle hawk
-    heron:2 gull:2 penguin woodpecker hummingbird pigeon chicken:2 horse cow=cattle sheep goat pig=swine deer
-    antelope rabbit squirrel rodent elephant dinosaur plant:2 tree flower fern cactus grass fungus
-    mushroom=basidiomycete food fruit=edible_fruit vegetable soup stew:2 salad sandwich cake:3 pie bread
-    pastry:2 dessert candy cheese meat seafood pasta:2 sauce drink=beverage cocktail wine coffee
-    vehicle car truck bus train motorcycle bicycle boat ship aircraft airplane building house church:2
-    tower bridge castle:2 stadium store=mercantile_establishment restaurant room fence road statue
+KINDS = """animal dog cat bird fish snake lizard turtle:2 frog salamander
+    crocodile=crocodilian_reptile insect butterfly moth beetle bee ant dragonfly grasshopper spider
+    crab lobster:2 snail jellyfish:2 coral:4 monkey ape lemur bear fox wolf whale:2 dolphin:2 shark
+    seal:9 owl duck goose swan parrot eagle hawk heron:2 gull:2 penguin woodpecker hummingbird
+    pigeon chicken:2 horse cow=cattle sheep goat pig=swine deer antelope rabbit squirrel rodent
+    elephant dinosaur plant:2 tree flower fern cactus grass fungus mushroom=basidiomycete food
+    fruit=edible_fruit vegetable soup stew:2 salad sandwich cake:3 pie bread pastry:2 dessert candy
+    cheese meat seafood pasta:2 sauce drink=beverage cocktail wine coffee vehicle car truck bus
+    train motorcycle bicycle boat ship aircraft airplane building house church:2 tower bridge
+    castle:2 stadium store=mercantile_establishment restaurant room fence road statue
     musical_instrument guitar piano drum tool weapon gun knife sword furniture chair table:2 bed
-    appliance=home_appliance computer phone=telephone camera clock=timepiece lamp:2 machine toy=plaything
-    ball bag bottle box cup jar basket pot hat shoe=footwear shirt dress coat jewelry book:2 mountain
-    lake river field""".split()
+    appliance=home_appliance computer phone=telephone camera clock=timepiece lamp:2 machine
+    toy=plaything ball bag bottle box cup jar basket pot hat shoe=footwear shirt dress coat jewelry
+    book:2 mountain lake river field""".split()
 # Too vague to be worth saying, or true of nearly any photo.
 VAGUE = set(
     """artifact object thing whole unit item article product goods commodity consumer structure
-    construction device instrument instrumentality equipment implement apparatus mechanism machinery
-    system covering cover surface layer material stuff part piece component fixture facility area
-    way line point edge side top bottom front back end center corner base form design pattern
-    creation work representation image photo photograph picture snapshot portrait selfie art artwork
-    level opening support set block square circle rectangle triangle round strip stripe sheet panel
-    frame display model type font graphics graphic texture print decoration ornament accessory
-    supply ware wear gear attire apparel clothing garment outerwear sleeve collar background land
-    ground space spot lot property home nature wildlife fauna flora organism creature beast
-    vertebrate invertebrate mammal carnivore herbivore predator pet livestock young baby adult male
-    female giant cuisine ingredient produce recipe foodstuff staple nutriment course delicacy
-    serving helping portion light lighting shade shadow architecture engineering infrastructure
-    transport conveyance handle grip holder hold stand catch shot still detail view range fastener
-    restraint mini control patch bank topping treats media excavation enclosure establishment housing accommodation furnishing airline cast chap continent dive dollar downhill exit flash freckle
-    gargle kit load miniature monochrome movie documentary telephony""".split()
+    construction device instrument instrumentality equipment implement apparatus mechanism
+    machinery system covering cover surface layer material stuff part piece component fixture
+    facility area way line point edge side top bottom front back end center corner base form design
+    pattern creation work representation image photo photograph picture snapshot portrait selfie
+    art artwork level opening support set block square circle rectangle triangle round strip stripe
+    sheet panel frame display model type font graphics graphic texture print decoration ornament
+    accessory supply ware wear gear attire apparel clothing garment outerwear sleeve collar
+    background land ground space spot lot property home nature wildlife fauna flora organism
+    creature beast vertebrate invertebrate mammal carnivore herbivore predator pet livestock young
+    baby adult male female giant cuisine ingredient produce recipe foodstuff staple nutriment
+    course delicacy serving helping portion light lighting shade shadow architecture engineering
+    infrastructure transport conveyance handle grip holder hold stand catch shot still detail view
+    range fastener restraint mini control patch bank topping treats media excavation enclosure
+    establishment housing accommodation furnishing airline cast chap continent dive dollar downhill
+    exit flash freckle gargle kit load miniature monochrome movie documentary telephony""".split()
 )
 # Slurs, also inside the names of plants and dishes, and what nobody wants said of a private photo.
 UNWANTED = re.compile(
-    r"\b(?:gyps[yi]\w*|squaw\w*|kaff?ir|hottentot|jews?|jewish|negr\w+|nigg\w+|fagg?ots?|coolie|eskimo"
+    r"\b(?:gyps[yi]\w*|squaw\w*|kaff?ir|hottentot|jews?|jewish|negr\w+|nigg\w+|fagg?ots?|coolie"
     r"|chinaman|darkie|pickaninny|golliwog|moros|redskin|indian(?= (?:squaw|head))|midget|bitch|ass"
-    r"|cock|dick|tits?(?<!\w tit)|puss\w*|nipple\w*|breast|rape|lingerie|bra|brassiere|panties|thong"
-    r"|under(?:wear|pants|garment|clothes)|briefs|negligee|garter(?! snake)|condom|dildo|vibrator|sex\w*"
+    r"|cock|dick|tits?(?<!\w tit)|puss\w*|nipple\w*|breast|rape|lingerie|bra|brassiere|panties"
+    r"|under(?:wear|pants|garment|clothes)|briefs|negligee|garter(?! snake)|condom|dildo"
+    r"|thong|vibrator|sex\w*|eskimo"
     r"|fetish|bondage|nude|swastika|slum|ghetto|asylum|psychiatric|drug|narcotic|bong"
     r"|crapper|potty|jockstrap|tampon|sanitary|underdrawers|gag|bedpan|nursing home|electric chair"
     r"|\w+ film|film noir|mountain snowy)\b",
@@ -76,9 +79,9 @@ UNWANTED = re.compile(
 COMMON = 12  # uses in the corpus, from which a word is taken in its everyday sense
 COUNTABLE = "animal.n.01 building.n.01 housing.n.01 room.n.01 vehicle.n.01 tree.n.01".split()
 # Captions are too few, or too careless, to show that these take no article.
-MASS_NOUNS = """armor asphalt basil cargo chess cinnamon decor denim detergent fabric footwear garlic
-    ginger ham hardware ivy laundry linen mail mulch polish pollen porcelain powder sauce scenery
-    sesame shampoo silk stock tableware transport""".split()
+MASS_NOUNS = """armor asphalt basil cargo chess cinnamon decor denim detergent fabric footwear
+    garlic ginger ham hardware ivy laundry linen mail mulch polish pollen porcelain powder sauce
+    scenery sesame shampoo silk stock tableware transport""".split()
 KINDS_OF_IMAGE = set("map chart diagram screenshot document drawing painting logo".split())
 FEWEST_SIGNS = 6  # uses with an article or with none, from which the corpus decides
 LONGEST = 4  # words in a name

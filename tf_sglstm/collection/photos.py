@@ -77,9 +77,9 @@ def follow(tables: sqlite3.Connection, files: Mapping[str, str], root: Path) -> 
         number = tables.execute("select max(number) from photos").fetchone()[0]
         ids[name] = found[name].id if name in found else hashing.digest([content, number])[:16]
         tables.execute(
-            "insert into photos (id, name, content) values (?, cast(? as text), ?) on conflict (id) "
-            "do update set name = excluded.name, content = excluded.content, present = 1, "
-            "picture = nullif(picture, ?)",
+            "insert into photos (id, name, content) values (?, cast(? as text), ?) "
+            "on conflict (id) do update set name = excluded.name, content = excluded.content, "
+            "present = 1, picture = nullif(picture, ?)",
             (ids[name], database.file_name(name), content, ANY_PICTURE),
         )
     return ids

@@ -26,8 +26,9 @@ THRESHOLD_SHARE = 0.78  # of that likeness, which another photo needs
 OUTLIER_SHARE, MOST_FAVOUR = 0.6, 2.0
 CONTRAST, ONE_SUBJECT = 0.15, 0.72  # above the other photos; and where that is not asked for
 MOST_COMPARED = 2000
-NATIONALITY = re.compile(
-    r"[A-Z][a-z]+(?:ian|ican|ean|ese|ish)|French|Greek|Thai|German|Dutch|Asian"
+# Nationalities and abbreviations have capitals too.
+NOT_A_NAME = re.compile(
+    r"[A-Z]{2,3}|[A-Z][a-z]+(?:ian|ican|ean|ese|ish)|French|Greek|Thai|German|Dutch|Asian"
 )
 SAME_PHOTOS = 0.7  # the share of its photos that makes a name only another's companion
 

@@ -14,10 +14,11 @@ LOOSE_ENDS = (
     FUNCTION_WORDS
     | JOINTS
     | set(
-        """sitting sits sit standing stands stand laying lays lying lies next close front top side full
-    filled covered topped made holding holds wearing wears looking looks displayed placed surrounded
-    hanging attached leaning showing shows going set located has resting rests riding rides using
-    carrying pulling served mounted decorated lined growing parked perched posing poses""".split()
+        """sitting sits sit standing stands stand laying lays lying lies next close front top side
+        full filled covered topped made holding holds wearing wears looking looks displayed placed
+        surrounded hanging attached leaning showing shows going set located has resting rests
+        riding rides using carrying pulling served mounted decorated lined growing parked perched
+        posing poses""".split()
     )
 )
 COLOUR = "(?:black|white|blue|red|green|yellow|brown|gr[ae]y|orange|silver|pink)"

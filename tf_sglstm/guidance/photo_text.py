@@ -77,6 +77,11 @@ def _could_be_someone(name: ProperName) -> bool:
 
 def with_names(caption: str, roles: Roles, pet: str = "") -> str:
     """`pet` is the caption's subject, if that is a breed of dog or the like."""
+    if match := re.fullmatch(
+        r"((?:An? )?(?:close.?up|portrait|photo|picture) of )(an? .*)", caption, re.I
+    ):
+        inner = with_names(match[2][0].upper() + match[2][1:], roles, pet)
+        return match[1] + re.sub(r"^An? ", lambda article: article[0].lower(), inner)
     people = [name for name in roles.people or [roles.possible_name] if name not in caption]
     listed = " and ".join(filter(None, [", ".join(people[:-1]), *people[-1:]]))
     breed = re.match(rf"(?:An?|The) {ADJECTIVES}({re.escape(pet)})\b", caption) if pet else None

@@ -47,7 +47,8 @@ class ContentSearch:
             )
             if (version := tables.execute(latest).fetchone()) != self._version:
                 rows = tables.execute(
-                    "select number, embedding from siglip join photos on id = photo_id where present"
+                    "select number, embedding from siglip join photos on id = photo_id "
+                    "where present"
                 ).fetchall()
                 self._version, self._numbers = version, np.array([number for number, _ in rows])
                 self._embeddings = np.array(

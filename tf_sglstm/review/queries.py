@@ -60,8 +60,9 @@ def count(tables: sqlite3.Connection, view: View, ranked: Sequence[int] | None) 
 
 def details(tables: sqlite3.Connection, photo_id: str) -> dict[str, Any] | None:
     photo = tables.execute(
-        "select id, name, state, photos.caption, model.caption as model_caption, fit, error, writer, "
-        f"iif(changed, previous, null) as previous, alternatives_json, {KEYWORDS} as keywords_json "
+        "select id, name, state, photos.caption, model.caption as model_caption, fit, error, "
+        "writer, iif(changed, previous, null) as previous, alternatives_json, "
+        f"{KEYWORDS} as keywords_json "
         "from photos left join model_captions as model on photo_id = id where id = ? and present",
         [photo_id],
     )

@@ -114,7 +114,7 @@ def _without_common_opening(run: list[re.Match[str]]) -> list[re.Match[str]]:
 
 
 LEADING_NOUNS = frozenset(
-    "view views photo photos picture pictures portrait map detail interior painting part top".split()
+    "view views photo photos picture portrait map detail interior painting part top".split()
 )
 LEADING_WORDS = frozenset(
     "meet happy dear beautiful lovely sunny hello goodbye inside outside young baby".split()

@@ -13,7 +13,7 @@ class TextSettings(Settings):
 
     language: str = option(
         "en",
-        "The text's language, such as de or zh. en gives way to one that is noticed, and english does not.",
+        "The text's language, such as de or zh. With en, another is noticed. english insists.",
     )
     clean: bool = option(True, "Remove links, notices, camera details, handles and advertising.")
     wordnet_filter: bool = option(True, "Keep rare words out unless WordNet knows them (English).")

@@ -158,6 +158,7 @@ def settle(folder: Path, start: TrainedModel, fault: str) -> None:
         model_folder.save_model(start, folder)
         is_built_in = start.rehearsal == BUILT_IN / REHEARSAL
         names = ", with your collection's names" if start.names and start.names.names else ""
-        why = f"You get the {'built-in' if is_built_in else 'starting'} model's captions{names}: {fault}."
+        whose = "built-in" if is_built_in else "starting"
+        why = f"You get the {whose} model's captions{names}: {fault}."
         logging.warning("%s holds the model that it started from. %s", folder, why)
     Adaptation(adapted=not fault, why=why).save(folder)

@@ -36,6 +36,7 @@ function load(step, { remembers = "replace", moves = true } = {}) {
       await step();
       history[`${remembers}State`](null, "", `?${new URLSearchParams({ ...list.view, page: list.page })}`);
       if (moves) goTo(cards()[0]);
+      if (!current()) choose(cards()[0]);
     } catch (error) {
       heldKeys = [];
       throw error;
