@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from tf_sglstm.text.proper_names import COMMON_WORDS
 from tf_sglstm.text.tokens import as_sentence
-from tf_sglstm.text.wordnet import FUNCTION_WORDS
+from tf_sglstm.text.wordnet import COMMON_WORDS, FUNCTION_WORDS
 
 NOCAPS_GROUPS = (10, 9, 8)  # A photo has ten captions in a row, less those that were repeats.
 SINGLE_FILES = ("vizwiz", "wikipedia_alt", "conceptual_captions")

@@ -81,12 +81,14 @@ def _write(
     model: "Model", features: Features, scenes: Sequence[Scene], settings: DecodeSettings
 ) -> list[list[Candidate]]:
     """Each photo's sentences under both guides, with their slots still open."""
-    rows, guides = [], []
+    rows, guides, is_adapted = [], [], model.concept_weight < 1
     for row, scene in enumerate(scenes):
         options = [("", scene.own_words)]
         if (subject := scene.subject) and (model.concept_weight or scene.is_learned):
             # The model knows how to use a word that is one token, as that was frequent in training.
-            is_known = not subject.is_proper and len(model.tokenizer.encode(subject.name)) == 1
+            # An adapted model has practised only the slot.
+            is_token = not subject.is_proper and len(model.tokenizer.encode(subject.name)) == 1
+            is_known = is_token and not is_adapted
             slot = "" if is_known else slots.slot_guide(subject, scene.kind_names, model.tokenizer)
             options.append((slot, [subject.name] * is_known + scene.own_words))
         rows += [row] * len(options)

@@ -24,7 +24,8 @@ FEWEST_PHOTOS, MOST_PHOTOS = 3, 200
 LEAST_LIKENESS = 0.5  # of a name's photos to each other
 THRESHOLD_SHARE = 0.78  # of that likeness, which another photo needs
 OUTLIER_SHARE, MOST_FAVOUR = 0.6, 2.0
-CONTRAST, ONE_SUBJECT = 0.15, 0.72  # above the other photos; and where that is not asked for
+MOST_UNNAMED = 10  # other photos that would get a name, for each that has it
+ONE_SUBJECT = 0.72  # a likeness at which any number may, as in a collection of one pet
 MOST_COMPARED = 2000
 # Nationalities and abbreviations have capitals too.
 NOT_A_NAME = re.compile(
@@ -44,11 +45,14 @@ def learn_names(
     """`texts` has each photo's key and text. `taught` has names with the keys of their photos."""
     keys_of, people = defaultdict[str, list[str]](list), set[str]()
     spellings = defaultdict[str, Counter[Concept]](Counter)
+    doubted = Counter[str]()  # as a word that names a thing, too
     everything: list[str] = []
     for key, own in texts:
         everything += [key] * (len(everything) < MOST_COMPARED)
         people.update(word.lower() for name in own.people for word in [name, *name.split()])
         found = dict(_names_in(own, bank))
+        doubted.update(concept.name.lower() for concept in found if not found[concept])
+        doubted.update(word.lower() for word in own.keywords if bank.find(word) is not None)
         for concept in filter(found.get, found):
             spellings[concept.name.lower()][concept] += 1
         # A tag has often lost its capitals, so it counts only for a name that is certain elsewhere.
@@ -60,7 +64,8 @@ def learn_names(
     candidates: list[Name] = []
     others = functools.cache(lambda: dict(zip(everything, features_of(everything), strict=True)))
     for lower, keys in keys_of.items():
-        if len(keys) >= FEWEST_PHOTOS and lower in spellings and lower not in people:
+        is_name = lower in spellings and 2 * spellings[lower].total() >= doubted[lower]
+        if len(keys) >= FEWEST_PHOTOS and is_name and lower not in people:
             concept = spellings[lower].most_common(1)[0][0]
             name = _if_alike(concept, keys, features_of(keys), bank)
             rest = [own for key, own in others().items() if key not in keys] if name else []
@@ -122,12 +127,10 @@ def _if_alike(concept: Concept, keys: Sequence[str], pooled: np.ndarray, bank: B
 
 def _stands_out(name: Name, rest: Sequence[np.ndarray], bank: Bank) -> bool:
     """In a collection of old buildings, the photos under any story look alike."""
-    likeness = name.threshold / THRESHOLD_SHARE
-    if likeness >= ONE_SUBJECT or not rest:
-        return likeness >= ONE_SUBJECT
-    return bool(
-        likeness - np.median(unit(np.array(rest) - bank.usual) @ name.direction) >= CONTRAST
-    )
+    if name.threshold >= THRESHOLD_SHARE * ONE_SUBJECT or not rest:
+        return name.threshold >= THRESHOLD_SHARE * ONE_SUBJECT
+    passing = unit(np.array(rest) - bank.usual) @ name.direction >= name.threshold
+    return bool(passing.sum() <= min(MOST_UNNAMED * len(name.photos), len(rest) / 4))
 
 
 def _name(concept: Concept, keys: Sequence[str], pooled: np.ndarray, bank: Bank) -> Name:

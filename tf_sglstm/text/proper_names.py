@@ -21,7 +21,7 @@ CHATTER = re.compile(
     r"\b(?:i|we|us|my|me|our|you|your|was|were|had|could|would|did|didn't|couldn't|will|went|got"
     r"|took|never|always|ever|yesterday|today|tomorrow|finally|again|worth|best|favou?rite|amazing"
     r"|awesome|stunning|breathtaking|incredible|unforgettable|wow|love[ds]?|recommend\w*|trip"
-    r"|holiday|vacation|album|thanks?|please)\b",
+    r"|holiday|vacation|album|thanks?|please|stock photos?)\b",
     re.IGNORECASE,
 )
 

@@ -13,12 +13,14 @@ from tf_sglstm.captioning.manifest import BUILT_IN, REHEARSAL, Adaptation
 from tf_sglstm.captioning.trained import TrainedModel
 from tf_sglstm.concepts.learning import learn_names, with_favoured_concepts
 from tf_sglstm.concepts.names import Names
+from tf_sglstm.concepts.slots import PLURAL_SLOT, SLOT, slot_guide
 from tf_sglstm.corpus.collection import describe
-from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.corpus.photo import Description, Photo
 from tf_sglstm.corpus.splits import draw
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import FEWEST_PAIRS, as_sentences, training_photos
 from tf_sglstm.data.settings import PairSettings
+from tf_sglstm.guidance.own_text import joined_guide
 from tf_sglstm.guidance.photo_text import PhotoText
 from tf_sglstm.matching.fit import share_fitting
 from tf_sglstm.matching.siglip import siglip_matcher
@@ -33,7 +35,8 @@ from tf_sglstm.training.validation import ENOUGH_PHOTOS, Validator, has_correcti
 PAIRS_IN_EPOCH, MOST_REPEATS, CORRECTION_REPEATS = 1024, 16, 8
 LEAST_KEPT = 0.2  # Under this share, what an audit keeps of a small collection is mostly chance.
 COST_OF_CORRECTIONS = 0.03  # in CIDEr. A person's style may differ from the references'.
-CONCEPT_WEIGHTS, ADAPTED_WEIGHT = (1.0, 0.5, 0.0), 0.5
+CONCEPT_WEIGHTS, ADAPTED_WEIGHT = (0.9, 0.5, 0.0), 0.5
+LEAST_GAIN = 1.1  # The best of several epochs gains a little by chance alone.
 FIT_PHOTOS, FIT_TOLERANCE = 100, 0.1
 
 
@@ -79,6 +82,26 @@ def with_collection_concepts(start: TrainedModel, data: DataFolder) -> TrainedMo
     return dataclasses.replace(start, bank=bank, names=Names([*names.names, *earlier], names.usual))
 
 
+@dataclasses.dataclass(frozen=True, slots=True)
+class SlottedText(Description):
+    """A description with a slot in its subject's place, so that the new style can name things."""
+
+    guide: str
+
+
+def _slotted(text: Description, start: TrainedModel) -> list[Description]:
+    """Its subject is taken to be its most exact noun."""
+    if not (bank := start.bank) or not (nouns := bank.nouns(text.text)):
+        return []
+    noun = max(nouns, key=lambda each: len(bank.lineage(each.concept)))
+    subject, *kinds = (bank.concepts[index] for index in bank.lineage(noun.concept))
+    target = (
+        text.text[: noun.start] + (PLURAL_SLOT if noun.is_plural else SLOT) + text.text[noun.end :]
+    )
+    guide = slot_guide(subject, [kind.name for kind in kinds], start.tokenizer)
+    return [SlottedText(text.original, target, text.spaced, guide)]
+
+
 def style_examples(photos: Iterable[Photo], start: TrainedModel) -> Iterator[Photo]:
     """Only what describes a photo is trained on. A name in the weights would reach other photos."""
     learned = {name.concept.name for name in start.names.names} if start.names else set()
@@ -98,7 +121,15 @@ def style_examples(photos: Iterable[Photo], start: TrainedModel) -> Iterator[Pho
             text = " ".join(part for part in parts if not has_name(part))
             if new := describe(text, clean=False):
                 texts.append(dataclasses.replace(new, original=old.original))
+                texts += _slotted(texts[-1], start)
         yield from as_sentences([dataclasses.replace(photo, descriptions=texts)] if texts else [])
+
+
+def guide_of(model: TrainedModel, target: Description, own_text: str) -> str:
+    """As the model will be guided when it captions."""
+    if not model.bank:
+        return own_text
+    return joined_guide(target.guide if isinstance(target, SlottedText) else "", own_text)
 
 
 def choose_concept_weight(trained: TrainedModel, judge: Validator) -> None:
@@ -116,7 +147,12 @@ def nothing_to_learn(
 ) -> str:
     """The reason, if there is one."""
     photos = style_examples(training_photos(data, settings), start)
-    kept = [description.is_correction for photo in photos for description in photo.descriptions]
+    kept = [
+        description.is_correction
+        for photo in photos
+        for description in photo.descriptions
+        if not isinstance(description, SlottedText)
+    ]
     everything = dataclasses.replace(settings, verdicts=())
     total = sum(len(photo.descriptions) for photo in training_photos(data, everything))
     is_chance = len(kept) < LEAST_KEPT * total and validation_photos < ENOUGH_PHOTOS
@@ -129,7 +165,10 @@ def fault_of(trained: TrainedModel, start: TrainedModel, data: DataFolder, judge
     """How `trained` is worse than `start` on the validation photos, if it is."""
     if len(judge.photos) >= ENOUGH_PHOTOS:
         new, old = judge.cider_of(trained), judge.cider_of(start)
-        if new <= old - has_corrections(data) * COST_OF_CORRECTIONS * max(1, old):
+        least = (
+            old - COST_OF_CORRECTIONS * max(1, old) if has_corrections(data) else old * LEAST_GAIN
+        )
+        if new <= least:
             return f"training took validation CIDEr from {old:.2f} to {new:.2f}"
     if not ((matcher := siglip_matcher(data)) and trained.calibration):
         return ""

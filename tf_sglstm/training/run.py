@@ -125,7 +125,10 @@ def _set_up(
         guiding = GuidingText(kept.guide, data, cache)
     own_tokens = np.zeros((0, 1), np.int32)
     if kept.own_text:
-        own_tokens = kept.own_text.encode(own_texts.of_pairs(job, sources(), data))
+        guides = zip(sources(), own_texts.of_pairs(job, sources(), data), strict=True)
+        own_tokens = kept.own_text.encode(
+            [adapting.guide_of(kept, target, text) for (_, target), text in guides]
+        )
     if job.guide.standardize_guide and not source:
         standardize_guide(kept, guiding.tokens_of(pairs.keys) if guiding else own_tokens)
     validator = Validator(kept, data, job, guiding)
