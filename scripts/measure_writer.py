@@ -31,7 +31,7 @@ from tf_sglstm.encoders.photos import small_jpeg
 from tf_sglstm.evaluation.metrics import Scorer
 
 Rows = list[dict[str, Any]]
-THRESHOLDS = (0.3, 0.5, 0.7, 0.8, 0.9)
+THRESHOLDS = (0.5, 0.7, 0.9)
 
 
 def collect(rows: Rows, folder: Path, path: Path, given: dict[str, Any]) -> Rows:
@@ -83,8 +83,8 @@ def show(axes: Any, rows: Rows, title: str, score: Callable[[list[str]], float])
     for label, (seconds, value) in points.items():
         axes.annotate(label, (seconds, value), (4, -12), textcoords="offset points")
         print(f"{title}, {label}: {value:.3f} in {seconds:.1f} s a photo")
-    axes.set(title=title, xlabel="Seconds a photo", ylim=(0, None))
     axes.margins(x=0.15, y=0.2)
+    axes.set(title=title, xlabel="Seconds a photo")
 
 
 def main() -> None:

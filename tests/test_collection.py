@@ -19,7 +19,7 @@ from tf_sglstm.encoders.encoder import Encoder
 from tf_sglstm.review import changes, work
 from tf_sglstm.review.project import Project
 from tf_sglstm.review.settings import ReviewSettings
-from tf_sglstm.storage import locks
+from tf_sglstm.storage import atomic, locks
 from tf_sglstm.text.settings import TextSettings
 
 
@@ -147,7 +147,6 @@ def test_a_bad_model_is_refused_and_an_unjudged_one_is_used(tmp_path, run, mlstm
 def test_a_lock_spares_another_process_partial_file(tmp_path):
     with locks.claim(tmp_path, "model"):
         pass
-    from tf_sglstm.storage import atomic
 
     with atomic.replacing(tmp_path / "a.txt") as temporary:
         temporary.write_text("in progress")

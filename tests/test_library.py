@@ -10,8 +10,11 @@ import pytest
 from conftest import picture, write_lines
 from PIL import Image
 
+from tf_sglstm.corpus.collection import read_collection
 from tf_sglstm.corpus.folders import find_photos
+from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
 from tf_sglstm.encoders.photos import load_photo
+from tf_sglstm.text.settings import TextSettings
 
 
 def dng(preview):
@@ -81,16 +84,10 @@ MESSAGES = [
     ],
 )
 def test_tables_of_many_shapes(tmp_path, name, content):
-    from tf_sglstm.corpus.collection import read_collection
-    from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
-    from tf_sglstm.text.settings import TextSettings
 
     picture("red", "blue").save(tmp_path / "a.jpg")
     (tmp_path / name).write_bytes(content)
-    found = read_collection(SourceSettings((str(tmp_path / name),)), ReadSettings(), TextSettings())
-    assert [(p.name, [d.text for d in p.descriptions]) for p in found.photos.values()] == [
-        ("a.jpg", ["A red sky."])
-    ]
+    assert texts_by_photo(tmp_path / name) == {"a.jpg": ("", "A red sky.")}
 
 
 @pytest.mark.parametrize(
@@ -125,3 +122,27 @@ def test_german_is_noticed_and_english_titles_are_not(tmp_path, run):
             "--nowordnet_filter",
         )
         assert ("is read as --language=" + language in done.err) == bool(language)
+
+
+def texts_by_photo(annotations):
+    found = read_collection(SourceSettings((str(annotations),)), ReadSettings(), TextSettings())
+    return {p.name: (p.split, *(d.text for d in p.descriptions)) for p in found.photos.values()}
+
+
+def test_takeout_finds_a_photo_in_another_part(tmp_path):
+    albums = [tmp_path / part / "Google Photos/Trip" for part in ("Takeout", "Takeout 2")]
+    for album in albums:
+        album.mkdir(parents=True)
+    for album, name, title in zip(albums, "ab", ("a", "b.jpg"), strict=True):
+        picture("red", "blue").save(album / f"{name}.jpg")
+        own = {"title": title, "description": f"Sky {name}", "photoTakenTime": {"timestamp": "1"}}
+        write_lines(albums[0] / f"{name}.jpg.json", [own])
+    assert sorted(texts_by_photo(tmp_path).values()) == [("", "Sky a"), ("", "Sky b")]
+
+
+def test_a_folders_name_is_not_taken_for_a_split(tmp_path):
+    for name in ("train station", "Val Gardena"):
+        (tmp_path / name).mkdir()
+        picture("red", "blue").save(tmp_path / name / "a.jpg")
+        (tmp_path / name / "a.txt").write_text("A red sky")
+    assert list(texts_by_photo(tmp_path).values()) == [("", "A red sky")] * 2

@@ -62,7 +62,7 @@ def caption_with_concepts(
         ranked, fit = ranking.ranked(scene, found, model.concept_weight, may_cut), None
         keywords = bank.keywords(scene.evidence.confidences)
         if is_blank and may_cut:
-            ranked, fit, keywords = [Candidate(BLANK, 0.0)], matcher and 1.0, ("blank",)
+            ranked, fit, keywords = [Candidate(BLANK, 0.0)], 1.0 if matcher else None, ("blank",)
         elif matcher:
             own_sentence = _own_sentence(scene) if may_cut and not banned else ""
             is_ruled = scene.subject and may_cut and model.concept_weight == 1

@@ -11,6 +11,7 @@ from tf_sglstm.captioning.server import Server
 from tf_sglstm.captioning.settings import WriterSettings
 from tf_sglstm.concepts.bank import Bank
 from tf_sglstm.concepts.checking import Evidence, fit_of
+from tf_sglstm.concepts.slots import SLOT, fill
 from tf_sglstm.encoders.photos import PhotoSource, small_jpeg
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import LONGEST_CAPTION, Candidate, Caption
@@ -29,7 +30,10 @@ STYLES = {
 }
 OWN_PROMPT_TOKENS, LONGEST_OWN_TEXT = 500, 600
 GOOD_ENOUGH = 0.8  # the fit at which an answer that names the subject ends the search
-NAMING_BONUS = 0.5  # on the fit
+NAMING_BONUS, FAULT_PENALTY = 0.5, 0.8  # on the fit
+MOST_TRIES = 20
+DEFINITION = re.compile(r"(?!(?:There|It|This|Here)\b)(?:[\w'-]+ ){1,6}(?:is|are) (?:an?|one of) ")
+LOOP = re.compile(r"\b(\w+ \w+ \w+)\b.*\b\1\b.*\b\1\b")
 STOCK_OPENING = re.compile(
     r"^(?:(?:sure|certainly|okay|of course)\b[^\n:]*[:!.]\s*)?(?:here(?:'s| is) [^\n:]*:\s*)?"
     r"(?:(?:caption|alt text|title|description)\s*:\s*)?[\"“]?"
@@ -70,18 +74,22 @@ class ServerWriter:
         limits = (
             (OWN_PROMPT_TOKENS, None) if settings.writer_prompt else (most_tokens, most_sentences)
         )
-        prompt = self._prompt(settings.writer_prompt or request, ours, hint)
+        request = settings.writer_prompt or request
+        guided, plain = (self._prompt(request, words, hint) for words in (ours.keywords, ()))
+        # A hint can turn a small model from describing to explaining, so the second try has none.
+        tries = dict.fromkeys(
+            [(guided, 0), (plain, 0), *((guided, n) for n in range(1, MOST_TRIES))]
+        )
         jpeg, evidence = (
             small_jpeg(photo, PHOTO_SIZE, JPEG_QUALITY),
             Evidence.of(self._bank, pooled),
         )
         found: dict[str, Candidate] = {}
-        for attempt in range(settings.writer_answers if self._is_english else 1):
+        for prompt, attempt in list(tries)[: settings.writer_answers if self._is_english else 1]:
             answer, is_cut = self._server.answer(jpeg, prompt, limits[0], attempt)
-            if text := trimmed(answer, limits[1], is_cut):
-                found[text] = best = self._judged(text, pooled, evidence, ours.keywords)
-                names_it = best.concepts or not ours.keywords
-                if names_it and (best.sentence_score or 0) >= GOOD_ENOUGH:
+            if text := self._with_subject(trimmed(answer, limits[1], is_cut), ours.keywords):
+                found[text] = self._judged(text, pooled, evidence, ours.keywords)
+                if found[text].score >= GOOD_ENOUGH + NAMING_BONUS * bool(ours.keywords):
                     break
         if not found:
             raise InputError(f"The writer {settings.writer_model} gave only empty answers.")
@@ -91,17 +99,17 @@ class ServerWriter:
             caption=ranked[0].caption,
             score=ranked[0].score,
             candidates=tuple(ranked),
-            guiding_text=prompt,
+            guiding_text=guided,
             fit=ranked[0].sentence_score,
             writer=settings.writer_model,
         )
 
-    def _prompt(self, request: str, ours: Caption, hint: Hint) -> str:
+    def _prompt(self, request: str, keywords: tuple[str, ...], hint: Hint) -> str:
         """A writer repeats a wrong hint, so only a confident concept is given."""
         lines = []
-        if ours.keywords:
-            index = self._bank.find(ours.keywords[0])
-            subject = ours.keywords[0] if index is None else self._bank.concepts[index].phrase
+        if keywords:
+            index = self._bank.find(keywords[0])
+            subject = keywords[0] if index is None else self._bank.concepts[index].phrase
             lines.append(f"This image shows {subject}.")
             request += f" Call it {subject}." * (not self._settings.writer_prompt)
         if own := str(hint.own or ""):
@@ -112,6 +120,19 @@ class ServerWriter:
             lines.append(f"Write in this language: {self._settings.writer_language}.")
         return " ".join(lines)
 
+    def _with_subject(self, text: str, keywords: tuple[str, ...]) -> str:
+        """Where it says only the kind, "a black dog", the name takes that word's place."""
+        bank = self._bank
+        index = bank.find(keywords[0]) if keywords and self._is_english else None
+        if index is None or keywords[0].lower() in text.lower():
+            return text
+        for noun in bank.nouns(text):
+            if noun.concept in bank.lineage(index)[1:] and not noun.is_plural:
+                return (
+                    fill(text[: noun.start] + SLOT + text[noun.end :], bank.concepts[index]) or text
+                )
+        return text
+
     def _judged(
         self, text: str, pooled: np.ndarray, evidence: Evidence, keywords: tuple[str, ...]
     ) -> Candidate:
@@ -119,4 +140,6 @@ class ServerWriter:
             return Candidate(text, 0.0)
         fit = fit_of(text, pooled, evidence, self._matcher)
         named = tuple(word for word in keywords[:1] if word.lower() in text.lower())
-        return Candidate(text, fit + NAMING_BONUS * len(named), fit, float(len(named)), named)
+        is_faulty = bool(DEFINITION.match(text) or LOOP.search(text))
+        bonus = NAMING_BONUS * len(named) - FAULT_PENALTY * is_faulty
+        return Candidate(text, fit + bonus, fit, bonus, named)
