@@ -23,7 +23,7 @@ from tf_sglstm.guidance.own_text import joined_guide
 from tf_sglstm.guidance.photo_text import PhotoText, roles_in, with_names
 from tf_sglstm.matching.base import Matcher
 from tf_sglstm.text.proper_names import describing_part, without_names
-from tf_sglstm.text.tokens import sentences, words_of
+from tf_sglstm.text.tokens import plain_words, sentences
 
 if TYPE_CHECKING:
     from tf_sglstm.captioning.assembly import Model
@@ -49,7 +49,7 @@ def caption_with_concepts(
     matcher: Matcher | None,
     hints: Sequence[Hint] | None,
 ) -> list[Caption]:
-    pooled, banned = np.asarray(features["pooled"]), words_of(" ".join(settings.banned_words))
+    pooled, banned = np.asarray(features["pooled"]), plain_words(" ".join(settings.banned_words))
     names = model.names.detect(pooled) if model.names else [None] * len(pooled)
     known = zip(Evidence.of_each(bank, pooled), hints or [Hint()] * len(pooled), names, strict=True)
     scenes = [Scene.of(own, hint.own, hint.name or name, banned) for own, hint, name in known]

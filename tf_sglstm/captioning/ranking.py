@@ -8,7 +8,7 @@ from tf_sglstm.captioning.scenes import Scene
 from tf_sglstm.concepts import slots
 from tf_sglstm.concepts.sentences import cut_before, first_repeat, without_stock_phrases
 from tf_sglstm.evaluation.results import Candidate
-from tf_sglstm.text.tokens import words_of
+from tf_sglstm.text.tokens import plain_words
 
 # Chosen on validation photos. They add to a sentence's log-likelihood, under its length penalty.
 NAMING_BONUS, SURENESS_BONUS, LEARNED_BONUS, OWN_WORD_BONUS = 0.4, 0.7, 5.0, 0.3
@@ -45,7 +45,7 @@ def _judged(scene: Scene, written: Candidate, weight: float, may_cut: bool) -> C
     if named:
         for_bank = weight * (NAMING_BONUS + SURENESS_BONUS * scene.sureness)
         bonus += LEARNED_BONUS if scene.is_learned else for_bank
-    used = sorted(set(scene.own_words).intersection(words_of(text)))
+    used = sorted(set(scene.own_words).intersection(plain_words(text)))
     supports = np.array([scene.evidence.support(noun.concept) for noun in scene.other_nouns(text)])
     bonus += OWN_WORD_BONUS * len(used) - CUT_PENALTY * (text != whole)
     bonus -= weight * DOUBT_PENALTY * float(np.logaddexp(0, -supports).sum())

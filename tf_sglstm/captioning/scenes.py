@@ -9,7 +9,7 @@ from tf_sglstm.concepts.bank import Concept, Mention
 from tf_sglstm.concepts.checking import Evidence
 from tf_sglstm.guidance.photo_text import PhotoText
 from tf_sglstm.text.proper_names import describing_part, is_common, without_names
-from tf_sglstm.text.tokens import words_of
+from tf_sglstm.text.tokens import plain_words
 from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
 KIND_BELOW = 0.9  # the confidence in a rare animal's name under which its kind is said too
@@ -39,9 +39,9 @@ class Scene:
 
         def allowed(index: int | None) -> list[int]:
             lineage = [] if index is None else bank.lineage(index)
-            return [i for i in lineage if not set(words_of(bank.concepts[i].name)) & set(banned)]
+            return [i for i in lineage if not set(plain_words(bank.concepts[i].name)) & set(banned)]
 
-        if name and name.name and not set(words_of(name.name)) & set(banned):
+        if name and name.name and not set(plain_words(name.name)) & set(banned):
             kinds = tuple(bank.concepts[index] for index in allowed(bank.find(name.kind)))
             return cls(evidence, own, name, kinds, 1.0, is_learned=True)
         stated = [noun.concept for noun in bank.mentions(str(own or ""))]
@@ -75,7 +75,7 @@ class Scene:
     def own_words(self) -> list[str]:
         """Names are left out. The model would break them, so they are put in afterwards."""
         lines = str(self.own or "").split("\n")
-        words = words_of(" ".join(without_names(describing_part(line)) for line in lines))
+        words = plain_words(" ".join(without_names(describing_part(line)) for line in lines))
         return [
             word for word in dict.fromkeys(words) if word.isalpha() and word not in FUNCTION_WORDS
         ]

@@ -75,6 +75,11 @@ def cut(tokens: Sequence[str], limit: int) -> Sequence[str]:
     return tokens[: next(ends, limit)]
 
 
+def plain_words(text: str) -> list[str]:
+    """In lower case, and without NLTK, which takes seconds to load."""
+    return re.findall(r"[^\W_]+(?:'[^\W_]+)?", text.lower())
+
+
 def words_of(text: str) -> list[str]:
     return list(filter(is_word, tokenize(text)))
 
