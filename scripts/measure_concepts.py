@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from tf_sglstm.concepts.detector import tag_counts
+from tf_sglstm.concepts.detector import tag_counts, tagged_photos
 from tf_sglstm.concepts.matching import lemmas
 from tf_sglstm.concepts.reranker import detect_stored, fit_detector
 from tf_sglstm.concepts.settings import ConceptSettings
-from tf_sglstm.concepts.tags import tagged_photos
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.encoders.identity import SIGLIP

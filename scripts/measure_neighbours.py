@@ -14,7 +14,7 @@ from pathlib import Path
 import faiss
 import numpy as np
 
-from tf_sglstm.concepts.neighbours import build_index
+from tf_sglstm.concepts.neivote import build_index
 from tf_sglstm.data.folder import DataFolder
 
 CHUNK, NEIGHBOURS, QUERIES = 10_000, 1000, 100

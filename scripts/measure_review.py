@@ -24,7 +24,7 @@ from PIL import Image
 
 from tf_sglstm import Captioner
 from tf_sglstm.collection import database
-from tf_sglstm.collection.photos import known_photos
+from tf_sglstm.collection.edits import known_photos
 from tf_sglstm.evaluation.results import Caption
 from tf_sglstm.review import listing, tables
 from tf_sglstm.review.project import Project

@@ -17,7 +17,7 @@ from hypothesis import settings
 from PIL import Image
 
 import tf_sglstm
-from tf_sglstm.evaluation.tokenizer import java_works
+from tf_sglstm.evaluation.jars import java_works
 from tf_sglstm.text import wordnet
 
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")  # The models are tiny, and tests run in pairs.

@@ -41,8 +41,8 @@ from tf_sglstm.models.settings import ModelSettings
 from tf_sglstm.review.project import Project
 from tf_sglstm.review.settings import ReviewSettings
 from tf_sglstm.text.tokenizers import SubwordTokenizer
-from tf_sglstm.training.interpolation import few_corrected, keep_least_change
-from tf_sglstm.training.own_texts import text_beside
+from tf_sglstm.training.adapting import few_corrected, keep_least_change
+from tf_sglstm.training.guiding import text_beside
 
 
 def test_the_copy_bonus_is_its_equation():

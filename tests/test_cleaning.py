@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from tf_sglstm.text.cleaning import clean
 from tf_sglstm.text.settings import TextSettings
+from tf_sglstm.text.tokenizers import SPECIALS, Vocabulary, build_vocabulary
 from tf_sglstm.text.tokens import count_words, cut, tokenize
-from tf_sglstm.text.vocabulary import SPECIALS, Vocabulary, build_vocabulary
 
 SENTENCE = "A dog runs on the beach"
 BOILERPLATE = [

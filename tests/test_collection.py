@@ -11,12 +11,12 @@ from tf_sglstm import Captioner, InputError
 from tf_sglstm.bin import experiment, flags
 from tf_sglstm.captioning.manifest import TOO_FEW, ModelVerdict
 from tf_sglstm.collection import database
-from tf_sglstm.collection.photos import remember_pictures
+from tf_sglstm.collection.edits import remember_pictures
 from tf_sglstm.corpus.photo import Correction
 from tf_sglstm.corpus.settings import SourceSettings
 from tf_sglstm.data.prepare import Preparation, _read
 from tf_sglstm.encoders.encoder import Encoder
-from tf_sglstm.review import changes, work
+from tf_sglstm.review import changes, jobs
 from tf_sglstm.review.project import Project
 from tf_sglstm.review.settings import ReviewSettings
 from tf_sglstm.storage import atomic, locks
@@ -160,7 +160,7 @@ def test_retraining_finds_an_experiment_that_has_moved(tmp_path, monkeypatch):
     write_lines(folder / "work/command.json", [last])
     settings = ReviewSettings(image_dir=str(folder / "photos"))
     project = Project.of_experiment(folder / "work", settings)
-    assert work.retraining(project).commands[0].folder == str(folder)
+    assert jobs.retraining(project).commands[0].folder == str(folder)
     (folder / "experiment.flags").unlink()
     with pytest.raises(InputError, match="no longer there"):
-        work.retraining(project)
+        jobs.retraining(project)

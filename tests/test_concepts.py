@@ -9,7 +9,7 @@ from conftest import picture
 from tf_sglstm import Captioner, InputError
 from tf_sglstm.captioning import attach
 from tf_sglstm.captioning.model_folder import load_model
-from tf_sglstm.concepts import hierse, neighbours
+from tf_sglstm.concepts import hierse, neivote
 from tf_sglstm.concepts.matching import Matches, as_log_scores
 from tf_sglstm.concepts.neivote import VoterTags
 from tf_sglstm.concepts.reranker import fit_detector
@@ -118,9 +118,9 @@ def test_hierse_with_a_prior_prefers_the_common_concept_and_the_usual_sense():
 @pytest.mark.parametrize("exact_up_to, recall", [(10_000, 1), (10, 0.9)])
 def test_the_index_finds_the_nearest(tmp_path, exact_up_to, recall):
     points = np.random.default_rng(0).normal(size=(3000, 8)).astype("f")
-    index = neighbours.build_index(lambda: [(np.arange(3000), points)], 3000, 8, exact_up_to)
-    neighbours.save_index(index, tmp_path / "index")
-    found = neighbours.load_index(tmp_path / "index").search(points[:20], 10)[1]
+    index = neivote.build_index(lambda: [(np.arange(3000), points)], 3000, 8, exact_up_to)
+    neivote.save_index(index, tmp_path / "index")
+    found = neivote.load_index(tmp_path / "index").search(points[:20], 10)[1]
     true = np.linalg.norm(points[:20, None] - points, axis=2).argsort(1)[:, :10]
     assert np.mean([np.isin(*pair) for pair in zip(found, true, strict=True)]) >= recall
 

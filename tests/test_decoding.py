@@ -14,8 +14,7 @@ from tf_sglstm.decoding.rules import NEVER, Rules
 from tf_sglstm.decoding.sampling import sample
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.models.base import State
-from tf_sglstm.text.tokenizers import WordTokenizer
-from tf_sglstm.text.vocabulary import BOS, EOS, UNK, Vocabulary
+from tf_sglstm.text.tokenizers import BOS, EOS, UNK, Vocabulary, WordTokenizer
 
 VOCABULARY = Vocabulary("abc")
 A, B, C = 3, 4, 5

@@ -14,12 +14,12 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.meteor.meteor import Meteor
 
 from tf_sglstm import InputError
-from tf_sglstm.evaluation import meteor
+from tf_sglstm.evaluation import jars
 from tf_sglstm.evaluation.diversity import diversity
 from tf_sglstm.evaluation.intervals import intervals, paired_test
 from tf_sglstm.evaluation.metrics import Scorer, Tally, require_spice
 from tf_sglstm.evaluation.reward import CiderReward
-from tf_sglstm.text.vocabulary import Vocabulary
+from tf_sglstm.text.tokenizers import Vocabulary
 
 WORDS = "a the dog dogs cat runs running on grass beach big large".split()
 
@@ -88,8 +88,7 @@ def test_awkward_captions_locales_and_paths_do_not_shift_the_scores(tmp_path, ru
     expected = run("evaluate", *given_files(tmp_path, plain, references)).json()
     awkward = ["a dog\nruns", "a big\rcat", "the ||| beach", "", "dogs\u2028run"]
     german = {"JAVA_TOOL_OPTIONS": "-Duser.language=de -Duser.country=DE", "LC_ALL": "de_DE"}
-    jars = Path(meteor.meteor.__file__).parent
-    shutil.copytree(jars, tmp_path / "my files/pycocoevalcap/meteor")
+    shutil.copytree(Path(jars.meteor.__file__).parent, tmp_path / "my files/pycocoevalcap/meteor")
     elsewhere = {**german, "PYTHONPATH": f"{ROOT}:{tmp_path}/my files"}
     done = finish(spawn("evaluate", *given_files(tmp_path, awkward, references), **elsewhere))
     assert done.json() == expected
@@ -97,9 +96,9 @@ def test_awkward_captions_locales_and_paths_do_not_shift_the_scores(tmp_path, ru
 
 @needs_java
 def test_a_meteor_that_died_is_named(tmp_path, monkeypatch, refuse):
-    monkeypatch.setattr(meteor.meteor, "METEOR_JAR", "none.jar")
-    monkeypatch.setattr(meteor, "_process", functools.cache(meteor._process.__wrapped__))
-    meteor._process().wait()
+    monkeypatch.setattr(jars.meteor, "METEOR_JAR", "none.jar")
+    monkeypatch.setattr(jars, "_process", functools.cache(jars._process.__wrapped__))
+    jars._process().wait()
     message = refuse("evaluate", *given_files(tmp_path, *corpus()))
     assert "METEOR" in message and "none.jar" in message
 

@@ -11,8 +11,8 @@ from conftest import TINY, make_collection, read_lines, succeed, write_lines
 from tf_sglstm.bin.flags import presets
 from tf_sglstm.captioning.model_folder import model_digest
 from tf_sglstm.decoding.settings import DecodeSettings
-from tf_sglstm.experiments.decoding_search import best_decoding
 from tf_sglstm.experiments.recipes import RECIPES
+from tf_sglstm.experiments.scoring import best_decoding
 from tf_sglstm.models.settings import ModelSettings
 from tf_sglstm.options import option
 from tf_sglstm.training.job import Job

@@ -11,7 +11,7 @@ from tf_sglstm import InputError
 from tf_sglstm.experiments.tables import guidance_table
 from tf_sglstm.guidance.vectorizer import Vectorizer
 from tf_sglstm.guidance.word_vectors import read_word_vectors
-from tf_sglstm.text.vocabulary import Vocabulary
+from tf_sglstm.text.tokenizers import Vocabulary
 
 GLOVE = "dog 1 2\n.\u00a0.\u00a0. 9 9\ncafé 3 4\nDog 7 7\n"
 VECTORS = {"a": np.array([1.0, 0]), "dog": np.array([0, 2.0])}

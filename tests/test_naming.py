@@ -14,8 +14,7 @@ from tf_sglstm import Captioner, InputError
 from tf_sglstm.captioning.manifest import BUILT_IN
 from tf_sglstm.concepts.bank import Bank, Concept
 from tf_sglstm.concepts.checking import Evidence
-from tf_sglstm.concepts.learning import learn_names
-from tf_sglstm.concepts.names import Names, unit
+from tf_sglstm.concepts.names import Names, learn_names, unit
 from tf_sglstm.concepts.sentences import cut_before, first_repeat
 from tf_sglstm.concepts.slots import fill
 from tf_sglstm.guidance.photo_text import PhotoText, roles_in, with_names

@@ -206,10 +206,10 @@ def test_keras_encoders_from_photos_to_captions_with_random_weights(tmp_path, ru
 def test_a_lone_photo_never_meets_onednns_reference_convolution():
     script = """if True:
         import tf_sglstm, keras
-        from tf_sglstm.encoders import encoder, registry, spec
+        from tf_sglstm.encoders import encoder, registry
         layer = keras.Sequential([keras.Input((32, 32, 3)), keras.layers.Conv2D(16, 3)])
         build = lambda _: lambda pixels: {"pooled": layer(pixels)[:, 0, 0]}
-        registry.ENCODERS["tiny"] = spec.EncoderSpec(build, 32, "", "")
+        registry.ENCODERS["tiny"] = registry.EncoderSpec(build, 32, "", "")
         encoder.Encoder(encoder.EncoderSettings("tiny"))
     """
     out = finish(spawn(["-c", script], ONEDNN_VERBOSE="1", ONEDNN_MAX_CPU_ISA="AVX2")).out

@@ -13,7 +13,7 @@ from tf_sglstm.captioning.model_folder import model_digest
 from tf_sglstm.collection import database
 from tf_sglstm.collection.edits import Edits, sentence_verdicts
 from tf_sglstm.data.folder import DataFolder
-from tf_sglstm.review import history
+from tf_sglstm.review import changes
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -42,7 +42,7 @@ def test_a_version_1_work_folder_migrates_and_trains_nothing(tmp_path, monkeypat
         done = run("experiment", "--flagfile=experiment.flags", *more)
         return re.findall(r"\[\d+/\d+\] ([\w-]+)$", done.err, re.M)
 
-    assert built() == ["data"] and built() == []
+    assert not [name for name in built() if name.startswith("model")] and built() == []
     new = DataFolder(Path("work/data"))
     assert (
         Path("work/data/collection.sqlite").exists() and not Path("work/data/photos.jsonl").exists()
@@ -50,6 +50,14 @@ def test_a_version_1_work_folder_migrates_and_trains_nothing(tmp_path, monkeypat
     assert list(new.photos()) == photos and new.fingerprint == old.fingerprint
     assert built("--length_penalty=0") == ["score-robust", "report"]
     assert model_digest(Path("work/models/robust")) == weights
+
+
+def test_a_version_1_model_is_not_taken_for_one_with_other_settings(tmp_path, monkeypatch, run):
+    monkeypatch.chdir(shutil.copytree(FIXTURES / "v1_work", tmp_path / "v1"))
+    old = model_digest(Path("work/models/robust-1"))
+    run("experiment", "--flagfile=experiment.flags", "--runs=robust-1", "--learning_rate=0.01")
+    [kept] = Path("work/models").glob("robust-1.*")
+    assert model_digest(kept) == old != model_digest(Path("work/models/robust-1"))
 
 
 def test_a_version_2_review_opens_whole(tmp_path, monkeypatch, run):
@@ -73,7 +81,7 @@ def test_a_version_2_review_opens_whole(tmp_path, monkeypatch, run):
         with database.writing(folder / database.FILE) as tables:
             joined = "select count(*) from sentence_edits join verdicts using (sentence_id)"
             assert tables.execute(joined).fetchone()[0] == len(sentence_verdicts(old))
-            while step := history.next_steps(tables)["undo"]:
-                history.travel(tables, "undo", step[0])
+            while step := changes.next_steps(tables)["undo"]:
+                changes.travel(tables, "undo", step[0])
                 captions.update(row[0] for row in tables.execute("select caption from photos"))
         assert "first draft" in captions and not Edits(folder)

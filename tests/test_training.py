@@ -25,8 +25,7 @@ from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.models.base import build_model
 from tf_sglstm.models.settings import ModelSettings
 from tf_sglstm.storage import atomic, locks
-from tf_sglstm.text.tokenizers import WordTokenizer
-from tf_sglstm.text.vocabulary import Vocabulary
+from tf_sglstm.text.tokenizers import Vocabulary, WordTokenizer
 from tf_sglstm.training.self_critical import SelfCriticalSampler
 
 

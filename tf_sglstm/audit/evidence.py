@@ -1,22 +1,26 @@
-"""Evidence that a sentence belongs to its photo, from matchers that never saw that pair.
+"""Measures the evidence that a sentence belongs to its photo, and turns it into odds.
 
-Each matcher scores a sentence with its own photo and with other photos. If the sentence has nothing
-to do with its photo, the two kinds of score are alike, whatever the sentence's words or style.
+Matchers that never saw the pair score a sentence with its own photo and with other photos. If the
+sentence has nothing to do with its photo, the two kinds of score are alike, whatever its style.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 from sklearn.linear_model import Ridge
+from sklearn.preprocessing import normalize
 
-from tf_sglstm.audit.albums import group_alike
 from tf_sglstm.matching.base import Matcher
-from tf_sglstm.matching.regression import RegressionMatcher, fit_word_weights
+from tf_sglstm.matching.regression import RegressionMatcher, WordWeights, fit_word_weights
 from tf_sglstm.parallel import batched
 from tf_sglstm.progress import counted
 
+ALIKE = 0.8  # the cosine of two texts' TF-IDF words
+KEY_WORDS = 3  # Two texts are compared only if their rarest words overlap.
+MOST_COMPARED = 30  # for each of those words
 FOLDS = 10
 FEWEST_RIVALS, MOST_RIVALS = 30, 1000  # other photos that a sentence is ranked against
 SWAPS = 20  # other photos with which each sentence stands as an example of noise
@@ -24,6 +28,36 @@ TEXT_PENALTY = 3.0
 # How far a true everyday caption's standard score lies above noise, and how many sentences' worth
 # of belief that gets before the collection's own are counted.
 SIGLIP_LEAD, PRIOR_SENTENCES = 4.0, 10
+LEAST_SHIFT = 1.0  # Nearer to noise than this, true text could not be told from it.
+SHRINKAGE = 1.0
+FIRMEST_PRIOR = 4.0  # in log-odds, so that strong evidence can always overturn it
+
+
+def group_alike(texts: Sequence[str], word_weights: WordWeights) -> np.ndarray:
+    """Each text's group. A text joins the most repeated one that it is like, so no chains form."""
+    distinct = [text for text, _ in Counter(texts).most_common()]
+    words = word_weights(distinct)
+    # A word of only one text, such as a name or a number after the blurb, tells none apart.
+    words = words.multiply(words.getnnz(0) > 1).tocsr()
+    words.eliminate_zeros()
+    words = normalize(words)
+    leaders: dict[int, list[tuple[int, dict[int, float]]]] = defaultdict(list)  # by key word
+    group = {}
+    for index, text in enumerate(distinct):
+        row = slice(words.indptr[index], words.indptr[index + 1])
+        own = dict(zip(words.indices[row].tolist(), words.data[row].tolist(), strict=True))
+        keys = sorted(own, key=own.__getitem__, reverse=True)[:KEY_WORDS]
+        alike = (
+            leader
+            for key in keys
+            for leader, other in leaders[key][:MOST_COMPARED]
+            if sum(weight * other.get(word, 0) for word, weight in own.items()) >= ALIKE
+        )
+        group[text] = min(alike, default=index)
+        if group[text] == index:
+            for key in keys:
+                leaders[key].append((index, own))
+    return np.array([group[text] for text in texts])
 
 
 @dataclass(frozen=True)
@@ -135,3 +169,29 @@ def _combined(measures: np.ndarray, weights: np.ndarray) -> np.ndarray:
     direction = np.linalg.solve(scatter, lead).clip(min=0)
     noise = swapped @ direction
     return (own @ direction - noise.mean()) / max(noise.std(), 1e-9)
+
+
+def log_odds(
+    fit: np.ndarray, traits: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each sentence's prior log-odds, and what its fit adds. `traits` is [sentences, traits].
+
+    The fit of an unrelated sentence is N(0, 1). A true one's is N(mu, 1). Both mu and the prior
+    odds are linear in the sentence's traits, and are fitted by maximum likelihood.
+    """
+    traits = (traits - traits.mean(0)) / np.maximum(traits.std(0), 1e-6)
+    design = np.column_stack([np.ones(len(fit)), traits])
+
+    def terms(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        prior, shift = parameters.reshape(2, -1) @ design.T
+        mu = LEAST_SHIFT + np.logaddexp(0, shift)
+        return prior, mu * fit - mu**2 / 2
+
+    def loss(parameters: np.ndarray) -> float:
+        prior, ratio = terms(parameters)
+        likelihood = np.logaddexp(special.log_expit(-prior), special.log_expit(prior) + ratio)
+        return float(SHRINKAGE * parameters @ parameters / 2 - weights @ likelihood) / len(fit)
+
+    best = optimize.minimize(loss, np.zeros(2 * design.shape[1]), method="L-BFGS-B")
+    prior, ratio = terms(best.x)
+    return prior.clip(-FIRMEST_PRIOR, FIRMEST_PRIOR), ratio

@@ -12,7 +12,7 @@ from tf_sglstm.audit.verdicts import ALBUM, CANNOT_TELL, DOES_NOT_FIT, FITS, Ver
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.encoders.photos import thumbnail
 from tf_sglstm.storage import atomic, hashing
-from tf_sglstm.storage.pages import write_page
+from tf_sglstm.storage.documents import write_page
 
 SHOWN = 48  # in each section
 

@@ -11,11 +11,10 @@ import numpy as np
 from absl import logging
 from scipy import special
 
-from tf_sglstm.audit.evidence import Evidence, Sentences, gather_evidence
-from tf_sglstm.audit.mixture import log_odds
+from tf_sglstm.audit.evidence import Evidence, Sentences, gather_evidence, log_odds
 from tf_sglstm.corpus.photo import Description, Photo
 from tf_sglstm.data.folder import DataFolder
-from tf_sglstm.data.verdicts import KeptSentences
+from tf_sglstm.data.pairs import KeptSentences
 from tf_sglstm.encoders.identity import SIGLIP
 from tf_sglstm.matching.fit import EVERYDAY
 from tf_sglstm.matching.regression import compact_features

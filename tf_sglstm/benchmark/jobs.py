@@ -11,13 +11,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from tf_sglstm.benchmark.timing import Entry, Task, machine, take_turns
-from tf_sglstm.benchmark.workload import BATCH_SIZE, Workload
+from tf_sglstm.benchmark.workload import BATCH_SIZE, TEXTS, Workload
+from tf_sglstm.captioning.captioner import Captioner
 from tf_sglstm.corpus.folders import find_photos
 from tf_sglstm.encoders.encoder import BATCH_SIZE as PHOTOS
-from tf_sglstm.encoders.encoder import default_precision
+from tf_sglstm.encoders.encoder import Encoder, default_precision
+from tf_sglstm.encoders.identity import SIGLIP
 from tf_sglstm.encoders.photos import load_photo
+from tf_sglstm.encoders.settings import EncoderSettings
+from tf_sglstm.encoders.siglip_text import text_encoder
 from tf_sglstm.errors import InputError
 
 # The encoders that PyTorch has too, with their input sizes.
@@ -59,9 +64,9 @@ def encode(name: str, precision: str, folder: Path, peer: bool, rounds: int) -> 
     if name not in ENCODERS:
         raise InputError(f"--job=encode takes --encoder={', '.join(ENCODERS)}, not {name}.")
     pixels = np.stack([load_photo(path, ENCODERS[name]) for path in _photos(folder)])
-    entries = {"ours": Entry("our_jobs:encode", (name, "float32", pixels))}
+    entries = {"ours": Entry("jobs:encoder_tasks", (name, "float32", pixels))}
     if (precision := precision or default_precision(name)) != "float32":
-        entries[precision] = Entry("our_jobs:encode", (name, precision, pixels))
+        entries[precision] = Entry("jobs:encoder_tasks", (name, precision, pixels))
     if peer:
         entries["peer"] = Entry("peer_encoders:encode", (name, pixels))
     contenders, answers = take_turns(entries, rounds)
@@ -74,7 +79,7 @@ def encode(name: str, precision: str, folder: Path, peer: bool, rounds: int) -> 
 
 
 def caption(folder: Path, precision: str, peer: bool, rounds: int) -> dict[str, Any]:
-    entries = {"ours": Entry("our_jobs:caption", (_photos(folder), precision))}
+    entries = {"ours": Entry("jobs:caption_tasks", (_photos(folder), precision))}
     if peer:
         entries["peer"] = Entry("smolvlm:caption", (_photos(folder),))
     return _result(take_turns(entries, rounds)[0], rounds)
@@ -108,3 +113,18 @@ def _photos(folder: Path) -> list[Path]:
     if not (paths := list(itertools.islice(find_photos(folder), PHOTOS))):
         raise InputError(f"There are no photos in {folder}.")
     return paths
+
+
+def encoder_tasks(name: str, precision: str, pixels: np.ndarray) -> dict[str, Task]:
+    encoder = Encoder(EncoderSettings(name, encoder_precision=precision))
+    tasks = {"photos_per_s": Task(lambda: encoder(pixels)["pooled"], len(pixels))}
+    if name == SIGLIP:
+        embed = text_encoder("", precision)
+        tasks["texts_per_s"] = Task(lambda: embed(TEXTS), len(TEXTS))
+    return tasks
+
+
+def caption_tasks(paths: list[Path], precision: str) -> dict[str, Task]:
+    """With fit, which chooses among captions. Opened photos are not looked up in the cache."""
+    captioner = Captioner.load(encoder_precision=precision)
+    return {"photos_per_s": Task(lambda: captioner.caption(map(Image.open, paths)), len(paths))}

@@ -11,8 +11,7 @@ from tf_sglstm.decoding.decoder import Decoder
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.models.base import Shapes, build_model
 from tf_sglstm.models.registry import GUIDE_VECTOR
-from tf_sglstm.text.tokenizers import WordTokenizer
-from tf_sglstm.text.vocabulary import SPECIALS, Vocabulary
+from tf_sglstm.text.tokenizers import SPECIALS, Vocabulary, WordTokenizer
 from tf_sglstm.training.distribution import Cluster
 from tf_sglstm.training.settings import TrainSettings
 from tf_sglstm.training.step import Trainer

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from tf_sglstm.benchmark.workload import BEAMS, DECODED_STEPS, Contender, Workload
-from tf_sglstm.text.vocabulary import BOS, EOS, PAD, UNK
+from tf_sglstm.text.tokenizers import BOS, EOS, PAD, UNK
 
 
 class Peer(nn.Module):

@@ -9,7 +9,7 @@ import torch
 from tf_sglstm.benchmark.timing import Task
 from tf_sglstm.benchmark.workload import TEXTS
 from tf_sglstm.encoders import siglip_text
-from tf_sglstm.encoders.spec import IMAGENET_DEVIATION, IMAGENET_MEAN
+from tf_sglstm.encoders.registry import IMAGENET_DEVIATION, IMAGENET_MEAN
 
 TIMM = {
     "resnet50": "resnet50.a1_in1k",

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from tf_sglstm.benchmark import peer
 from tf_sglstm.benchmark.workload import DECODED_STEPS, MOST_STEPS, Contender, Workload
-from tf_sglstm.text.vocabulary import BOS, PAD
+from tf_sglstm.text.tokenizers import BOS, PAD
 
 
 class Attention(nn.Module):

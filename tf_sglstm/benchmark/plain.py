@@ -10,7 +10,7 @@ from tf_sglstm.benchmark.workload import Contender, Workload
 from tf_sglstm.decoding.beam import beam_search
 from tf_sglstm.decoding.rules import Rules
 from tf_sglstm.models.base import State
-from tf_sglstm.text.vocabulary import BOS, PAD
+from tf_sglstm.text.tokenizers import BOS, PAD
 
 
 def plain_logits(model: Any, photo: Any, guide: Any, e: Any, h: Any, dropout: Any) -> tf.Tensor:

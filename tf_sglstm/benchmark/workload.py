@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tf_sglstm.models.settings import SIZES, ModelSettings
-from tf_sglstm.text.vocabulary import EOS, PAD, SPECIALS
+from tf_sglstm.text.tokenizers import EOS, PAD, SPECIALS
 
 VOCABULARY_SIZES = {"small": 3000, "paper": 22_230, "transformer": 4000}
 BATCH_SIZE, FEWEST_STEPS, MOST_STEPS = 64, 13, 16

@@ -17,7 +17,7 @@ def work() -> None:
     from tf_sglstm.audit import page
     from tf_sglstm.audit.verdicts import audit_blocks, overrule
     from tf_sglstm.data.folder import DataFolder
-    from tf_sglstm.data.verdicts import KeptSentences
+    from tf_sglstm.data.pairs import KeptSentences
 
     data, output = (
         DataFolder(flags.path("data_dir"), FLAGS.image_dir, FLAGS.encoder_weights),

@@ -55,16 +55,16 @@ def _last_annotations(work_dir: Path) -> list[str]:
 
 def _kept_flags() -> list[str]:
     """What an existing work folder goes on with, where the preset has changed since."""
-    from tf_sglstm.experiments.format_1 import preset_flags
+    from tf_sglstm.experiments.migration import preset_flags
 
     return preset_flags(_work_dir(), FLAGS.preset) + prepare.kept_flags(_work_dir() / "data")
 
 
 def work() -> None:
-    from tf_sglstm.experiments import checks, format_1, model_versions, starting
-    from tf_sglstm.experiments.experiment import Experiment
+    from tf_sglstm.experiments import checks, migration
+    from tf_sglstm.experiments.experiment import Experiment, with_start
     from tf_sglstm.experiments.layout import WorkFolder
-    from tf_sglstm.experiments.stages import list_stages, run_stages
+    from tf_sglstm.experiments.stages import list_stages, prune, run_stages
     from tf_sglstm.storage import locks
 
     logging.info("Preset: %s.", FLAGS.preset)
@@ -74,22 +74,23 @@ def work() -> None:
         FLAGS.preset, folder, prepare.preparation(), train.read_job(), *settings
     )
     if FLAGS.dry_run:
-        experiment = starting.with_start(experiment, flags.CHOSEN)
+        experiment = with_start(experiment, flags.CHOSEN)
         for name, done in list_stages(experiment.stages(), folder.path):
             print(f"{'done' if done else 'to do':<8}{name}")
         _print_not_run(experiment)
     else:
         with locks.claim(folder.path, "experiment"), command.logging_to(folder.log):
-            format_1.keep_preset_flags(folder.path, FLAGS.preset)
+            migration.keep_preset_flags(folder.path, FLAGS.preset)
             stages = experiment.stages()  # The data decides which model can be continued.
             prepared = [stage.name for stage in stages].index("data") + 1
             run_stages(stages, folder.path, stop=prepared)
             checks.warn_if_unjudgeable(folder.data)
-            experiment = starting.with_start(experiment, flags.CHOSEN)
-            run_stages(experiment.stages(), folder.path, start=prepared)
+            experiment = with_start(experiment, flags.CHOSEN)
+            migration.adopt_models(stages := experiment.stages(), folder)
+            run_stages(stages, folder.path, start=prepared)
             atomic.write_json(folder.command, {"folder": os.getcwd(), "flags": sys.argv[1:]})
             if FLAGS.prune:
-                model_versions.prune(folder.models)
+                prune(folder.models)
         if FLAGS.json:
             return print(json.dumps(parsing.read_json(folder.results)))
         _print_outcome(experiment)
@@ -125,12 +126,9 @@ def _print_outcome(experiment: "Experiment") -> None:
         print("\nThis was a demo on drawn pictures and generated text. For your own photos:")
         print("  bash run_experiments.sh --annotations=captions.csv --image_dir=photos")
         print("  (Outside a checkout, sglstm-experiment takes the same flags.)")
-    elif verdict := results[final]["details"].get("verdict"):
-        print("\n" + textwrap.fill(verdict["why"], 100, break_on_hyphens=False))
     else:
-        print(
-            f"\nThese results are older than verdicts. For one, delete {work.report} and run again."
-        )
+        why = results[final]["details"]["verdict"]["why"]
+        print("\n" + textwrap.fill(why, 100, break_on_hyphens=False))
 
 
 def main() -> None:

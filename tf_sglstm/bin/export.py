@@ -27,8 +27,7 @@ def work() -> None:
         kind = "file" if is_lite else "or empty folder"
         raise InputError(f"{output} is already there. Name a new {kind}.")
 
-    from tf_sglstm.captioning.export import export
-    from tf_sglstm.captioning.lite_export import export_lite
+    from tf_sglstm.captioning.export import export, export_lite
     from tf_sglstm.captioning.manifest import BUILT_IN, has_reranker, is_found_bad
     from tf_sglstm.captioning.model_folder import load_model
     from tf_sglstm.encoders.encoder import encoder_for

@@ -30,7 +30,7 @@ from tf_sglstm.models.settings import SIZES, ModelSettings
 from tf_sglstm.options import Settings
 from tf_sglstm.review.settings import ReviewSettings
 from tf_sglstm.storage import atomic
-from tf_sglstm.storage.outputs import remember_output, writer_of
+from tf_sglstm.storage.cache import remember_output, writer_of
 from tf_sglstm.text.settings import TextSettings
 from tf_sglstm.training.settings import TrainSettings
 

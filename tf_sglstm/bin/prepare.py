@@ -13,10 +13,10 @@ from absl import logging
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
-from tf_sglstm.distributed import require_beam
 from tf_sglstm.encoders.identity import FEATURE_FILES, SAVED_MODEL
 from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
+from tf_sglstm.parallel import require_beam
 from tf_sglstm.text.settings import TextSettings
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def preparation() -> "Preparation":
 def kept_flags(data_dir: Path | str) -> list[str]:
     """A folder goes on with its encoder and its splits, though its preset has changed since."""
     from tf_sglstm.data.folder import DataManifest
-    from tf_sglstm.data.previous import encoder_of
+    from tf_sglstm.data.prepare import encoder_of
 
     if FLAGS.preset not in ("robust", "paper", "table2", "table3", "table4", "rerank"):
         return []

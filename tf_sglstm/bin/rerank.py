@@ -21,8 +21,8 @@ from absl import logging
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.concepts.matching import FitMatches, Matches, as_log_scores
+from tf_sglstm.concepts.reranker import Tuning, tune
 from tf_sglstm.concepts.settings import ConceptSettings
-from tf_sglstm.concepts.tuning import Tuning, tune
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation import results

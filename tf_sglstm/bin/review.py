@@ -39,8 +39,7 @@ def _serve(project: Project) -> None:
 
     from tf_sglstm.review import tables
     from tf_sglstm.review.app import make_app
-    from tf_sglstm.review.jobs import Jobs
-    from tf_sglstm.review.work import captioning
+    from tf_sglstm.review.jobs import Jobs, captioning
 
     tables.create(project.database, project.photo_folder)
     token = secrets.token_urlsafe(24)

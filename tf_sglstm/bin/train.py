@@ -30,7 +30,7 @@ def read_job() -> "Job":
     job = Job(*map(flags.read, GROUPS))  # type: ignore[arg-type]
     if source := job.train.pre_trained_model_path:  # Its settings stand where no flag is given.
         from tf_sglstm.captioning.manifest import ModelManifest
-        from tf_sglstm.training.inheriting import continuing
+        from tf_sglstm.training.job import continuing
 
         model = dataclasses.replace(
             ModelManifest.load(Path(source)).model, **flags.given(ModelSettings)

@@ -1,15 +1,17 @@
-"""One SavedModel from photo bytes to captions, which needs only TensorFlow to run."""
+"""Exports a model with its encoder as one SavedModel or one LiteRT file, which need no Python."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
 
 from tf_sglstm.captioning.graph_photos import load_photo
-from tf_sglstm.captioning.graph_subjects import GraphSubjects
 from tf_sglstm.captioning.trained import TrainedModel
+from tf_sglstm.concepts.bank import PROPER_SHARE, Bank
 from tf_sglstm.decoding.settings import DecodeSettings
-from tf_sglstm.encoders import siglip_text
+from tf_sglstm.encoders import litert, siglip_text
 from tf_sglstm.encoders.encoder import Encoder
 from tf_sglstm.encoders.siglip import TextTower
 from tf_sglstm.errors import InputError, first_line
@@ -19,6 +21,52 @@ from tf_sglstm.matching.siglip import SiglipMatcher
 from tf_sglstm.storage import atomic, locks
 from tf_sglstm.text.tokenizers import Tokenizer
 from tf_sglstm.text.tokens import JOINS
+
+NO_TOKEN = -1
+SURE_ABOVE = 0.4  # A guess is not worth a whole sentence.
+
+
+class GraphSubjects:
+    """The bank's check for an exported graph, which cannot fill a slot.
+
+    Where the sentence names neither the photo's subject nor a kind of it, the subject stands alone.
+    """
+
+    def __init__(self, bank: Bank, tokenizer: Tokenizer) -> None:
+        self._bank = bank
+        self.sentences = [concept.sentence.encode() for concept in bank.concepts]
+        lineages = [bank.lineage(index) for index in range(len(bank.concepts))]
+        self._below, self._above = np.array(
+            [(index, kind) for index, lineage in enumerate(lineages) for kind in lineage], np.int32
+        ).T
+        self._words = np.full((len(lineages), 2 * max(map(len, lineages))), NO_TOKEN, np.int32)
+        for row, lineage in zip(self._words, lineages, strict=True):
+            concepts = [bank.concepts[index] for index in lineage]
+            forms = (form.split()[-1] for c in concepts for form in (c.name, c.plural) if form)
+            known = [ids[0] for ids in map(tokenizer.encode, forms) if len(ids) == 1]
+            row[: len(known)] = NO_TOKEN if concepts[0].is_proper else known
+
+    def __call__(self, pooled: tf.Tensor, tokens: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """For each photo: whether its subject stands alone, the subject, and its confidence."""
+        bank = self._bank
+        logits = (
+            tf.matmul(pooled, bank.embeddings.astype(np.float32), transpose_b=True) + bank.biases
+        )
+        shares = tf.nn.softmax(tf.pad(logits, [[0, 0], [0, 1]]))[:, :-1]  # The last is "none".
+        confidences = self._summed_below(shares)
+        proper = bank.is_proper.astype(np.float32)
+        least = proper * PROPER_SHARE * tf.reduce_sum(confidences * proper, 1, keepdims=True)
+        least = tf.maximum(least, np.maximum(bank.thresholds, SURE_ABOVE).astype(np.float32))
+        allowed = tf.cast(confidences >= least, tf.float32)
+        most_exact = confidences * allowed * tf.cast(self._summed_below(allowed) < 1.5, tf.float32)
+        subject, confidence = tf.argmax(most_exact, 1, tf.int32), tf.reduce_max(most_exact, 1)
+        same = tf.expand_dims(tf.gather(self._words, subject), 1) == tf.expand_dims(tokens, 2)
+        return (confidence > 0) & ~tf.reduce_any(same, [1, 2]), subject, confidence
+
+    def _summed_below(self, values: tf.Tensor) -> tf.Tensor:
+        """[photos, concepts]: each concept's value, with those of all that are below it."""
+        parts = tf.gather(tf.transpose(values), self._below)
+        return tf.transpose(tf.math.unsorted_segment_sum(parts, self._above, len(self.sentences)))
 
 
 def _texts(tokenizer: Tokenizer, tokens: tf.Tensor) -> tf.Tensor:
@@ -91,3 +139,29 @@ def export(
             raise InputError(f"Could not write {path}: {first_line(error)}") from error
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+def export_lite(
+    model: TrainedModel, encoder: Encoder, settings: DecodeSettings, path: Path, int8: bool
+) -> None:
+    """Devices have no string operations, so `text` is UTF-8 with zeros between its tokens."""
+    graph, table = encoder.network, _byte_rows(model.tokenizer.pieces)
+    subjects = model.bank and GraphSubjects(model.bank, model.tokenizer)
+
+    def caption(pixels: tf.Tensor) -> dict[str, tf.Tensor]:
+        found = model.search(features := graph.encode(pixels), settings)
+        text = tf.reshape(tf.gather(table, found["tokens"][0, 0]), [-1])
+        if subjects:
+            is_alone, subject, _ = subjects(features["pooled"], found["tokens"][:, 0])
+            both = tf.concat([tf.gather(_byte_rows(subjects.sentences), subject[0]), text], 0)
+            is_subject = tf.range(tf.size(both)) < max(map(len, subjects.sentences))
+            text = tf.cast(tf.where(is_subject == is_alone, tf.cast(both, tf.int32), 0), tf.uint8)
+        return {"text": text, "score": found["scores"][0, 0]}
+
+    content = litert.convert("the model", caption, graph.one_photo, int8)
+    with atomic.replacing(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def _byte_rows(texts: Sequence[str | bytes]) -> np.ndarray:
+    return np.array(texts, "S").view(np.uint8).reshape(len(texts), -1)

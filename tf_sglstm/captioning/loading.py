@@ -12,36 +12,36 @@ from pathlib import Path
 from absl import logging
 
 from tf_sglstm.captioning import manifest
-from tf_sglstm.captioning.assembly import Model
+from tf_sglstm.captioning.assembly import Lists, Model, candidate_lists
 from tf_sglstm.captioning.features import FeatureSource
 from tf_sglstm.captioning.guided import Hint
-from tf_sglstm.captioning.lite_model import LiteModel
-from tf_sglstm.captioning.manifest import ModelManifest, ModelVerdict
+from tf_sglstm.captioning.manifest import (
+    GUIDE,
+    ModelManifest,
+    ModelVerdict,
+    load_concepts,
+    weights_digest,
+)
 from tf_sglstm.captioning.settings import WriterSettings
 from tf_sglstm.concepts.bank import Bank
-from tf_sglstm.concepts.listed_names import with_listed_names
+from tf_sglstm.concepts.names import with_listed_names
 from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.encoders import litert
 from tf_sglstm.encoders.encoder import usable_precision
 from tf_sglstm.encoders.identity import Features
 from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import Caption
+from tf_sglstm.guidance.own_text import OwnText
 from tf_sglstm.matching.siglip import SiglipMatcher
-from tf_sglstm.models.registry import GUIDE_VECTOR, MODELS
+from tf_sglstm.models.registry import GUIDE_TOKENS, GUIDE_VECTOR, MODELS
 from tf_sglstm.storage import hashing
 from tf_sglstm.storage.cache import source_digest
 
 RUNTIMES = ("litert", "tensorflow")
-PACKAGES = (
-    "captioning",
-    "concepts",
-    "decoding",
-    "guidance",
-    "layers",
-    "matching",
-    "models",
-    "text",
-)
+# An edit or an upgrade of these packages makes a cached conversion, or a cached caption, again.
+CONVERTED_CODE = ("layers", "models", "decoding")
+CAPTIONING_CODE = (*CONVERTED_CODE, "captioning", "concepts", "guidance", "matching", "text")
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class LoadedModel:
             setup.names and hashing.file_digest(Path(setup.names)),
         ]
         choices = [setup.runtime, setup.precision, self._reranks, self.gives_fit]
-        code = source_digest(*PACKAGES)
+        code = source_digest(*CAPTIONING_CODE)
         self.fingerprint = hashing.digest([files, choices, self.features.fingerprint, code])
         self._in_runtime = functools.cache(self._load)
 
@@ -179,3 +179,45 @@ def _hidden(*modules: str) -> Iterator[None]:
     finally:
         for name in absent:
             del sys.modules[name]
+
+
+class LiteModel(Model):
+    """It captions as `TrainedModel` does, but neither samples nor reranks."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, manifest = folder, ModelManifest.load(folder)
+        self.decoding, self.calibration, self.reranker = (
+            manifest.decoding,
+            manifest.calibration,
+            None,
+        )
+        self.tokenizer, self._guide_tokenizer = manifest.tokenizer.load(folder), None
+        self.own_text = OwnText(self.tokenizer) if manifest.model.use_text else None
+        self.bank, self.names = load_concepts(folder)
+        self.concept_weight = manifest.concept_weight
+        if (guide := folder / GUIDE).is_dir():
+            self._guide_tokenizer = ModelManifest.load(guide).tokenizer.load(guide)
+        self._search = functools.cache(self._converted)
+
+    def decode(
+        self, features: Features, settings: DecodeSettings, texts: Sequence[str] | None
+    ) -> tuple[Lists, list[str] | None]:
+        search = self._search(settings)
+        if texts is not None or self.own_text:
+            tokens = self.require_own_text().encode(texts or [""] * len(features["pooled"]))
+            features = features | {GUIDE_TOKENS: tokens}
+        found = search(**{name: features[name] for name in search.inputs})
+        lists = candidate_lists(self.tokenizer, found["tokens"], found["scores"])
+        guide = self._guide_tokenizer
+        return lists, list(map(guide.decode, found["guiding"])) if guide else None
+
+    def _converted(self, settings: DecodeSettings) -> litert.LiteFunction:
+        def convert() -> bytes:
+            from tf_sglstm.captioning.model_folder import load_model
+
+            model = load_model(self._folder, reranker=False)
+            specs = model.feature_specs | model.text_specs
+            return litert.convert("the model", lambda **given: model.search(given, settings), specs)
+
+        key = [weights_digest(self._folder), dataclasses.asdict(settings)]
+        return litert.cached(litert.cache_path("model", key, CONVERTED_CODE), convert)

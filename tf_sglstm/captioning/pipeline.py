@@ -9,12 +9,11 @@ from typing import Any
 
 from tf_sglstm.captioning.captioner import Captioner
 from tf_sglstm.captioning.loading import Setup
-from tf_sglstm.distributed import run_pipeline
 from tf_sglstm.encoders.encoder import BATCH_SIZE
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import Caption
 from tf_sglstm.guidance.photo_text import PhotoText
-from tf_sglstm.parallel import batched
+from tf_sglstm.parallel import batched, run_pipeline
 from tf_sglstm.storage import atomic, hashing, parsing
 
 PART_SIZE = 32 * BATCH_SIZE  # Whole batches, so that photos are batched as on one machine.

@@ -10,15 +10,14 @@ from absl import logging
 from tf_sglstm.corpus.annotation import Annotation
 from tf_sglstm.corpus.exported import text_files
 from tf_sglstm.corpus.folders import find_photos
-from tf_sglstm.corpus.joining import Naming, join
-from tf_sglstm.corpus.locate import Locator
+from tf_sglstm.corpus.locate import Locator, Naming, join
 from tf_sglstm.corpus.metadata import DESCRIPTIONS, Metadata
 from tf_sglstm.corpus.readers import read_annotations
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.errors import InputError, shown
 from tf_sglstm.guidance.photo_text import PhotoText
 from tf_sglstm.storage import xmp
-from tf_sglstm.text.places import town_at
+from tf_sglstm.text.proper_names import town_at
 
 
 def named_photos(

@@ -12,7 +12,7 @@ from tf_sglstm.captioning.assembly import Lists, Model, candidate_lists
 from tf_sglstm.concepts.bank import Bank
 from tf_sglstm.concepts.names import Names
 from tf_sglstm.data.pipeline import Inputs
-from tf_sglstm.data.records import feature_specs
+from tf_sglstm.data.store import feature_specs
 from tf_sglstm.decoding.decoder import Decoder
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.encoders.identity import EncoderIdentity, Features

@@ -1,17 +1,47 @@
-"""A collection's own names, such as a pet's or a local hill's, each known by its photos."""
+"""A collection's own names, such as a pet's or a local hill's: learned, taught or listed.
 
+A name is learned, with no training, if the photos whose text holds it look alike, and unlike the
+others. An album's blurb fails that test.
+"""
+
+import dataclasses
+import functools
 import json
-from collections.abc import Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from tf_sglstm.concepts.bank import Concept
+from tf_sglstm.concepts.bank import Bank, Concept, as_concept
+from tf_sglstm.errors import InputError
+from tf_sglstm.guidance.photo_text import PhotoText
+from tf_sglstm.matching.base import Matcher
 from tf_sglstm.storage import atomic, parsing
+from tf_sglstm.text.proper_names import is_well_known_place, proper_names
 
 FILE = "names.npz"
+FEWEST_PHOTOS, MOST_PHOTOS = 3, 200
+# Chosen on validation photos. A likeness is a cosine, once the usual feature is taken away.
+LEAST_LIKENESS = 0.5  # of a name's photos to each other
+THRESHOLD_SHARE = 0.78  # of that likeness, which another photo needs
+OUTLIER_SHARE, MOST_FAVOUR = 0.6, 2.0
+MOST_UNNAMED = 10  # other photos that would get a name, for each that has it
+ONE_SUBJECT = 0.72  # a likeness at which any number may, as in a collection of one pet
+MOST_COMPARED = 2000
+# Nationalities and abbreviations have capitals too.
+NOT_A_NAME = re.compile(
+    r"[A-Z]{2,3}|[A-Z][a-z]+(?:ian|ican|ean|ese|ish)|French|Greek|Thai|German|Dutch|Asian"
+)
+SAME_PHOTOS = 0.7  # the share of its photos that makes a name only another's companion
+
+FeaturesOf = Callable[[Sequence[str]], np.ndarray]  # from photos' keys to [photos, width]
+# A name on the owner's list is far likelier than one of the bank's thousands.
+LISTED_BONUS = 2.0  # on the usual bias, as a logit
+MOST_CHARACTERS = 100
 
 
 class Name(NamedTuple):
@@ -59,3 +89,141 @@ class Names:
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+
+
+def learn_names(
+    texts: Iterable[tuple[str, PhotoText]],
+    features_of: FeaturesOf,
+    bank: Bank,
+    taught: Mapping[str, Sequence[str]] | None = None,
+) -> Names:
+    """`texts` has each photo's key and text. `taught` has names with the keys of their photos."""
+    keys_of, people = defaultdict[str, list[str]](list), set[str]()
+    spellings = defaultdict[str, Counter[Concept]](Counter)
+    doubted = Counter[str]()  # as a word that names a thing, too
+    everything: list[str] = []
+    for key, own in texts:
+        everything += [key] * (len(everything) < MOST_COMPARED)
+        people.update(word.lower() for name in own.people for word in [name, *name.split()])
+        found = dict(_names_in(own, bank))
+        doubted.update(concept.name.lower() for concept in found if not found[concept])
+        doubted.update(word.lower() for word in own.keywords if bank.find(word) is not None)
+        for concept in filter(found.get, found):
+            spellings[concept.name.lower()][concept] += 1
+        # A tag has often lost its capitals, so it counts only for a name that is certain elsewhere.
+        for lower in map(str.lower, [*(concept.name for concept in found), *own.keywords]):
+            if len(keys := keys_of[lower]) < MOST_PHOTOS and key not in keys:
+                keys.append(key)
+    given = (taught or {}).items()
+    names = [teach(name, keys, features_of(keys), bank) for name, keys in given if keys]
+    candidates: list[Name] = []
+    others = functools.cache(lambda: dict(zip(everything, features_of(everything), strict=True)))
+    for lower, keys in keys_of.items():
+        is_name = lower in spellings and 2 * spellings[lower].total() >= doubted[lower]
+        if len(keys) >= FEWEST_PHOTOS and is_name and lower not in people:
+            concept = spellings[lower].most_common(1)[0][0]
+            name = _if_alike(concept, keys, features_of(keys), bank)
+            rest = [own for key, own in others().items() if key not in keys] if name else []
+            candidates += [name] if name and _stands_out(name, rest, bank) else []
+    for name in sorted(candidates, key=lambda name: (-len(name.photos), -name.threshold)):
+        shared = (len(set(name.photos) & set(other.photos)) for other in names)
+        is_new = all(other.concept.name.lower() != name.concept.name.lower() for other in names)
+        if is_new and max(shared, default=0) < SAME_PHOTOS * len(name.photos):
+            names.append(name)
+    return Names(names, bank.usual)
+
+
+def teach(name: str, keys: Sequence[str], pooled: np.ndarray, bank: Bank) -> Name:
+    """The owner says that these photos show it, so they need not look alike."""
+    if shows_people(pooled, bank):
+        raise InputError(
+            f"These photos show people, so “{name}” is not learned. A person is named only from "
+            "a photo's own metadata, never from a likeness."
+        )
+    return _name(as_concept(name), keys, pooled, bank)
+
+
+def shows_people(pooled: np.ndarray, bank: Bank) -> bool:
+    return bool((pooled @ bank.person > 0).mean() > 0.5)
+
+
+def _names_in(own: PhotoText, bank: Bank) -> Iterator[tuple[Concept, bool]]:
+    """Each with whether it is certainly a name."""
+    for line in [*own.text.split("\n"), *own.keywords, own.album]:
+        for name in proper_names(line):
+            known = bank.find(name.text)
+            is_region = known is None and is_well_known_place(name.text)
+            if not (is_region or name.before == "by" or NOT_A_NAME.fullmatch(name.text)):
+                is_landmark = known is not None and bank.is_proper[known]
+                article = bank.concepts[known or 0].article if is_landmark else "the" * name.has_the
+                yield Concept(name.text, article, is_proper=True), name.is_certain
+
+
+def with_favoured_concepts(bank: Bank, texts: Iterable[str]) -> Bank:
+    """What a collection's owners write of is likelier in it than the bank's other names are."""
+    counts = Counter(i for text in texts for i in {noun.concept for noun in bank.mentions(text)})
+    biases = bank.biases.copy()
+    biases[list(counts)] += np.minimum(np.log1p(list(counts.values())), MOST_FAVOUR)
+    return dataclasses.replace(bank, biases=biases)
+
+
+def _likeness_to_the_rest(centred: np.ndarray) -> np.ndarray:
+    return (centred * unit(centred.sum(0) - centred)).sum(1)
+
+
+def _if_alike(concept: Concept, keys: Sequence[str], pooled: np.ndarray, bank: Bank) -> Name | None:
+    likeness = _likeness_to_the_rest(unit(pooled - bank.usual))
+    core = np.flatnonzero(likeness >= OUTLIER_SHARE * np.median(likeness))
+    if len(core) < FEWEST_PHOTOS or shows_people(pooled[core], bank):
+        return None
+    name = _name(concept, [keys[index] for index in core.tolist()], pooled[core], bank)
+    return name if name.threshold > THRESHOLD_SHARE * LEAST_LIKENESS else None
+
+
+def _stands_out(name: Name, rest: Sequence[np.ndarray], bank: Bank) -> bool:
+    """In a collection of old buildings, the photos under any story look alike."""
+    if name.threshold >= THRESHOLD_SHARE * ONE_SUBJECT or not rest:
+        return name.threshold >= THRESHOLD_SHARE * ONE_SUBJECT
+    passing = unit(np.array(rest) - bank.usual) @ name.direction >= name.threshold
+    return bool(passing.sum() <= min(MOST_UNNAMED * len(name.photos), len(rest) / 4))
+
+
+def _name(concept: Concept, keys: Sequence[str], pooled: np.ndarray, bank: Bank) -> Name:
+    centred = unit(pooled - bank.usual)
+    likeness = _likeness_to_the_rest(centred) if len(keys) > 1 else np.ones(1)
+    threshold = THRESHOLD_SHARE * max(float(np.median(likeness)), LEAST_LIKENESS)
+    subject = bank.subject(bank.confidences(pooled).mean(0))
+    lineage = [] if subject is None else [bank.concepts[i] for i in bank.lineage(subject)]
+    kind = next((each.name for each in lineage if not each.is_proper), "")
+    typical = tuple(keys[index] for index in np.argsort(-likeness, kind="stable"))
+    return Name(concept._replace(kind=kind), typical, unit(centred.sum(0)), threshold)
+
+
+def read_names(path: Path) -> list[Concept]:
+    concepts = {}
+    for number, line in enumerate(parsing.read_lines(path), 1):
+        if len(line) > MOST_CHARACTERS or "\t" in line.strip():
+            raise InputError(f"{path}, line {number}: expected one short name a line.")
+        if (concept := as_concept(line)).name:
+            concepts[concept.name.lower()] = concept
+    if not concepts:
+        raise InputError(f"{path} has no names. It takes one a line.")
+    return list(concepts.values())
+
+
+def with_listed_names(bank: Bank, path: Path, matcher: Matcher) -> Bank:
+    listed, biases = read_names(path), bank.biases.copy()
+    known = [bank.find(concept.name) for concept in listed]
+    biases[[index for index in known if index is not None]] += LISTED_BONUS
+    new = [concept for concept, index in zip(listed, known, strict=True) if index is None]
+    if not new:
+        return dataclasses.replace(bank, biases=biases)
+    texts = matcher.embed_texts([f"a photo of {concept.phrase}" for concept in new])
+    scale = np.linalg.norm(bank.embeddings, axis=1).mean()
+    added = np.full(len(new), np.median(bank.biases) + LISTED_BONUS, np.float32)
+    return dataclasses.replace(
+        bank,
+        concepts=[*bank.concepts, *new],
+        embeddings=np.concatenate([bank.embeddings, texts * scale]),
+        biases=np.concatenate([biases, added]),
+    )

@@ -1,20 +1,56 @@
-"""NeiVote: a photo's concepts are the tags that its nearest neighbours vote for."""
+"""NeiVote: a photo's concepts are the tags of its nearest neighbours, which FAISS finds."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import faiss
 import numpy as np
 
-from tf_sglstm.concepts import neighbours
 from tf_sglstm.concepts.detector import Detector, Sources
 from tf_sglstm.concepts.matching import Concepts, lemmas
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.encoders.identity import Features
+from tf_sglstm.errors import InputError
 from tf_sglstm.storage import atomic, hashing, parsing
+
+EXACT_UP_TO = 100_000
+LISTS, PROBED, SAMPLE = 1024, 32, 50_000
+# Each call starts again, and yields ids [photos] with their features [photos, width].
+Chunks = Callable[[], Iterable[tuple[np.ndarray, np.ndarray]]]
+
+
+def build_index(
+    chunks: Chunks, count: int, width: int, exact_up_to: int = EXACT_UP_TO
+) -> faiss.Index:
+    """Exact for a small collection. A large one is clustered, and keeps one byte a number."""
+    if count <= exact_up_to:
+        index = faiss.index_factory(width, "IDMap,Flat")
+    else:
+        index = faiss.index_factory(width, f"IVF{min(LISTS, max(1, count // 40))},SQ8")
+        random = np.random.default_rng(0)
+        sample = [part[random.random(len(part)) < SAMPLE / count] for _, part in chunks()]
+        index.train(np.concatenate(sample))
+        index.nprobe = PROBED
+    for ids, features in chunks():
+        index.add_with_ids(features, ids.astype(np.int64))
+    return index
+
+
+def save_index(index: faiss.Index, path: Path) -> None:
+    with atomic.replacing(path) as temporary, temporary.open("wb") as file:
+        faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))
+
+
+def load_index(path: Path) -> faiss.Index:
+    with path.open("rb") as file:
+        try:
+            return faiss.read_index(faiss.PyCallbackIOReader(file.read))
+        except RuntimeError as error:
+            raise InputError(f"{path} is damaged: not a whole FAISS index.") from error
 
 
 @dataclass(frozen=True)
@@ -98,11 +134,11 @@ class NeiVote(Detector):
         name = hashing.digest([keys, data.encoder.fingerprint])[:12]
         saved = data.path / "neighbours" / f"{name}.faiss"
         if saved.exists():
-            index = neighbours.load_index(saved)
+            index = load_index(saved)
         else:
-            index = neighbours.build_index(data.chunks(keys), len(keys), data.encoder.width)
-            if len(keys) > neighbours.EXACT_UP_TO:
-                neighbours.save_index(index, saved)
+            index = build_index(data.chunks(keys), len(keys), data.encoder.width)
+            if len(keys) > EXACT_UP_TO:
+                save_index(index, saved)
         return cls(VoterTags.collect(photos, settings), index)
 
     def __call__(
@@ -116,11 +152,11 @@ class NeiVote(Detector):
 
     def save(self, folder: Path) -> None:
         atomic.write_arrays(folder / "ballots.npz", vars(self.voters))
-        neighbours.save_index(self.index, folder / "neighbours.faiss")
+        save_index(self.index, folder / "neighbours.faiss")
 
     @classmethod
     def load(cls, folder: Path) -> "NeiVote":
-        index = neighbours.load_index(folder / "neighbours.faiss")
+        index = load_index(folder / "neighbours.faiss")
         with parsing.fields_of(folder / "ballots.npz"):
             voters = VoterTags(**parsing.read_arrays(folder / "ballots.npz"))
             if len(voters.keys) != index.ntotal:

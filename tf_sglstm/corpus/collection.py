@@ -18,8 +18,16 @@ from tf_sglstm.corpus.annotation import (
     TextOptional,
     is_photo_name,
 )
-from tf_sglstm.corpus.joining import Joined, Naming, join
-from tf_sglstm.corpus.locate import MISSING, OUTSIDE, Locator, NotFound, is_outside
+from tf_sglstm.corpus.locate import (
+    MISSING,
+    OUTSIDE,
+    Joined,
+    Locator,
+    Naming,
+    NotFound,
+    is_outside,
+    join,
+)
 from tf_sglstm.corpus.photo import Correction, Description, Photo
 from tf_sglstm.corpus.readers import read_source, require_flags_used
 from tf_sglstm.corpus.readers.source import Source, Usage

@@ -11,8 +11,8 @@ from tf_sglstm.corpus.collection import Collection
 from tf_sglstm.corpus.locate import AMBIGUOUS, MISSING, OUTSIDE
 from tf_sglstm.storage.scratch import DiskCounter
 from tf_sglstm.text.settings import TextSettings
+from tf_sglstm.text.tokenizers import Vocabulary
 from tf_sglstm.text.tokens import count_words
-from tf_sglstm.text.vocabulary import Vocabulary
 
 LENGTHS = {"1-5": 5, "6-10": 10, "11-15": 15, "16-25": 25, "26 or more": float("inf")}
 LISTED = 10

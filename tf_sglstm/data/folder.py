@@ -21,7 +21,7 @@ from tf_sglstm.storage import atomic, hashing
 from tf_sglstm.storage.manifests import FORMAT_VERSION, read_manifest
 from tf_sglstm.text import languages
 from tf_sglstm.text.settings import TextSettings
-from tf_sglstm.text.vocabulary import Vocabulary
+from tf_sglstm.text.tokenizers import Vocabulary
 
 MANIFEST, VOCABULARY = "manifest.json", "vocabulary.txt"
 

@@ -9,8 +9,8 @@ import tensorflow as tf
 
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import Pairs
-from tf_sglstm.data.records import parse_records
 from tf_sglstm.data.shards import SHARD_SIZE
+from tf_sglstm.data.store import parse_records
 
 WINDOW = 16  # Shards in memory at once. It bounds memory, and pairs are shuffled within it.
 

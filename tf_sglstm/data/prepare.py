@@ -1,11 +1,11 @@
-"""From annotations and photos to a data folder."""
+"""From annotations and photos to a data folder. Run again, it keeps the encoder and the splits."""
 
 import contextlib
 import dataclasses
 import functools
 import itertools
 from collections.abc import Container, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,27 +17,68 @@ from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
 from tf_sglstm.corpus.splits import draw_splits
 from tf_sglstm.corpus.summary import summarize
 from tf_sglstm.data.copies import key_photos
-from tf_sglstm.data.folder import write_data_folder
-from tf_sglstm.data.previous import PreviousRun, encoder_of, identity_of
+from tf_sglstm.data.folder import MANIFEST, DataManifest, write_data_folder
+from tf_sglstm.data.photo_tables import read_photos
 from tf_sglstm.devices import device_name
-from tf_sglstm.distributed import run_pipeline
+from tf_sglstm.encoders.identity import EncoderIdentity
 from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
-from tf_sglstm.parallel import batched, prefetch
-from tf_sglstm.storage import locks
+from tf_sglstm.parallel import batched, prefetch, run_pipeline
+from tf_sglstm.storage import locks, parsing
+from tf_sglstm.storage.manifests import NewerFormat, read_as
 from tf_sglstm.storage.scratch import DiskDict
 from tf_sglstm.text import languages, wordnet
 from tf_sglstm.text.settings import TextSettings
+from tf_sglstm.text.tokenizers import SPECIALS, Vocabulary, build_vocabulary
 from tf_sglstm.text.tokens import tokenize
-from tf_sglstm.text.vocabulary import SPECIALS, Vocabulary, build_vocabulary
 
 if TYPE_CHECKING:
     from tf_sglstm.data.extraction import Extractor
 
-
+SPLIT_FIELDS = ("split_seed", "val_size", "test_size", "split_by_owner", "keep_albums")
 UNPACKED = "photos"  # for those that come out of Parquet files and WebDataset shards
 MOST_UNKNOWN = 0.25  # the share of words outside WordNet that English text may have
 _extractors: dict[object, "Extractor"] = {}  # A pipeline's worker loads its encoder once.
+
+
+@dataclass
+class PreviousRun:
+    splits: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def find(cls, data_dir: Path | None, text: TextSettings) -> "PreviousRun":
+        """Digests go unchecked: a kill can leave the new photos under the old manifest."""
+        previous = cls()
+        if data_dir is None or not (data_dir / MANIFEST).exists():
+            return previous
+        try:
+            manifest = DataManifest.load(data_dir)
+            if all(getattr(manifest.text, name) == getattr(text, name) for name in SPLIT_FIELDS):
+                with parsing.fields_of(path := data_dir / manifest.photos_file):
+                    previous.splits = DiskDict(
+                        (p.name, p.split) for p in read_photos(path) if p.drawn
+                    )
+        except NewerFormat:
+            raise
+        except (InputError, FileNotFoundError) as error:  # Preparing again is the cure.
+            if (data_dir / "data.lock").exists():  # If not, it is someone else's, and is refused.
+                logging.warning("%s. Splits are drawn afresh.", str(error).rstrip("."))
+        return previous
+
+
+def identity_of(*data_dirs: Path | str | None) -> EncoderIdentity | None:
+    """The encoder of the first of these folders that has features, finished or not."""
+    for folder in map(Path, filter(None, data_dirs)):
+        with contextlib.suppress(InputError):
+            return DataManifest.load(folder).encoder
+        for path in sorted(folder.glob("features/*/encoder.json")):
+            return read_as(path, EncoderIdentity)
+    return None
+
+
+def encoder_of(*data_dirs: Path | str | None) -> str:
+    identity = identity_of(*data_dirs)
+    return identity.name if identity else ""
 
 
 @dataclass(frozen=True)

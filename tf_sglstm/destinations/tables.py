@@ -10,8 +10,7 @@ from tf_sglstm.encoders.photos import thumbnail
 from tf_sglstm.evaluation.results import Caption
 from tf_sglstm.parallel import batched
 from tf_sglstm.storage import atomic
-from tf_sglstm.storage.pages import write_page
-from tf_sglstm.storage.spreadsheet import csv_lines
+from tf_sglstm.storage.documents import csv_lines, write_page
 
 EXTENSIONS = (".json", ".jsonl", ".csv", ".html", ".htm", ".parquet")
 ROWS_AT_ONCE = 4096

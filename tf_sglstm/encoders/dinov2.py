@@ -6,9 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sglstm.encoders.hub import MODEL_FILES, Checkpoint, weights_folder
-from tf_sglstm.encoders.layers import Dense, Pretrained
-from tf_sglstm.encoders.spec import IMAGENET_DEVIATION, IMAGENET_MEAN, EncoderSpec
-from tf_sglstm.encoders.transformer import Attention, Block, FeedForward, LayerNorm
+from tf_sglstm.encoders.layers import Attention, Block, Dense, FeedForward, LayerNorm, Pretrained
+from tf_sglstm.encoders.registry import IMAGENET_DEVIATION, IMAGENET_MEAN, EncoderSpec
 
 REPOSITORY = "facebook/dinov2-small"
 SIDE, WIDTH = 16, 384  # of its grid of patches

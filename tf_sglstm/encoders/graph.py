@@ -1,7 +1,8 @@
-"""Runs an encoder's network in TensorFlow, and takes its fingerprint."""
+"""Runs an encoder's network in TensorFlow, a user's own too, and takes its fingerprint."""
 
 import functools
 import pkgutil
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,10 +17,8 @@ from tf_sglstm.encoders.identity import (
     EncoderIdentity,
     Features,
 )
-from tf_sglstm.encoders.registry import ENCODERS
-from tf_sglstm.encoders.saved_model import saved_model
+from tf_sglstm.encoders.registry import ENCODERS, EncoderSpec, Network
 from tf_sglstm.encoders.settings import EncoderSettings
-from tf_sglstm.encoders.spec import EncoderSpec, Network
 from tf_sglstm.errors import InputError, first_line
 
 
@@ -133,3 +132,25 @@ def _probe_picture(size: int) -> np.ndarray:
     rows, columns = np.mgrid[:size, :size] * 255 // size
     squares = (rows // 32 + columns // 32) % 2 * 255
     return np.stack([rows, columns, squares], -1).astype(np.uint8)[None]
+
+
+def saved_model(handle: str) -> Network:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # It imports pkg_resources, which warns.
+        import tensorflow_hub as hub
+
+    module = hub.load(handle)
+
+    def network(pixels: tf.Tensor) -> dict[str, tf.Tensor]:
+        signatures = getattr(module, "signatures", {})
+        call = module if callable(module) else signatures.get("default")
+        output = (call or signatures["serving_default"])(pixels / 255)
+        if isinstance(output, dict):
+            if len(output) > 1 and "default" not in output:
+                raise ValueError(f"it has several outputs and no 'default': {sorted(output)}")
+            output = output.get("default", next(iter(output.values())))
+        if output.shape.rank > 2:  # a feature map, or tokens
+            output = tf.reduce_mean(output, list(range(1, output.shape.rank - 1)))
+        return {"pooled": tf.cast(output, tf.float32)}
+
+    return network

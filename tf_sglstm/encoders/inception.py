@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from tf_sglstm.encoders.hub import MODEL_FILES, Checkpoint, weights_folder
 from tf_sglstm.encoders.layers import ConvRelu, Dense, Pretrained
-from tf_sglstm.encoders.spec import EncoderSpec
+from tf_sglstm.encoders.registry import EncoderSpec
 
 REPOSITORY = "timm/inception_v3.tv_in1k"
 EPSILON = 0.001  # of the batch norms

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from tf_sglstm.encoders.spec import EncoderSpec, Network
+from tf_sglstm.encoders.registry import EncoderSpec, Network
 
 WEIGHTS = "Keras's ImageNet weights"
 

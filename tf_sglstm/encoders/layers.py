@@ -1,4 +1,9 @@
-"""Keras layers that take their weights from a PyTorch checkpoint, and are never trained."""
+"""Keras layers that take their weights from a PyTorch checkpoint, and are never trained.
+
+In the Transformer's layers the tokens are flat: [items * tokens, width].
+"""
+
+from collections.abc import Callable
 
 import keras
 import numpy as np
@@ -53,3 +58,70 @@ class ConvRelu(Pretrained):
     def call(self, x: tf.Tensor) -> tf.Tensor:
         x = tf.nn.conv2d(tf.cast(x, self.kernel.dtype), self.kernel, self.stride, self.padding)
         return tf.nn.relu(tf.nn.bias_add(x, self.bias))
+
+
+def layer_norm(x: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor, epsilon: float) -> tf.Tensor:
+    centred = x - tf.reduce_mean(x, -1, keepdims=True)
+    variance = tf.reduce_mean(tf.square(centred), -1, keepdims=True)
+    return tf.nn.bias_add(centred * tf.math.rsqrt(variance + epsilon) * scale, offset)
+
+
+class LayerNorm(Pretrained):
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__()
+        self.scale, self.offset = self.frozen(checkpoint["weight"]), self.frozen(checkpoint["bias"])
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        return layer_norm(x, self.scale, self.offset, 1e-6)
+
+
+class FeedForward(Pretrained):
+    def __init__(
+        self, widen: Dense, narrow: Dense, activation: Callable[[tf.Tensor], tf.Tensor]
+    ) -> None:
+        super().__init__()
+        self.widen, self.narrow, self.activation = widen, narrow, activation
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        return tf.cast(self.narrow(self.activation(self.widen(x))), tf.float32)
+
+
+class Attention(Pretrained):
+    def __init__(self, query: Dense, key: Dense, value: Dense, output: Dense, heads: int) -> None:
+        super().__init__()
+        self.query, self.key, self.value, self.join = query, key, value, output
+        self.heads = heads
+
+    def call(self, x: tf.Tensor, memory: tf.Tensor, *, queries: int, keys: int) -> tf.Tensor:
+        width = x.shape[-1]
+        depth = width // self.heads
+
+        def by_head(flat: tf.Tensor, tokens: int) -> tf.Tensor:  # [items, heads, tokens, depth]
+            return tf.transpose(tf.reshape(flat, [-1, tokens, self.heads, depth]), [0, 2, 1, 3])
+
+        query, key = by_head(self.query(x), queries), by_head(self.key(memory), keys)
+        shares = tf.nn.softmax(tf.matmul(query, key, transpose_b=True) * depth**-0.5)
+        mixed = tf.matmul(shares, by_head(self.value(memory), keys))
+        joined = self.join(tf.reshape(tf.transpose(mixed, [0, 2, 1, 3]), [-1, width]))
+        return tf.cast(joined, tf.float32)
+
+
+class Block(Pretrained):
+    def __init__(
+        self,
+        first_norm: LayerNorm,
+        attention: Attention,
+        second_norm: LayerNorm,
+        feed_forward: FeedForward,
+    ) -> None:
+        super().__init__()
+        self.first_norm, self.attention = first_norm, attention
+        self.second_norm, self.feed_forward = second_norm, feed_forward
+
+    def call(self, x: tf.Tensor, *, tokens: int, last_only: bool = False) -> tf.Tensor:
+        """With `last_only`, only each item's last token is computed."""
+        memory = self.first_norm(x)
+        wanted = slice(tokens - 1, None, tokens)
+        x, asking = (x[wanted], memory[wanted]) if last_only else (x, memory)
+        x += self.attention(asking, memory, queries=1 if last_only else tokens, keys=tokens)
+        return x + self.feed_forward(self.second_norm(x))

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from tf_sglstm.encoders.hub import MODEL_FILES, weights_folder
-from tf_sglstm.encoders.spec import IMAGENET_DEVIATION, IMAGENET_MEAN, EncoderSpec, Network
+from tf_sglstm.encoders.registry import IMAGENET_DEVIATION, IMAGENET_MEAN, EncoderSpec, Network
 
 REPOSITORY = "timm/resnet50.a1_in1k"
 

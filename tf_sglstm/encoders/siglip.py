@@ -6,10 +6,9 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sglstm.encoders.hub import Checkpoint
-from tf_sglstm.encoders.layers import Dense, Pretrained
+from tf_sglstm.encoders.layers import Attention, Block, Dense, FeedForward, LayerNorm, Pretrained
+from tf_sglstm.encoders.registry import EncoderSpec
 from tf_sglstm.encoders.siglip_text import REPOSITORY, TEXT_LENGTH, siglip_folder
-from tf_sglstm.encoders.spec import EncoderSpec
-from tf_sglstm.encoders.transformer import Attention, Block, FeedForward, LayerNorm
 
 IMAGE_SIZE = 224
 

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from tf_sglstm.encoders.hub import MODEL_FILES, Checkpoint, weights_folder
 from tf_sglstm.encoders.layers import ConvRelu, Dense, Pretrained
-from tf_sglstm.encoders.spec import IMAGENET_DEVIATION, IMAGENET_MEAN, EncoderSpec
+from tf_sglstm.encoders.registry import IMAGENET_DEVIATION, IMAGENET_MEAN, EncoderSpec
 
 REPOSITORY = "timm/vgg16.tv_in1k"
 # The checkpoint's number for each convolution. Each stage ends in a pooling.

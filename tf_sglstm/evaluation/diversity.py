@@ -5,8 +5,8 @@ from collections.abc import Container, Sequence
 
 from absl import logging
 
+from tf_sglstm.text.tokenizers import SPECIALS, Vocabulary
 from tf_sglstm.text.tokens import is_word, tokenize, words_of
-from tf_sglstm.text.vocabulary import SPECIALS, Vocabulary
 from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
 

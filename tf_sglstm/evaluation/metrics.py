@@ -1,4 +1,4 @@
-"""pycocoevalcap's metrics, kept as counts a photo so that any resample can be scored."""
+"""pycocoevalcap's metrics and chrF, kept as counts for each photo so that they can be resampled."""
 
 import contextlib
 import sys
@@ -14,9 +14,9 @@ from pycocoevalcap.cider import cider_scorer
 from pycocoevalcap.rouge.rouge import Rouge
 
 from tf_sglstm.errors import InputError
-from tf_sglstm.evaluation import chrf, meteor
+from tf_sglstm.evaluation import jars
+from tf_sglstm.evaluation.jars import java_version, java_works, tokenize_all
 from tf_sglstm.evaluation.settings import METRICS
-from tf_sglstm.evaluation.tokenizer import java_version, java_works, tokenize_all
 from tf_sglstm.parallel import batched
 from tf_sglstm.storage.scratch import DiskCounter, DiskList
 from tf_sglstm.text.languages import mostly_latin
@@ -24,6 +24,8 @@ from tf_sglstm.text.tokens import words_of
 
 References = Sequence[Sequence[str]]
 BLOCK = 5000  # photos in memory at once
+ORDERS = range(1, 7)
+BETA = 2  # Recall counts this many times as much as precision.
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,9 @@ class Tally:
 def corpus_score(metric: str, totals: np.ndarray) -> np.ndarray:
     """The metric from summed counts [..., counts]."""
     if metric == "METEOR":
-        return meteor.score(totals)
+        return jars.score(totals)
     if metric == "chrF":
-        return chrf.score(totals)
+        return score(totals)
     if metric.startswith("Bleu"):
         n, tiny, small = int(metric[-1]), 1e-15, 1e-9  # pycocoevalcap's guards against zero
         precision = np.prod((totals[..., :n] + tiny) / (totals[..., 4 : 4 + n] + small), -1)
@@ -164,8 +166,35 @@ def require_spice() -> None:
 
 _COUNTERS: dict[str, Callable[[CaptionsAndReferences], np.ndarray]] = {
     "Bleu": _bleu,
-    "METEOR": lambda pairs: np.array([meteor.counts(*pair) for pair in pairs]),
+    "METEOR": lambda pairs: np.array([jars.counts(*pair) for pair in pairs]),
     "ROUGE": lambda pairs: _mean_of(Rouge(), pairs),
-    "chrF": lambda pairs: np.array([chrf.counts(*pair) for pair in pairs]),
+    "chrF": lambda pairs: np.array([counts(*pair) for pair in pairs]),
     "SPICE": _spice,
 }
+
+
+def counts(caption: str, references: list[str]) -> np.ndarray:
+    """For each order, the caption's n-grams, the best reference's, and those that they share."""
+    ours = _ngrams(caption)
+    each = [
+        [
+            count
+            for own, other in zip(ours, _ngrams(reference), strict=True)
+            for count in (own.total() if other else 0, other.total(), (own & other).total())
+        ]
+        for reference in references
+    ]
+    return np.array(each, float)[score(np.array(each, float)).argmax()]
+
+
+def _ngrams(text: str) -> list[Counter[str]]:
+    text = "".join(text.split())
+    return [Counter(text[i : i + n] for i in range(len(text) - n + 1)) for n in ORDERS]
+
+
+def score(totals: np.ndarray) -> np.ndarray:
+    """From summed counts [..., 18]. Orders that are longer than the text are left out."""
+    ours, theirs, shared = (totals[..., start::3] for start in range(3))
+    orders = np.maximum(((ours > 0) & (theirs > 0)).sum(-1), 1)
+    precision, recall = ((shared / np.maximum(n, 1)).sum(-1) / orders for n in (ours, theirs))
+    return (1 + BETA**2) * precision * recall / np.maximum(BETA**2 * precision + recall, 1e-16)

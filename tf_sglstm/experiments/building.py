@@ -1,26 +1,154 @@
-"""The work of each kind of stage. TensorFlow is imported only when one has to run."""
+"""The work of the data, audit and model stages. TensorFlow is imported only when one has to run."""
 
 import dataclasses
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from absl import logging
 
-from tf_sglstm.captioning.manifest import Adaptation, ModelManifest, is_adaptable
+from tf_sglstm.captioning.manifest import MANIFEST, WEIGHTS, Adaptation, ModelManifest, is_adaptable
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.corpus.summary import format_summary
 from tf_sglstm.data.folder import DataFolder
-from tf_sglstm.data.pairs import FEWEST_PAIRS
+from tf_sglstm.data.pairs import FEWEST_PAIRS, KeptSentences, training_pairs
 from tf_sglstm.data.prepare import Preparation, prepare
-from tf_sglstm.data.verdicts import KeptSentences
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.errors import InputError
-from tf_sglstm.experiments.layout import WorkFolder
-from tf_sglstm.storage import hashing, locks
+from tf_sglstm.experiments import guiding_texts
+from tf_sglstm.experiments.layout import WorkFolder, seeded
+from tf_sglstm.experiments.recipes import Plan, Run
+from tf_sglstm.experiments.stages import Stage, content_digest
+from tf_sglstm.options import LIMIT
+from tf_sglstm.storage import atomic, hashing, locks
+from tf_sglstm.text.tokenizers import WordTokenizer
 from tf_sglstm.training.job import Job
 
 FEWEST_VALIDATION = 3
+
+
+@dataclass
+class ModelStages:
+    work: WorkFolder
+    plan: Plan
+    open_data: Callable[[], DataFolder]
+    sentence_edits: list[dict[str, Any]]
+    # For reranking:
+    concepts: ConceptSettings
+    reading: ReadSettings
+    word_vectors: str
+    metric: str
+    true_captions: str
+
+    def __post_init__(self) -> None:
+        # The first subset is checked as it trains.
+        _, *self._unchecked = dict.fromkeys(run.job.pairs for run in self.plan.runs if run.job)
+        self._unchecked_texts = [run for run in self.plan.runs if self._texts_file(run)]
+
+    def stage(self, run: Run, repeat: int) -> Stage:
+        stage = self._train(run, repeat) if run.job else self._join(run, repeat)
+        folder = self.work.model(seeded(run.name, repeat))
+        finish = functools.partial(set_decoding, folder, self.decoding(run, repeat))
+        return dataclasses.replace(stage, model_dir=folder, finish=finish)
+
+    def _first_trained(self, run: Run) -> Run:
+        while not run.job:
+            run = next(other for other in self.plan.runs if other.name == run.members[0])
+        return run
+
+    def _job(self, run: Run, repeat: int) -> Job:
+        job = self._first_trained(run).job
+        assert job
+        return job.with_settings(seed=(job.train.seed + repeat) % 2**31)
+
+    def decoding(self, run: Run, repeat: int) -> DecodeSettings:
+        return self._job(run, repeat).decode
+
+    def _train(self, run: Run, repeat: int) -> Stage:
+        work, name, job = self.work, seeded(run.name, repeat), self._job(run, repeat)
+        if run.texts:
+            job = job.with_settings(guiding_texts=str(work.guiding_texts(name)))
+        elif run.guide:
+            job = job.with_settings(guide_dir=str(work.model(seeded(run.guide, repeat))))
+        else:
+            job = job.with_settings(vectorizer=Job().guide.vectorizer, word_vectors=())
+        inputs: dict[str, Any] = {
+            "files": list(map(content_digest, [*job.pairs.verdicts, *job.guide.word_vectors]))
+        }
+        if texts_file := self._texts_file(run):
+            inputs["texts"] = content_digest(texts_file)
+        if run.start:
+            job = job.with_settings(
+                pre_trained_model_path=str(work.model(seeded(run.start, repeat)))
+            )
+        elif start := job.train.pre_trained_model_path:
+            inputs["start"] = content_digest(str(Path(start, WEIGHTS)))
+        if self.sentence_edits:
+            inputs["edits"] = hashing.digest(self.sentence_edits)
+            job = job.with_settings(verdicts=(*job.pairs.verdicts, str(work.sentence_edits)))
+        job.check()
+
+        def build(folder: Path) -> None:
+            data = self.open_data()
+            if self.sentence_edits:
+                atomic.write_json_lines(work.sentence_edits, self.sentence_edits)
+            self._check_subsets(data)
+            if run.texts:
+                atomic.write_json(work.guiding_texts(name), self._texts(run, repeat, data))
+            own = with_audit(job, data, work) if run.audited else job
+            train_model(own, data, work, folder)
+
+        return Stage(
+            f"model-{name}",
+            job.identity() | inputs,
+            ["data", *(["audit"] if run.audited else []), *_stages_needed(run, repeat)],
+            [work.model(name) / MANIFEST, work.model(name) / WEIGHTS],
+            build,
+            job.affecting(LIMIT),
+        )
+
+    def _texts_file(self, run: Run) -> str:
+        return {"tags": self.concepts.tags, "true": self.true_captions}.get(run.texts, "")
+
+    def _texts(self, run: Run, repeat: int, data: DataFolder) -> guiding_texts.Texts:
+        if run.texts == "shuffled":
+            return guiding_texts.shuffled(data, self.work.model(seeded(run.guide, repeat)), repeat)
+        read = guiding_texts.tags if run.texts == "tags" else guiding_texts.true_captions
+        return read(data, Path(self._texts_file(run)))
+
+    def _check_subsets(self, data: DataFolder) -> None:
+        """Before the first run trains, refuses a later one that would have too little text."""
+        while self._unchecked_texts:
+            self._texts(self._unchecked_texts.pop(), 0, data)
+        while self._unchecked:
+            training_pairs(data, self._unchecked.pop(0), WordTokenizer(data.vocabulary))
+
+    def _join(self, run: Run, repeat: int) -> Stage:
+        work, name = self.work, seeded(run.name, repeat)
+        concepts = dataclasses.replace(self.concepts, method=run.detector or "neivote")
+        concepts = dataclasses.replace(concepts, concept_score="sum") if run.summed else concepts
+        concepts = dataclasses.replace(concepts, concept_prior=True) if run.prior else concepts
+
+        def build(folder: Path) -> None:
+            join_models([work.model(seeded(m, repeat)) for m in run.members], folder)
+            if run.detector:
+                tuning = (concepts, self.reading, self.word_vectors, self.metric)
+                attach_reranker(self.open_data(), folder, *tuning)
+
+        settings: list[Any] = []
+        if run.detector:  # A reranker is tuned on decoded lists.
+            read = filter(None, (concepts.tags, concepts.concept_list, self.word_vectors))
+            inputs = [self.metric, *map(content_digest, read)]
+            settings = [concepts.changed(), self.decoding(run, repeat).changed(), *inputs]
+        needs, outputs = _stages_needed(run, repeat), [work.model(name) / MANIFEST]
+        return Stage(f"model-{name}", settings, needs, outputs, build)
+
+
+def _stages_needed(run: Run, repeat: int) -> list[str]:
+    return [f"model-{seeded(name, repeat)}" for name in run.needs]
 
 
 def prepare_data(preparation: Preparation, work: WorkFolder) -> str:

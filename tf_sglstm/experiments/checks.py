@@ -5,8 +5,8 @@ from pathlib import Path
 
 from absl import logging
 
+from tf_sglstm.concepts.detector import read_tags
 from tf_sglstm.concepts.settings import ConceptSettings
-from tf_sglstm.concepts.tags import read_tags
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.prepare import Preparation
 from tf_sglstm.devices import names_a_cluster

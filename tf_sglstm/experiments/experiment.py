@@ -2,12 +2,15 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from absl import logging
+
 from tf_sglstm import __version__
+from tf_sglstm.captioning.manifest import BUILT_IN, ModelManifest
 from tf_sglstm.collection.edits import Edits, corrections, sentence_verdicts
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.corpus.collection import photo_root
@@ -15,20 +18,19 @@ from tf_sglstm.corpus.settings import SourceSettings
 from tf_sglstm.data.folder import MANIFEST, DataFolder
 from tf_sglstm.data.prepare import UNPACKED, Preparation
 from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation import metrics
-from tf_sglstm.experiments import building, checks, demo, format_1
-from tf_sglstm.experiments.baselines import BASELINES
+from tf_sglstm.experiments import building, checks, demo
+from tf_sglstm.experiments.building import ModelStages
 from tf_sglstm.experiments.layout import WorkFolder, seeded
-from tf_sglstm.experiments.model_stages import ModelStages
 from tf_sglstm.experiments.recipes import Run, make_plan
 from tf_sglstm.experiments.record import Record
-from tf_sglstm.experiments.scoring import RunScorer
+from tf_sglstm.experiments.scoring import BASELINES, RunScorer
 from tf_sglstm.experiments.settings import ExperimentSettings
-from tf_sglstm.experiments.sources import content_digest, source_stamps
-from tf_sglstm.experiments.stages import Stage
+from tf_sglstm.experiments.stages import Stage, content_digest, source_stamps
 from tf_sglstm.storage import atomic, hashing
 from tf_sglstm.storage.manifests import FORMAT_VERSION, read_as
-from tf_sglstm.training.job import Job
+from tf_sglstm.training.job import ARCHITECTURE, Job, continuing
 
 
 @dataclass
@@ -109,7 +111,6 @@ class Experiment:
             for name in ("source", "reading", "text", "encoder")
         }
         settings: dict[str, Any] = {name: group.changed() for name, group in groups.items()}
-        released: dict[str, Any] = {name: format_1.as_dict(group) for name, group in groups.items()}
         inputs: dict[str, Any] = {"source": None}
         if self.is_demo:
             listing = Path(self.preparation.source.annotations[0])
@@ -123,9 +124,7 @@ class Experiment:
             inputs["corrections"] = self.preparation.corrections
         build = functools.partial(building.prepare_data, self.preparation, self.work)
         outputs = [self.work.data / MANIFEST]
-        yield Stage(
-            "data", settings | inputs, ["demo"], outputs, build, format_1_settings=released | inputs
-        )
+        yield Stage("data", settings | inputs, ["demo"], outputs, build)
 
     def _audit(self) -> str:
         return building.audit_data(
@@ -155,30 +154,26 @@ class Experiment:
         if self.settings.true_captions:
             settings.append(content_digest(self.settings.true_captions))
         decoding = self._models.decoding(run, repeat).changed() if run else {}
-        as_trained = not run or self._models.decodes_as_trained(run, repeat)
         return Stage(
             f"score-{name}",
             [*settings, decoding],
             ["data", f"model-{name}", *([f"tune-{name}"] if self._is_tuned(run) else [])],
             [self.work.captions(name), self.work.counts(name)],
             lambda: self._scorer.score(name, run),
-            format_1_settings=settings if as_trained else None,
         )
 
     def _report_stage(self, needs: list[str]) -> Stage:
-        plan = [self.preset, self.plan.not_run]
         return Stage(
             "report",
-            [[*plan, self.settings.changed(), __version__], needs],
+            [[self.preset, self.plan.not_run, self.settings.changed(), __version__], needs],
             needs,
             [self.work.results, self.work.record, self.work.report],
             self._report,
-            format_1_settings=[[*plan, format_1.as_dict(self.settings), format_1.VERSION], needs],
         )
 
     def _report(self) -> None:
-        from tf_sglstm.experiments.comparison import add_verdicts
         from tf_sglstm.experiments.report import write_report
+        from tf_sglstm.experiments.verdict import add_verdicts
 
         seeds, runs = range(self.settings.seeds), [run for run in self.plan.runs if run.listed]
         repeats = {run.name: [seeded(run.name, repeat) for repeat in seeds] for run in runs}
@@ -211,3 +206,34 @@ class Experiment:
             self.settings.gallery_size,
             outside_too=self.settings.show_outside_photos,
         )
+
+
+def with_start(experiment: Experiment, chosen: Container[str]) -> Experiment:
+    """`chosen` names the settings that the user gave. It needs the data folder to decide."""
+    job, data_dir = experiment.job, experiment.work.data
+    is_open = not (experiment.settings.from_scratch or job.train.pre_trained_model_path)
+    if not (experiment.preset == "robust" and is_open and (data_dir / MANIFEST).exists()):
+        return experiment
+    if cause := _obstacle(job, chosen, DataFolder(data_dir)):
+        logging.info("Training starts from scratch, not from the built-in model: %s.", cause)
+        return experiment
+    logging.info("Training continues the built-in model. --from_scratch does not.")
+    return dataclasses.replace(experiment, job=continuing(job, BUILT_IN, chosen))
+
+
+def _obstacle(job: Job, chosen: Container[str], data: DataFolder) -> str:
+    built_in = ModelManifest.load(BUILT_IN)
+    if not built_in.encoder.matches(data.encoder):
+        return "that reads the features of --encoder=siglip with its published weights"
+    if not data.is_english:
+        return "that writes only English"
+    if "model" in chosen and job.model.model != built_in.model.model:
+        return f"--model={job.model.model} asks for another model"
+    for name in ARCHITECTURE:
+        if name in chosen and getattr(job.model, name) != getattr(built_in.model, name):
+            raise InputError(
+                f"The built-in model has --{name}={getattr(built_in.model, name)}, so it cannot be "
+                f"continued with {getattr(job.model, name)}. Remove that flag or --size, or pass "
+                "--from_scratch."
+            )
+    return ""

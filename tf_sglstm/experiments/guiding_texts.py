@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tf_sglstm.concepts.tags import read_tags
+from tf_sglstm.concepts.detector import read_tags
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.data.folder import DataFolder

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tf_sglstm.errors import InputError
-from tf_sglstm.experiments.baselines import BASELINES
 from tf_sglstm.experiments.layout import WorkFolder
+from tf_sglstm.experiments.scoring import BASELINES
 from tf_sglstm.experiments.settings import ExperimentSettings
 from tf_sglstm.storage import parsing
 from tf_sglstm.storage.manifests import read_as, read_manifest

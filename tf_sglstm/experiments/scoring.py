@@ -1,7 +1,9 @@
-"""Captions an experiment's held-out photos, and gathers the scores into results.json."""
+"""Captions an experiment's held-out photos, by its models and two baselines, and scores them."""
 
 import dataclasses
 import functools
+import zipfile
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,12 +20,9 @@ from tf_sglstm.evaluation.intervals import intervals, mean_scores, paired_test
 from tf_sglstm.evaluation.metrics import References, Scorer, Tally, available_metrics
 from tf_sglstm.evaluation.results import Caption
 from tf_sglstm.experiments import guiding_texts
-from tf_sglstm.experiments.baselines import BASELINES
-from tf_sglstm.experiments.decoding_search import best_decoding
 from tf_sglstm.experiments.layout import WorkFolder
 from tf_sglstm.experiments.recipes import Run
 from tf_sglstm.experiments.settings import ExperimentSettings
-from tf_sglstm.experiments.submission import write_submission
 from tf_sglstm.storage import atomic, parsing
 
 if TYPE_CHECKING:
@@ -31,6 +30,32 @@ if TYPE_CHECKING:
 
 MOST_TUNED_ON = 500  # validation photos
 MOST_LOOKS = 300  # photos for which the report can show where a model looked
+CHOICES = {
+    "length_penalty": (0.0, 0.4, 0.7, 1.0),
+    "no_repeat_ngram": (0, 2, 3),
+    "beam_size": (1, 3, 5),
+}
+START = {"length_penalty": 0.0, "no_repeat_ngram": 3, "beam_size": 3}
+
+
+def most_frequent(data: DataFolder, photos: Sequence[Photo]) -> list[str]:
+    counts = Counter(d.text for photo in data.photos("train") for d in photo.descriptions)
+    return [counts.most_common(1)[0][0]] * len(photos)
+
+
+def nearest(data: DataFolder, photos: Sequence[Photo]) -> list[str]:
+    from tf_sglstm.concepts.neivote import build_index
+
+    known = ((photo.key, photo.descriptions[0].text) for photo in data.photos("train"))
+    keys, texts = zip(*known, strict=True)
+    index = build_index(data.chunks(keys), len(keys), data.encoder.width)
+    return [texts[row] for row in index.search(data.features(photos), 1)[1][:, 0]]
+
+
+BASELINES: dict[str, Callable[[DataFolder, Sequence[Photo]], list[str]]] = {
+    "baseline-frequent": most_frequent,
+    "baseline-nearest": nearest,
+}
 
 
 class RunScorer:
@@ -106,7 +131,7 @@ class RunScorer:
         """The model, and the function that captions photos with it."""
         from tf_sglstm.captioning.model_folder import load_model
         from tf_sglstm.captioning.stored import caption_stored
-        from tf_sglstm.training.own_texts import given_texts
+        from tf_sglstm.training.guiding import given_texts
 
         model = load_model(self.work.model(name), reranker=bool(run.detector))
 
@@ -140,14 +165,6 @@ class RunScorer:
         stored = {
             run: [parsing.read_arrays(self.work.counts(name)) for name in names]
             for run, names in repeats.items()
-        }
-        # Counts from an earlier release lack the metrics that came after it.
-        common = set.intersection(
-            *(set(a) for each in stored.values() for a in each),
-        ) | {"validation"}
-        stored = {
-            run: [{key: a[key] for key in a if key in common} for a in each]
-            for run, each in stored.items()
         }
         tallies = {run: _tallies(each, "all") for run, each in stored.items()}
         results = {}
@@ -188,3 +205,33 @@ class RunScorer:
 
 def _tallies(stored: Sequence[Mapping[str, np.ndarray]], kind: str) -> list[Tally]:
     return [Tally(parsing.under(f"{kind}/", arrays)) for arrays in stored]
+
+
+def best_decoding(own: DecodeSettings, score: Callable[[DecodeSettings], float]) -> DecodeSettings:
+    """One setting at a time. It starts from the same place whatever the preset had chosen."""
+    score, best = functools.cache(score), dataclasses.replace(own, **START)  # type: ignore[arg-type]
+    for name, values in CHOICES.items():
+        options = [dataclasses.replace(best, **{name: value}) for value in values]  # type: ignore[arg-type]
+        best = max(options, key=score)
+    return best
+
+
+def write_submission(
+    work: WorkFolder,
+    run: str,
+    data: DataFolder,
+    caption: Callable[[Sequence[Photo]], list[Caption]],
+) -> None:
+    """The server wants all of val2014, though the paper trains on it, so it goes by name."""
+    val = [photo for photo in data.photos() if "val2014" in photo.name] or list(data.photos("val"))
+    splits = {"val": val, "test": list(data.photos("test"))}
+    for split, photos in splits.items():
+        pairs = zip(photos, caption(photos), strict=True)
+        rows = ({"image_id": photo.coco_id, "caption": found.caption} for photo, found in pairs)
+        atomic.write_json_list(work.submission(run, split), rows)
+    with (
+        atomic.replacing(work.submission_zip(run)) as temporary,
+        zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
+        for path in (work.submission(run, split) for split in splits):
+            archive.write(path, path.name)

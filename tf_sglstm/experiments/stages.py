@@ -1,6 +1,13 @@
-"""Stages that run only when their settings, or the stages before them, have changed."""
+"""Stages that run only when their settings, their files or the stages before them have changed.
+
+A model that is replaced stays beside the new one, as models/RUN.VERSION, until the user prunes it.
+"""
 
 import gc
+import itertools
+import os
+import re
+import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,8 +16,14 @@ from typing import Any
 
 from absl import logging
 
-from tf_sglstm.experiments import model_versions
-from tf_sglstm.storage import atomic, hashing, parsing
+from tf_sglstm.corpus.collection import photo_root, sources
+from tf_sglstm.corpus.folders import find_photos
+from tf_sglstm.corpus.readers.token_file import SPLIT_LISTS
+from tf_sglstm.data.prepare import Preparation
+from tf_sglstm.errors import InputError
+from tf_sglstm.storage import atomic, hashing, locks, parsing
+
+VERSION = re.compile(r".+\.[0-9a-f]{8}(-\d+)?")
 
 
 @dataclass(frozen=True)
@@ -27,8 +40,6 @@ class Stage:
     model_dir: Path | None = None
     # Runs whether the stage was built or skipped.
     finish: Callable[[], None] = lambda: None
-    # What `settings` would have been in format version 1, if that could have built the same.
-    format_1_settings: Any = None
 
 
 class Ledger:
@@ -44,22 +55,22 @@ class Ledger:
             return {"inputs": "", "limits": {}, "stamp": ""}
         with parsing.fields_of(path):
             stored = parsing.read_json(path)
-            state = {"limits": dict(stored["limits"]), "stamp": stored["stamp"]}
-            inputs = stored["inputs"]
-        if stage.format_1_settings is not None and inputs == self._inputs(
-            stage, stage.format_1_settings
-        ):
-            inputs = self._inputs(stage, stage.settings)
-        return state | {"inputs": inputs}
+            limits = dict(stored["limits"])
+            return {"inputs": stored["inputs"], "limits": limits, "stamp": stored["stamp"]}
 
-    def _inputs(self, stage: Stage, settings: Any) -> str:
-        return hashing.digest([settings, [self._stamps.get(name) for name in stage.needs]])
+    def adopt(self, stage: Stage) -> None:
+        """Records that what is there was built from the stage's present settings."""
+        state = self._state(stage) | {"inputs": self._inputs(stage)}
+        atomic.write_json(self._folder / f"{stage.name}.json", state)
+
+    def _inputs(self, stage: Stage) -> str:
+        return hashing.digest([stage.settings, [self._stamps.get(name) for name in stage.needs]])
 
     def is_done(self, stage: Stage) -> bool:
         """Ask in the order of the stages."""
         state = self._state(stage)
         same = (state["inputs"], state["limits"]) == (
-            self._inputs(stage, stage.settings),
+            self._inputs(stage),
             stage.limits,
         )
         if done := bool(same and state["stamp"] and all(map(Path.exists, stage.outputs))):
@@ -67,7 +78,7 @@ class Ledger:
         return done
 
     def build(self, stage: Stage) -> None:
-        inputs, started = self._inputs(stage, stage.settings), time.monotonic()
+        inputs, started = self._inputs(stage), time.monotonic()
         stamp = hashing.digest([inputs, stage.limits])
         if stage.model_dir:
             self._build_model(stage, stage.model_dir, inputs, stamp)
@@ -80,7 +91,7 @@ class Ledger:
 
     def _build_model(self, stage: Stage, folder: Path, inputs: str, stamp: str) -> None:
         """A changed run is built beside the old one, which stands until that has succeeded."""
-        old, beside = self._state(stage), model_versions.beside(folder, stamp)
+        old, beside = self._state(stage), version_folder(folder, stamp)
         lowered = any(
             new and not 0 < old["limits"].get(name, new) <= new
             for name, new in stage.limits.items()
@@ -93,9 +104,9 @@ class Ledger:
         try:
             stage.build(beside)
         finally:
-            model_versions.remove_if_empty(beside)
+            remove_if_empty(beside)
         self._record(stage, inputs, "")
-        model_versions.promote(beside, folder, hashing.digest([old["inputs"], old["limits"]]))
+        promote(beside, folder, hashing.digest([old["inputs"], old["limits"]]))
 
     def _record(self, stage: Stage, inputs: str, stamp: str, seconds: float | None = None) -> None:
         state = {"inputs": inputs, "limits": stage.limits, "stamp": stamp, "seconds": seconds}
@@ -120,3 +131,63 @@ def run_stages(
         if not done:
             ledger.build(stage)
         stage.finish()
+
+
+def source_stamps(preparation: Preparation, work_dir: Path) -> Iterator[tuple[str, int, int]]:
+    """Sizes and times only. If they change and the content has not, no model is rebuilt."""
+    source, encoder = preparation.source, preparation.encoder
+    given = [path for path, _ in sources(source)]
+    for path in given:
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder.")
+    lists = [path.parent / n for path in given for names in SPLIT_LISTS.values() for n in names]
+    others = filter(None, (source.vocab_path, encoder.encoder, encoder.encoder_weights))
+    root, own = photo_root(source), os.path.abspath(work_dir) + os.sep
+    paths = list(find_photos(root, (".txt",)) if source.vf_dir else find_photos(root))
+    for path in [*given, *lists, *map(Path, others)]:
+        paths += find_photos(path, ("",)) if path.is_dir() else [path]
+    for name in map(os.path.abspath, paths):
+        if not name.startswith(own) and os.path.exists(name):
+            yield name, os.stat(name).st_size, os.stat(name).st_mtime_ns
+
+
+def content_digest(path: str) -> str:
+    """Of a file, or of all the files in a folder."""
+    below = find_photos(Path(path), ("",)) if Path(path).is_dir() else [Path(path)]
+    return hashing.digest(list(map(hashing.file_digest, below)))
+
+
+def version_folder(folder: Path, stamp: str) -> Path:
+    """The same settings give the same place, so going back to them finds their model again."""
+    return folder.with_name(f"{folder.name}.{stamp[:8]}")
+
+
+def remove_if_empty(folder: Path) -> None:
+    """As it is after a run that was refused before its first step."""
+    if folder.is_dir() and all(path.name == "model.lock" for path in folder.iterdir()):
+        shutil.rmtree(folder)
+
+
+def promote(new: Path, folder: Path, old_stamp: str) -> None:
+    """Gives `new` the name `folder`. After a kill between the two renames, a rerun finds `new`."""
+    remove_if_empty(folder)
+    if folder.exists():
+        first = version_folder(folder, old_stamp)
+        names = itertools.chain([first], (Path(f"{first}-{n}") for n in itertools.count(2)))
+        old = next(path for path in names if not path.exists())
+        with locks.claim(folder, "model"):
+            folder.rename(old)
+        logging.info("The earlier %s is kept as %s. --prune deletes it.", folder.name, old)
+    new.rename(folder)
+
+
+def other_versions(models: Path) -> list[Path]:
+    """Only of runs that have a finished model under their own name."""
+    versions = (path for path in sorted(models.glob("*.*")) if VERSION.fullmatch(path.name))
+    return [path for path in versions if (path.with_suffix("") / "model.json").exists()]
+
+
+def prune(models: Path) -> None:
+    for path in other_versions(models):
+        shutil.rmtree(path)
+        logging.info("Deleted %s.", path)

@@ -1,15 +1,42 @@
-"""Says in plain sentences whether to use a trained model, why, and what to try next."""
+"""Compares each run with the baselines and the built-in model, and says whether to use it."""
 
+import dataclasses
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tf_sglstm.captioning.manifest import TOO_FEW, ModelVerdict
+from absl import logging
+
+from tf_sglstm.captioning.manifest import (
+    BUILT_IN,
+    TOO_FEW,
+    Adaptation,
+    ModelManifest,
+    ModelVerdict,
+    folder_digest,
+    has_bank,
+)
+from tf_sglstm.concepts.names import Names
+from tf_sglstm.corpus.photo import Photo, reference_texts
+from tf_sglstm.corpus.splits import draw
+from tf_sglstm.encoders.identity import FEATURE_FILES
+from tf_sglstm.errors import InputError
+from tf_sglstm.evaluation.diversity import share_repeating
+from tf_sglstm.evaluation.intervals import paired_test
+from tf_sglstm.evaluation.results import Caption
+from tf_sglstm.experiments.record import Results, audit_counts
+from tf_sglstm.experiments.scoring import BASELINES, RunScorer
+from tf_sglstm.matching.fit import share_fitting
+from tf_sglstm.progress import counted
+from tf_sglstm.storage import atomic, hashing, parsing
 
 FEWEST_PHOTOS = 15  # to judge on
 ENOUGH_DESCRIPTIONS = 2000
 LEAST_FITTING = 0.7  # the share of a usable model's captions whose fit is over a half
 MOST_REPEATING = 0.3  # by how much more often than people it may say a word twice
 LEAST_KEPT = 0.2  # the share of descriptions, under which the text itself is the trouble
+MOST_PHOTOS = 200  # that the built-in model captions, for it may have to encode them
+BASELINE_VERDICT = {"use": False, "why": "This is a baseline, not a model."}
 
 
 class Lead(NamedTuple):
@@ -115,3 +142,120 @@ def _advice(found: Findings, failed: bool) -> str:
     if found.fitting is None:
         return "Try --preset=robust with --encoder=siglip, in a new --work_dir."
     return "Read the audit page for noise that it kept, and try a higher --keep_above."
+
+
+def add_verdicts(results: Results, scorer: RunScorer) -> None:
+    """Into each run's details, and into its model folder."""
+    comparison = Comparison(scorer)
+    for run, scores in results.items():
+        scores["details"]["verdict"] = BASELINE_VERDICT
+        if run not in BASELINES:
+            verdict = judge(comparison.findings(run, results))
+            scores["details"]["verdict"] = dataclasses.asdict(verdict)
+            verdict.save(scorer.work.model(run))
+
+
+class Comparison:
+    def __init__(self, scorer: RunScorer) -> None:
+        self._work, self._data, self._omissions = scorer.work, scorer.data, list[str]()
+        self._sample = sorted(scorer.photos, key=lambda photo: draw(photo.key, "verdict"))[
+            :MOST_PHOTOS
+        ]
+        self._scorer = scorer.scorer_for(reference_texts(self._sample))
+        self._repeating = share_repeating(
+            [t for each in reference_texts(scorer.photos) for t in each]
+        )
+        self._built_in: list[dict[str, Any]] = []
+        if not scorer.settings.built_in:
+            self._leave_out("--nobuilt_in was given")
+        elif not self._data.is_english:
+            self._leave_out("it writes only English")
+        elif self._data.encoder.name == FEATURE_FILES:
+            self._leave_out("there are features and no photos")
+        else:
+            try:
+                self._built_in = self._built_in_captions(self._sample)
+            except InputError as error:
+                logging.warning("%s", error)
+                self._leave_out("its encoder or the photos could not be loaded")
+
+    def _leave_out(self, cause: str) -> None:
+        self._omissions.append(f"The built-in model was not compared: {cause}.")
+
+    def _built_in_captions(self, photos: Sequence[Photo]) -> list[dict[str, Any]]:
+        name = hashing.digest([folder_digest(BUILT_IN), [photo.key for photo in photos]])
+        if not (path := self._work.cache / f"built-in-{name[:12]}.json").exists():
+            pairs = zip(photos, self._try_built_in(photos), strict=True)
+            atomic.write_json(path, [found.to_json(p.coco_id, p.name, False) for p, found in pairs])
+        atomic.write_json(self._work.built_in_captions, rows := parsing.read_json(path))
+        return rows
+
+    def _try_built_in(self, photos: Sequence[Photo]) -> list[Caption]:
+        from tf_sglstm.captioning.captioner import Captioner
+        from tf_sglstm.captioning.model_folder import load_model
+        from tf_sglstm.captioning.stored import caption_stored
+
+        if ModelManifest.load(BUILT_IN).encoder.matches(self._data.encoder):
+            model = load_model(BUILT_IN)
+            return caption_stored(model, BUILT_IN, self._data, photos)
+        paths = (self._data.image_dir / photo.name for photo in photos)
+        return Captioner.load().describe(
+            counted(paths, "Trying the built-in model", len(photos), "photos")
+        )
+
+    def findings(self, run: str, results: Results) -> Findings:
+        details = results[run]["details"]
+        rows = {row["file_name"]: row for row in parsing.read_json(self._work.captions(run))}
+        fits = [row["fit"] for row in rows.values() if "fit" in row]
+        frequent, nearest = (
+            _lead(results[name]["CIDEr"], details["paired"][name]["CIDEr"]) for name in BASELINES
+        )
+        built_in, omissions = None, self._omissions
+        if self._built_in:
+            own = [rows[photo.name]["caption"] for photo in self._sample]
+            rival = [row["caption"] for row in self._built_in]
+            ours, theirs = (self._scorer.tally(each, ["CIDEr"]) for each in (own, rival))
+            details["built_in"] = {
+                "photos": len(own),
+                "own": ours.scores(),
+                "theirs": theirs.scores(),
+            }
+            built_in = _lead(theirs.scores()["CIDEr"], paired_test([ours], [theirs])["CIDEr"])
+        if not fits:
+            omissions = [*omissions, "Fit was not measured: it needs English and --encoder=siglip."]
+        audit, adaptation = audit_counts(self._work), Adaptation.load(self._work.model(run))
+        learned = Names.load(self._work.model(run))
+        return Findings(
+            photos=details["photos"],
+            score=results[run]["CIDEr"],
+            frequent=frequent,
+            nearest=nearest,
+            built_in=built_in,
+            fitting=share_fitting(fits) if fits else None,
+            built_in_fitting=self._built_in_fitting(run) if fits and self._built_in else None,
+            descriptions=audit.kept
+            if audit
+            else sum(self._data.summary["splits"]["train"][n] for n in ("short", "long")),
+            kept=audit.kept / audit.total if audit else None,
+            omissions=omissions,
+            repeating=share_repeating([row["caption"] for row in rows.values()]) - self._repeating,
+            unchanged=adaptation.why if adaptation else "",
+            names=len(learned.names) if learned else 0,
+        )
+
+    def _built_in_fitting(self, run: str) -> float:
+        from tf_sglstm.matching.siglip import SiglipMatcher
+
+        if has_bank(self._work.model(run)):
+            return share_fitting([row["fit"] for row in self._built_in])
+        calibration = ModelManifest.load(self._work.model(run)).calibration
+        assert calibration
+        matcher = SiglipMatcher(self._data.encoder_weights, self._data)
+        scores = matcher.score_pairs(
+            self._data.features(self._sample), [r["caption"] for r in self._built_in]
+        )
+        return share_fitting(calibration(scores))
+
+
+def _lead(rival_score: float, test: Mapping[str, Any]) -> Lead:
+    return Lead(rival_score, test["difference"], *test["interval"])

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tf_sglstm.text.places import is_well_known_place
-from tf_sglstm.text.proper_names import ProperName, is_common, proper_names
+from tf_sglstm.text.proper_names import ProperName, is_common, is_well_known_place, proper_names
 
 AT_A_PLACE = ("in", "at", "near", "to", "from", "visiting", "across", "over", "around")
 ADJECTIVES = r"(?:(?!(?:of|with|in|on|and|at|by) )[a-z-]+,? ){0,3}?"

@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sglstm.data.pipeline import Batch, Inputs
-from tf_sglstm.encoders.transformer import layer_norm
+from tf_sglstm.encoders.layers import layer_norm
 from tf_sglstm.layers.copying import Copyable, CopyBonus, add_bonuses
 from tf_sglstm.layers.dropout import Dropout
 from tf_sglstm.layers.linear import Function, Linear

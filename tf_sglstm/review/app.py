@@ -1,31 +1,38 @@
-"""The web app: one page, the JSON that it asks for, and the collection's photos."""
+"""The web app: one page, the JSON that it asks for, and the guard that keeps others out."""
 
 import contextlib
 import functools
+import secrets
 import sqlite3
 from typing import Any, Literal
 
 import flask
 import pydantic
+from werkzeug import Response
 
 from tf_sglstm.captioning.captioner import Captioner
 from tf_sglstm.captioning.manifest import ModelManifest, has_bank
 from tf_sglstm.captioning.settings import WriterSettings
 from tf_sglstm.collection import database
-from tf_sglstm.collection.photos import remember_pictures
+from tf_sglstm.collection.edits import remember_pictures
 from tf_sglstm.concepts.bank import Bank
 from tf_sglstm.encoders.identity import SIGLIP
 from tf_sglstm.encoders.photos import small_jpeg
 from tf_sglstm.errors import InputError
-from tf_sglstm.review import changes, exports, history, names, queries, refresh, tables, work
-from tf_sglstm.review.content_search import ContentSearch
-from tf_sglstm.review.guard import guard
+from tf_sglstm.review import changes, exports, names, queries, refresh, tables
 from tf_sglstm.review.jobs import Jobs
 from tf_sglstm.review.project import Project
-from tf_sglstm.review.queries import View
+from tf_sglstm.review.queries import ContentSearch, View
 
 PHOTO_SIZE, PICTURES_AT_ONCE = 480, 24
 Connection = sqlite3.Connection
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+NO_TOKEN = "Open the whole address that sglstm-review printed, with its token."
 
 
 class Shown(pydantic.BaseModel):
@@ -85,7 +92,7 @@ def make_app(project: Project, jobs: Jobs, token: str, writer: WriterSettings) -
             return {
                 "photos": list(filter(None, (queries.details(own, i) for i in shown.ids))),
                 "count": queries.count(own, shown.view, hits),
-                "steps": history.next_steps(own),
+                "steps": changes.next_steps(own),
             }
 
     @app.get("/api/names")
@@ -103,7 +110,7 @@ def make_app(project: Project, jobs: Jobs, token: str, writer: WriterSettings) -
         with contextlib.suppress(InputError):  # The change is on disk, and a refresh does the rest.
             remember_pictures(project.database, project.photo_folder, PICTURES_AT_ONCE)
         if names_changed:
-            jobs.start(work.naming(project), may_wait=True)
+            jobs.start(jobs.naming(project), may_wait=True)
         return {"message": message}
 
     @app.post("/api/write/<photo_id>")
@@ -140,7 +147,7 @@ def make_app(project: Project, jobs: Jobs, token: str, writer: WriterSettings) -
 
     @app.post("/api/retrain")
     def retrain() -> dict[str, Any]:
-        jobs.start(work.retraining(project))
+        jobs.start(jobs.retraining(project))
         return {"message": "Retraining has begun. You can go on reviewing."}
 
     @app.post("/api/cancel")
@@ -161,7 +168,7 @@ def make_app(project: Project, jobs: Jobs, token: str, writer: WriterSettings) -
     @app.errorhandler(UnicodeError)
     @app.errorhandler(pydantic.ValidationError)
     def explain(error: Exception) -> tuple[dict[str, str], int]:
-        return {"error": str(error)}, 409 if isinstance(error, history.Conflict) else 400
+        return {"error": str(error)}, 409 if isinstance(error, changes.Conflict) else 400
 
     return app
 
@@ -171,7 +178,7 @@ def _change(own: Connection, wanted: Change, project: Project) -> str:
     changes.require_unchanged(own, wanted.seen)
     match wanted.action:
         case "undo" | "redo":
-            return history.travel(own, wanted.action, wanted.step)
+            return changes.travel(own, wanted.action, wanted.step)
         case "keep" | "drop" if wanted.target:
             return changes.keep_sentence(own, wanted.target, wanted.scope, wanted.action == "keep")
         case "keep" | "drop":
@@ -188,3 +195,35 @@ def _change(own: Connection, wanted: Change, project: Project) -> str:
             return names.rename(own, wanted.target, wanted.text)
     verdicts = {"approve": changes.approve, "reject": changes.reject, "reset": changes.reset}
     return verdicts[wanted.action](own, ids)
+
+
+def guard(app: flask.Flask, token: str) -> None:
+    app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=50_000_000)
+
+    @app.before_request
+    def refuse_others() -> tuple[dict[str, str], int] | None:
+        request = flask.request
+        own_origin = f"{request.scheme}://{request.host}"  # Flask refuses other host names here.
+        is_a_visit = request.path == "/" and request.headers.get("Sec-Fetch-Mode") == "navigate"
+        from_here = request.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
+        if request.headers.get("Origin", own_origin) != own_origin or not (from_here or is_a_visit):
+            flask.abort(403)
+        given = request.args.get("token") or request.cookies.get(_cookie_name(), "")
+        if not secrets.compare_digest(given.encode(), token.encode()):
+            return {"error": NO_TOKEN}, 403
+        if request.method == "POST" and not request.is_json:  # A form on another site sends none.
+            flask.abort(415)
+        return None
+
+    @app.after_request
+    def add_headers(response: Response) -> Response:
+        response.headers.update(HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        if response.status_code in (200, 304) and "token" in flask.request.args:
+            response.set_cookie(_cookie_name(), token, httponly=True, samesite="Strict")
+        return response
+
+
+def _cookie_name() -> str:
+    """A browser shares cookies between ports, and two reviews may be open."""
+    return f"sglstm-{flask.request.host.rpartition(':')[2]}"

@@ -1,4 +1,4 @@
-"""What a person can change. Each change names the very photos that it is for."""
+"""What a person can change. Each change names the captions that were on show, and can be undone."""
 
 import json
 import re
@@ -8,13 +8,72 @@ from typing import Any, Literal
 
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import APPROVED, EDITED, LONGEST_CAPTION, REJECTED
-from tf_sglstm.review import history
-from tf_sglstm.review.history import Conflict
-from tf_sglstm.review.tables import IN_LIST
+from tf_sglstm.review.tables import IN_LIST, lay_over
 from tf_sglstm.text.languages import UNSPACED
 
+KEYS = {  # of each table of edits
+    "caption_edits": "photo_id",
+    "keyword_edits": "photo_id",
+    "sentence_edits": "sentence_id",
+    "name_edits": "name",
+}
+NEXT = {
+    "undo": "select number, label from history where not undone order by number desc limit 1",
+    "redo": "select number, label from history where undone order by number limit 1",
+}
 Scope = Literal["sentence", "description", "album"]
 SCOPES = {"sentence": "sentence_id", "description": "photo_id, description", "album": "album"}
+
+
+class Conflict(InputError):
+    """What is stored is no longer what the page showed."""
+
+
+def apply(
+    tables: sqlite3.Connection, table: str, keys: list[str], rows: Sequence[Any], label: str
+) -> str:
+    """Leaves `rows` as the only ones under `keys`. A step that changes nothing is a step too."""
+    tables.execute("delete from history where undone")
+    before = json.dumps([table, keys, _rows(tables, table, keys)])
+    tables.execute("insert into history (label, before_json) values (?, ?)", [label, before])
+    _write(tables, table, keys, rows)
+    return label
+
+
+def next_steps(tables: sqlite3.Connection) -> dict[str, Any]:
+    """The number and the label of what Undo and Redo would act on."""
+    return {action: tables.execute(query).fetchone() for action, query in NEXT.items()}
+
+
+def travel(tables: sqlite3.Connection, action: str, seen: int | None) -> str:
+    """`action` is undo or redo, and `seen` is the number of the step that the page offered."""
+    if not (step := next_steps(tables)[action]):
+        raise InputError(f"There is nothing to {action}.")
+    number, label = step
+    if number != seen:
+        raise Conflict(f"Another tab has made a change since: {label}. Nothing was changed.")
+    query = "select before_json, after_json from history where number = ?"
+    before, after = tables.execute(query, [number]).fetchone()
+    table, keys, rows = json.loads(before if action == "undo" else after)
+    if action == "undo":
+        after = json.dumps([table, keys, _rows(tables, table, keys)])
+    query = "update history set undone = ?, after_json = ? where number = ?"
+    tables.execute(query, [action == "undo", after, number])
+    _write(tables, table, keys, rows)
+    return f"{action.capitalize()}ne: {label}"
+
+
+def _rows(tables: sqlite3.Connection, table: str, keys: list[str]) -> list[Any]:
+    query = f"select * from {table} where {KEYS[table]} {IN_LIST}"
+    return tables.execute(query, [json.dumps(keys)]).fetchall()
+
+
+def _write(tables: sqlite3.Connection, table: str, keys: list[str], rows: Sequence[Any]) -> None:
+    tables.execute(f"delete from {table} where {KEYS[table]} {IN_LIST}", [json.dumps(keys)])
+    for row in rows:
+        tables.execute(f"insert into {table} values ({', '.join('?' * len(row))})", row)
+    if KEYS[table] == "photo_id":
+        lay_over(tables, keys)
 
 
 def _captions(tables: sqlite3.Connection, ids: Sequence[str]) -> list[tuple[str, str, str, str]]:
@@ -54,7 +113,7 @@ def reject(tables: sqlite3.Connection, ids: Sequence[str]) -> str:
 
 def reset(tables: sqlite3.Connection, ids: Sequence[str]) -> str:
     known = [row[0] for row in _captions(tables, ids)]
-    return history.apply(tables, "caption_edits", known, [], f"Reset {_captions_of(tables, known)}")
+    return apply(tables, "caption_edits", known, [], f"Reset {_captions_of(tables, known)}")
 
 
 def edit(tables: sqlite3.Connection, ids: Sequence[str], text: str) -> str:
@@ -89,7 +148,7 @@ def replace(tables: sqlite3.Connection, ids: Sequence[str], old: str, new: str) 
 
 def _set_captions(tables: sqlite3.Connection, rows: Sequence[Any], verb: str) -> str:
     ids = [row[0] for row in rows]
-    return history.apply(tables, "caption_edits", ids, rows, f"{verb} {_captions_of(tables, ids)}")
+    return apply(tables, "caption_edits", ids, rows, f"{verb} {_captions_of(tables, ids)}")
 
 
 def remove_keyword(tables: sqlite3.Connection, ids: Sequence[str], keyword: str) -> str:
@@ -98,7 +157,7 @@ def remove_keyword(tables: sqlite3.Connection, ids: Sequence[str], keyword: str)
     known = [row[0] for row in _captions(tables, ids)]
     rows = [(i, json.dumps([*json.loads(removed.get(i, "[]")), keyword])) for i in known]
     label = f"Removed the keyword “{tidy(keyword)}” from {_captions_of(tables, known)}"
-    return history.apply(tables, "keyword_edits", known, rows, label)
+    return apply(tables, "keyword_edits", known, rows, label)
 
 
 def keep_sentence(tables: sqlite3.Connection, sentence_id: str, scope: Scope, keep: bool) -> str:
@@ -116,7 +175,7 @@ def _keep(tables: sqlite3.Connection, where: str, value: str, keep: bool) -> str
     photos = {row[1] for row in rows}
     whose = _file_name(tables, *photos) if len(photos) == 1 else counted(len(photos), "photo")
     label = f"{'Kept' if keep else 'Dropped'} {counted(len(rows), 'sentence')} of {whose}"
-    return history.apply(tables, "sentence_edits", [row[0] for row in rows], rows, label)
+    return apply(tables, "sentence_edits", [row[0] for row in rows], rows, label)
 
 
 def tidy(text: str) -> str:

@@ -9,7 +9,7 @@ from absl import logging
 
 from tf_sglstm.captioning.sources import own_text
 from tf_sglstm.collection import database
-from tf_sglstm.collection.photos import follow, known_photos, remember_pictures
+from tf_sglstm.collection.edits import follow, known_photos, remember_pictures
 from tf_sglstm.corpus.annotation import Annotation
 from tf_sglstm.corpus.collection import read_collection
 from tf_sglstm.corpus.exported import text_digest

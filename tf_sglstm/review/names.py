@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from tf_sglstm.concepts.bank import Bank, Concept, as_concept
-from tf_sglstm.concepts.learning import learn_names, teach
-from tf_sglstm.concepts.names import Names
+from tf_sglstm.concepts.names import Names, learn_names, teach
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import EDITED
 from tf_sglstm.guidance.photo_text import PhotoText
-from tf_sglstm.review import history
+from tf_sglstm.review import changes
 from tf_sglstm.review.changes import counted
 from tf_sglstm.review.tables import IN_LIST
 
@@ -78,11 +77,11 @@ def rename(tables: sqlite3.Connection, first: str, new: str) -> str:
     """An empty name removes it."""
     old = next((row["name"] for row in listed(tables) if row["id"] == first), None)
     if old is None:
-        raise history.Conflict(f"The name “{first}” is no longer there.")
+        raise changes.Conflict(f"The name “{first}” is no longer there.")
     new = new and _checked(new)
     label = f"Renamed “{old}” to “{new}”" if new else f"Removed the name “{old}”"
     rows = [(first, new, json.dumps(_taught(tables, first) if new else []))]
-    return history.apply(tables, "name_edits", [first], rows, label)
+    return changes.apply(tables, "name_edits", [first], rows, label)
 
 
 def teach_name(tables: sqlite3.Connection, ids: Sequence[str], name: str, bank: Bank) -> str:
@@ -98,7 +97,7 @@ def teach_name(tables: sqlite3.Connection, ids: Sequence[str], name: str, bank: 
         [*known, *_taught(tables, first), *json.loads(learned[0] if learned else "[]")]
     )
     label = f"Taught “{name}” from {counted(len(known), 'photo')}"
-    return history.apply(
+    return changes.apply(
         tables, "name_edits", [first], [(first, name, json.dumps([*photos]))], label
     )
 

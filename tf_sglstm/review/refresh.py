@@ -10,7 +10,7 @@ from absl import logging
 from tf_sglstm.captioning.captioner import Captioner
 from tf_sglstm.captioning.manifest import BUILT_IN
 from tf_sglstm.collection import database
-from tf_sglstm.collection.photos import Known, known_photos
+from tf_sglstm.collection.edits import Known, known_photos
 from tf_sglstm.concepts.bank import Bank
 from tf_sglstm.concepts.checking import Evidence, fit_of
 from tf_sglstm.concepts.names import Names

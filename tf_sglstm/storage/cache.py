@@ -83,3 +83,16 @@ def _stamp(path: Path) -> str:
         return ""
     stat = path.stat()
     return hashing.digest([os.path.abspath(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
+
+
+def remember_output(path: Path, command: str) -> None:
+    Cache("outputs").add({hashing.file_digest(path): command.encode()})
+
+
+def writer_of(path: Path) -> str:
+    """The command that wrote the file, if one did."""
+    return b"".join(Cache("outputs").find([hashing.file_digest(path)]).values()).decode()
+
+
+def is_own_output(path: Path) -> bool:
+    return writer_of(path) == "caption"

@@ -11,8 +11,7 @@ from absl import logging
 from tf_sglstm.captioning import model_folder
 from tf_sglstm.captioning.manifest import BUILT_IN, REHEARSAL, Adaptation
 from tf_sglstm.captioning.trained import TrainedModel
-from tf_sglstm.concepts.learning import learn_names, with_favoured_concepts
-from tf_sglstm.concepts.names import Names
+from tf_sglstm.concepts.names import Names, learn_names, with_favoured_concepts
 from tf_sglstm.concepts.slots import PLURAL_SLOT, SLOT, slot_guide
 from tf_sglstm.corpus.collection import describe
 from tf_sglstm.corpus.photo import Description, Photo
@@ -25,7 +24,7 @@ from tf_sglstm.guidance.photo_text import PhotoText
 from tf_sglstm.matching.fit import share_fitting
 from tf_sglstm.matching.siglip import siglip_matcher
 from tf_sglstm.text.proper_names import describing_part, is_title_case, proper_names
-from tf_sglstm.text.tokens import sentences
+from tf_sglstm.text.tokens import sentences, words_of
 from tf_sglstm.training.distribution import Cluster
 from tf_sglstm.training.job import Job
 from tf_sglstm.training.rehearsal import Examples, Rehearsal
@@ -38,6 +37,8 @@ COST_OF_CORRECTIONS = 0.03  # in CIDEr. A person's style may differ from the ref
 CONCEPT_WEIGHTS, ADAPTED_WEIGHT = (0.9, 0.5, 0.0), 0.5
 LEAST_GAIN = 1.1  # The best of several epochs gains a little by chance alone.
 FIT_PHOTOS, FIT_TOLERANCE = 100, 0.1
+SHARES = (0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+MOST_CORRECTED = 150  # photos. More teach a style, which should reach other photos.
 
 
 def applies(job: Job, start: TrainedModel) -> bool:
@@ -201,3 +202,41 @@ def settle(folder: Path, start: TrainedModel, fault: str) -> None:
         why = f"You get the {whose} model's captions{names}: {fault}."
         logging.warning("%s holds the model that it started from. %s", folder, why)
     Adaptation(adapted=not fault, why=why).save(folder)
+
+
+def few_corrected(photos: Iterable[Photo]) -> list[Photo]:
+    """The corrected photos, if they are few and yet most of those with text."""
+    described, corrected = 0, []
+    for photo in photos:
+        described += bool(photo.descriptions)
+        if any(description.is_correction for description in photo.descriptions):
+            corrected.append(photo)
+    return corrected if described / 2 < len(corrected) <= MOST_CORRECTED else []
+
+
+def keep_least_change(
+    trained: TrainedModel, start: TrainedModel, data: DataFolder, corrected: list[Photo]
+) -> None:
+    """Gives `trained` the smallest share of its change that follows the most corrections.
+
+    A few corrections are learned by heart, and then leak into other photos' captions. Part of the
+    way from the old weights to the new ones, the corrections hold and the leak is nearly gone.
+    """
+    network, features = trained.members[0], {"pooled": data.features(corrected)}
+    old, new = start.members[0].arrays(), network.arrays()
+    wanted = [[words_of(d.text) for d in p.descriptions if d.is_correction] for p in corrected]
+
+    def take(share: float) -> None:
+        network.assign({name: old[name] + share * (new[name] - old[name]) for name in new})
+
+    followed = {}
+    for share in SHARES:
+        take(share)
+        pairs = zip(trained.caption(features), wanted, strict=True)
+        followed[share] = sum(words_of(found.caption) in texts for found, texts in pairs)
+    best = max(SHARES, key=followed.__getitem__) if any(followed.values()) else 1.0
+    take(best)
+    logging.info(
+        "It follows %d of %d corrections word for word, with %.0f%% of the change to its weights.",
+        *(followed[best], len(corrected), 100 * best),
+    )

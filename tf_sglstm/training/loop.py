@@ -1,9 +1,12 @@
 """The one training loop."""
 
+import contextlib
 import math
 import signal
+import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,7 +25,6 @@ from tf_sglstm.training.checkpoints import Progress, save_checkpoint
 from tf_sglstm.training.monitor import Monitor
 from tf_sglstm.training.rehearsal import Rehearsal
 from tf_sglstm.training.self_critical import SelfCriticalSampler
-from tf_sglstm.training.signals import StopRequest
 from tf_sglstm.training.step import Trainer
 from tf_sglstm.training.validation import SAMPLES, Validator
 
@@ -167,3 +169,23 @@ class Loop:
         if self.cluster.is_chief:
             save_checkpoint(self.model_dir, self.trainer, self.progress)
         self._saved_at = time.monotonic()
+
+
+class StopRequest:
+    number = 0  # of the signal that has come, if one has
+
+    @contextlib.contextmanager
+    def listening(self) -> Iterator[None]:
+        """Ctrl-C and SIGTERM are only noted."""
+
+        def note(number: int, _: object) -> None:
+            self.number = number
+
+        main = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
+        previous = {number: signal.signal(number, note) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)

@@ -31,7 +31,7 @@ from tf_sglstm.matching.siglip import siglip_matcher
 from tf_sglstm.models.base import Shapes, build_model
 from tf_sglstm.storage import atomic, hashing, locks
 from tf_sglstm.text.tokenizers import Tokenizer
-from tf_sglstm.training import adapting, interpolation, own_texts, start
+from tf_sglstm.training import adapting, start
 from tf_sglstm.training.checkpoints import Progress, list_checkpoints, restore_checkpoint
 from tf_sglstm.training.distribution import Cluster, find_cluster
 from tf_sglstm.training.guiding import GuidingText, make_guide, make_own_text, standardize_guide
@@ -84,8 +84,8 @@ def _train(
             return progress
         if cluster.is_chief:
             trained = model_folder.load_model(model_dir, reranker=False)
-            if corrected := interpolation.few_corrected(training_photos(data, job.pairs)):
-                interpolation.keep_least_change(trained, source, data, corrected)
+            if corrected := adapting.few_corrected(training_photos(data, job.pairs)):
+                adapting.keep_least_change(trained, source, data, corrected)
             adapting.choose_concept_weight(trained, loop.validator)
             model_folder.save_model(trained, model_dir)
             fault = adapting.fault_of(trained, source, data, loop.validator)
@@ -125,7 +125,7 @@ def _set_up(
         guiding = GuidingText(kept.guide, data, cache)
     own_tokens = np.zeros((0, 1), np.int32)
     if kept.own_text:
-        guides = zip(sources(), own_texts.of_pairs(job, sources(), data), strict=True)
+        guides = zip(sources(), guiding.of_pairs(job, sources(), data), strict=True)
         own_tokens = kept.own_text.encode(
             [adapting.guide_of(kept, target, text) for (_, target), text in guides]
         )
@@ -147,7 +147,7 @@ def _set_up(
         pairs = pairs.take(order)
     more_inputs = guiding.inputs_of(pairs.keys[pairs.photo]) if guiding else None
     if kept.own_text:  # Self-critical training has fewer pairs, but gives none of them text.
-        more_inputs = own_texts.inputs_of(kept.own_text, own_tokens[order])
+        more_inputs = guiding.inputs_of(kept.own_text, own_tokens[order])
     batching = (job.train.batch_size, job.train.buckets)
     pipeline = Pipeline(data, pairs, trainer.model.input_specs, *batching, more_inputs)
     if cluster.is_chief:

@@ -13,10 +13,8 @@ from tf_sglstm.data.pairs import training_photos
 from tf_sglstm.errors import InputError
 from tf_sglstm.models.base import CaptionModel, Statistics
 from tf_sglstm.models.settings import ModelSettings
-from tf_sglstm.text.tokenizers import SubwordTokenizer, Tokenizer, WordTokenizer
-from tf_sglstm.text.vocabulary import Vocabulary
-from tf_sglstm.training.inheriting import ARCHITECTURE
-from tf_sglstm.training.job import Job
+from tf_sglstm.text.tokenizers import SubwordTokenizer, Tokenizer, Vocabulary, WordTokenizer
+from tf_sglstm.training.job import ARCHITECTURE, Job
 
 
 def require_same_architecture(settings: ModelSettings, source: TrainedModel, folder: Path) -> None:

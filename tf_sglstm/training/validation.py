@@ -11,18 +11,16 @@ from tf_sglstm.captioning.trained import TrainedModel
 from tf_sglstm.corpus.photo import Photo, reference_texts
 from tf_sglstm.corpus.splits import draw
 from tf_sglstm.data.folder import DataFolder
-from tf_sglstm.data.pairs import Pairs, as_sentences
+from tf_sglstm.data.pairs import Pairs, as_sentences, kept_sentences
 from tf_sglstm.data.pipeline import Batch, batch_spec
-from tf_sglstm.data.verdicts import kept_sentences
 from tf_sglstm.encoders.identity import rows_of
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.metrics import Scorer
 from tf_sglstm.layers.dropout import Dropout
 from tf_sglstm.parallel import batched
-from tf_sglstm.training.guiding import GuidingText
+from tf_sglstm.training.guiding import GuidingText, given_texts
 from tf_sglstm.training.job import Job
 from tf_sglstm.training.monitor import perplexity
-from tf_sglstm.training.own_texts import given_texts
 
 BATCH_SIZE = 128
 SAMPLES = 8

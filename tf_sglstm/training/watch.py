@@ -17,7 +17,7 @@ from tf_sglstm.evaluation.metrics import Scorer
 from tf_sglstm.storage import atomic
 from tf_sglstm.training.checkpoints import checkpoint_weights, list_checkpoints
 from tf_sglstm.training.loop import HISTORY
-from tf_sglstm.training.summaries import Summaries
+from tf_sglstm.training.monitor import Summaries
 
 
 def watch(

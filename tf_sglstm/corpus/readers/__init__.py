@@ -24,7 +24,7 @@ NEEDS = {
     "caption_per_line": "a table, or text files beside the photos",
     "text_extension": "files with that ending beside the photos",
 }
-# Release 0.1 told these apart by itself, whichever of them --format named.
+# Their content tells these apart, whichever of them --format names.
 KINDS_OF_JSON = ("karpathy", "coco", "json")
 
 

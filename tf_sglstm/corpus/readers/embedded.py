@@ -6,8 +6,7 @@ from pathlib import Path
 
 from tf_sglstm.corpus.annotation import BAD_SIDECAR, Annotation, is_photo_name
 from tf_sglstm.corpus.metadata import DESCRIPTIONS, Metadata
-from tf_sglstm.corpus.readers.beside import Sidecars
-from tf_sglstm.corpus.readers.source import Source
+from tf_sglstm.corpus.readers.source import Sidecars, Source
 from tf_sglstm.errors import InputError
 from tf_sglstm.storage import xmp
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from tf_sglstm.corpus import takeout
+from tf_sglstm.corpus import folders
 from tf_sglstm.corpus.annotation import BAD_SIDECAR, Annotation, is_photo_name
 from tf_sglstm.corpus.cells import scalar
 from tf_sglstm.corpus.readers.source import Source
@@ -14,7 +14,7 @@ from tf_sglstm.storage import parsing
 
 def recognises(source: Source) -> bool:
     return source.path.is_dir() and any(
-        map(takeout.is_photos_json, source.files_ending(".json")[:50])
+        map(folders.is_photos_json, source.files_ending(".json")[:50])
     )
 
 
@@ -38,7 +38,7 @@ def read(source: Source) -> Iterator[Annotation]:
         except InputError as error:
             yield Annotation("", "", place, dropped=BAD_SIDECAR, detail=str(error))
             continue
-        names = takeout.possible_names(path, title)
+        names = folders.possible_names(path, title)
         near = (folders[path.parent], albums[path.parent.name])
         found = (photos[name] for photos in near for name in names if name in photos)
         photo = next(found, path.parent / names[0])

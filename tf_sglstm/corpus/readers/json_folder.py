@@ -7,10 +7,9 @@ from tf_sglstm.corpus.annotation import BAD_SIDECAR, PHOTO_SUFFIXES, Annotation,
 from tf_sglstm.corpus.columns import Columns, with_nested
 from tf_sglstm.corpus.exported import TEXT_EXTENSIONS
 from tf_sglstm.corpus.readers import coco, json_rows, sidecars
-from tf_sglstm.corpus.readers.beside import Sidecars
-from tf_sglstm.corpus.readers.source import Source
+from tf_sglstm.corpus.readers.source import Sidecars, Source
 from tf_sglstm.errors import InputError
-from tf_sglstm.storage.outputs import is_own_output
+from tf_sglstm.storage.cache import is_own_output
 
 
 def recognises(source: Source) -> bool:

@@ -1,16 +1,16 @@
-"""A JSON list or JSON Lines of objects, or one object from photos to their texts."""
+"""A JSON list or JSON Lines of objects, conversations among them, or one object by photo."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from tf_sglstm.corpus.annotation import Annotation, is_photo_name
 from tf_sglstm.corpus.columns import Columns, with_nested
-from tf_sglstm.corpus.readers.nested import is_conversation, plain_rows
 from tf_sglstm.corpus.readers.source import Source
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.errors import InputError
 
 Rows = Iterable[tuple[str, Any]]  # each with its place
+ANSWERING = ("gpt", "assistant", "model", "bot")
 
 
 def recognises(source: Source) -> bool:
@@ -84,3 +84,59 @@ def _kinds(rows: Rows) -> list[tuple[str, ...]]:
 
 def _header(kinds: Iterable[tuple[str, ...]]) -> list[str]:
     return list(dict.fromkeys(name for keys in kinds for name in keys))
+
+
+def plain_rows(row: Any, settings: ReadSettings) -> Iterator[Any]:
+    """Any other row stays as it is."""
+    lists = (
+        {name: cell for name, cell in row.items() if _is_table(cell)}
+        if isinstance(row, dict)
+        else {}
+    )
+    for name, records in lists.items():
+        rest = {key: cell for key, cell in row.items() if key != name}
+        if is_conversation(records):
+            yield _photo_and_answer(rest, records)
+            return
+        if _lists_photos(records, rest, settings):
+            yield from (rest | record for record in records)
+            return
+    yield row
+
+
+def is_conversation(records: list[Any]) -> bool:
+    return _is_table(records) and all(map(_is_turn, records))
+
+
+def _is_table(cell: Any) -> bool:
+    return isinstance(cell, list) and bool(cell) and all(isinstance(item, dict) for item in cell)
+
+
+def _is_turn(record: dict[str, Any]) -> bool:
+    """As ShareGPT, OpenAI or The Cauldron writes one."""
+    layouts = ({"from", "value"}, {"role", "content"}, {"user", "assistant"})
+    return any(keys <= record.keys() for keys in layouts)
+
+
+def _photo_and_answer(row: dict[str, Any], turns: list[dict[str, Any]]) -> dict[str, Any]:
+    """The first answer is the description. Later ones answer other questions."""
+    photos, answers = [], []
+    for turn in turns:
+        content = turn.get("assistant", turn.get("value", turn.get("content")))
+        parts: Any = content if _is_table(content) else [{"text": content}]
+        for part in parts:
+            photo = part.get("image") or part.get("image_url")
+            photos += [photo.get("url") if isinstance(photo, dict) else photo] if photo else []
+        if "assistant" in turn or str(turn.get("from", turn.get("role"))).lower() in ANSWERING:
+            answers.append(" ".join(str(part.get("text") or "") for part in parts))
+    named = row.pop("images", None) or row.pop("image", None) or photos
+    if isinstance(named, list):  # An answer about several photos describes none of them.
+        named = named[0] if len(named) == 1 else None
+    return {"image": named} | row | {"description": "".join(answers[:1])}
+
+
+def _lists_photos(
+    records: list[dict[str, Any]], rest: dict[str, Any], settings: ReadSettings
+) -> bool:
+    has_own_photo = Columns.find(rest, settings).names["image"]
+    return not has_own_photo and bool(Columns.find(records[0], settings).names["image"])

@@ -10,8 +10,7 @@ from tf_sglstm.corpus.cells import TEXT_KEYS, split_in_path
 from tf_sglstm.corpus.columns import Columns, with_nested
 from tf_sglstm.corpus.exported import TEXT_EXTENSIONS, Exports, text_digest
 from tf_sglstm.corpus.readers import embedded
-from tf_sglstm.corpus.readers.beside import Sidecars
-from tf_sglstm.corpus.readers.source import Source
+from tf_sglstm.corpus.readers.source import Sidecars, Source
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.storage import parsing

@@ -3,12 +3,13 @@
 import functools
 import itertools
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tf_sglstm.corpus.annotation import is_photo_name
 from tf_sglstm.corpus.columns import Columns
 from tf_sglstm.corpus.folders import find_photos
 from tf_sglstm.corpus.settings import ReadSettings
@@ -168,3 +169,28 @@ def _keeping_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             values.setdefault(key, []).append(value)
         joined |= {key: each for key, each in values.items() if each.count(each[0]) < len(each)}
     return joined
+
+
+class Sidecars:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._unused = {path for path in source.files if not is_photo_name(path.name)}
+        # The ending may be in any case.
+        self._files = {str(path.with_suffix(path.suffix.lower())): path for path in self._unused}
+
+    def find_all(self, photo: Path, endings: Sequence[str]) -> list[Path]:
+        """a.jpg.txt before a.txt, which a.png might share."""
+        names = (f"{base}{e.lower()}" for e in endings for base in (photo, photo.with_suffix("")))
+        found = [self._files[name] for name in names if name in self._files]
+        self._unused.difference_update(found)
+        return found
+
+    def note_unused(self) -> None:
+        by_ending = defaultdict(list)
+        for path in sorted(self._unused):
+            by_ending[path.suffix.lower()].append(path)
+        for ending, (first, *others) in by_ending.items():
+            name = first.relative_to(self._source.path)
+            self._source.leave(
+                f"{len(others) + 1:,} {ending} files, such as {name}" if others else str(name)
+            )

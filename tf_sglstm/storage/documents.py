@@ -1,8 +1,25 @@
-"""CSV that a spreadsheet opens as text."""
+"""HTML pages and CSV files in which a user's text stays text: no markup, and no formula."""
 
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from tf_sglstm.storage import atomic
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("tf_sglstm"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    atomic.write_lines(path, environment.get_template(template).generate(values))
 
 
 def _cell(value: object) -> object:

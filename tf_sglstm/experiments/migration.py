@@ -1,0 +1,60 @@
+"""Carries a work folder of format version 1 forward, so that its models are not trained again."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tf_sglstm.data.folder import MANIFEST, DataManifest
+from tf_sglstm.experiments.layout import WorkFolder
+from tf_sglstm.experiments.stages import Ledger, Stage
+from tf_sglstm.storage import atomic, hashing, parsing
+from tf_sglstm.training.job import RECORD, Job
+
+# Where a preset has changed since that version, what it was.
+PRESETS = {
+    "robust": ["--encoder=resnet50", "--members=3", "--critical_epochs=2"],
+    "paper": ["--learning_rate=0.0002"],
+}
+KEPT_FLAGS = "preset.flags"
+
+
+def preset_flags(work_dir: Path, preset: str) -> list[str]:
+    """The flags with which such a folder goes on as it began."""
+    if preset not in PRESETS:
+        return []
+    if (kept := work_dir / KEPT_FLAGS).exists():
+        return parsing.read_text(kept).split()
+    with parsing.fields_of(path := work_dir / "data" / MANIFEST):
+        is_old = path.exists() and parsing.read_json(path)["format_version"] == 1
+    return PRESETS[preset] if is_old else []
+
+
+def keep_preset_flags(work_dir: Path, preset: str) -> None:
+    """Call it before the data folder is migrated, after which nothing shows its age."""
+    if flags := preset_flags(work_dir, preset):
+        atomic.write_lines(work_dir / KEPT_FLAGS, (f"{flag}\n" for flag in flags))
+
+
+def adopt_models(stages: Sequence[Stage], work: WorkFolder) -> None:
+    """That version hashed a stage's settings differently, so each model's own record decides."""
+    ledger, done = Ledger(work.path), {stage.name: False for stage in stages}
+    for stage in stages:
+        can_stand = all(done.get(name, True) for name in stage.needs)
+        if can_stand and not ledger.is_done(stage) and _was_trained_as_asked(stage, work):
+            ledger.adopt(stage)
+        done[stage.name] = ledger.is_done(stage)
+
+
+def _was_trained_as_asked(stage: Stage, work: WorkFolder) -> bool:
+    if not (stage.model_dir and (path := stage.model_dir / RECORD).exists()):
+        return False
+    with parsing.fields_of(path):
+        record = parsing.read_json(path)
+        if record["versions"]["tf_sglstm"] != "0.1.0":
+            return False
+        inputs, settings = record["inputs"], Job().with_settings(**record["flags"]).identity()
+        files = [*inputs["verdicts file"], *filter(None, [inputs["word vectors file"]])]
+        if "audit" in stage.needs and files[:1] == [hashing.file_digest(work.audit)]:
+            del files[0]
+        settings["files"] = [hashing.digest([digest]) for digest in files]
+        has_same_data = inputs["data"] == DataManifest.load(work.data).fingerprint
+    return has_same_data and settings == stage.settings
