@@ -165,7 +165,7 @@ def test_stored_photos_are_not_encoded_again(monkeypatch, start, siglip, siglip_
 @pytest.fixture
 def robust(tmp_path, run, monkeypatch, start, siglip, siglip_data):
     """Runs the preset on the collection with other texts, and with `start` as built-in model."""
-    for module in ("experiments.starting", "experiments.comparison", "training.adapting"):
+    for module in ("experiments.experiment", "experiments.verdict", "training.adapting"):
         monkeypatch.setattr(f"tf_sglstm.{module}.BUILT_IN", start)
 
     def call(text_of, *flags, code=0):

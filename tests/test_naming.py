@@ -2,6 +2,7 @@
 
 import dataclasses
 import runpy
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,12 +12,15 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tf_sglstm import Captioner, InputError
+from tf_sglstm.captioning.guided import caption_with_concepts
 from tf_sglstm.captioning.manifest import BUILT_IN
 from tf_sglstm.concepts.bank import Bank, Concept
 from tf_sglstm.concepts.checking import Evidence
 from tf_sglstm.concepts.names import Names, learn_names, unit
 from tf_sglstm.concepts.sentences import cut_before, first_repeat
 from tf_sglstm.concepts.slots import fill
+from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.evaluation.results import Candidate
 from tf_sglstm.guidance.photo_text import PhotoText, roles_in, with_names
 from tf_sglstm.text.proper_names import describing_part
 
@@ -89,6 +93,8 @@ def test_a_name_goes_in_whole_with_its_article(sentence, concept, filled):
     [
         ("A plate with a salad and a salad.", "A plate with a salad."),
         ("A marimba is sitting next to a marimba.", "A marimba."),
+        ("A room with a bed, chair and a bed.", "A room with a bed and chair."),
+        ("Red and white silk and silk.", "Red and white silk."),
         ("A stone stone stone building.", ""),
         ("Two white boats side by side on white sand.", None),
     ],
@@ -115,6 +121,43 @@ def test_a_sentence_ends_before_it_repeats_itself(sentence, sound):
 )
 def test_each_name_has_its_own_role(own, caption, wanted):
     assert with_names(caption, roles_in(own)) == wanted
+
+
+def caption_of(written, pooled, bank, logits):
+    """By a model that wrote these sentences with these scores, and a SigLIP with these logits."""
+    found = [Candidate(*pair) for pair in written.items()]
+    tokenizer = SimpleNamespace(encode=str.split)
+    model = SimpleNamespace(names=None, concept_weight=1.0, tokenizer=tokenizer)
+    model.decode = lambda features, settings, guides: ([found] * len(guides), None)
+    matcher = SimpleNamespace(score_pairs=lambda _, texts: [logits.get(texts[0], 0.0)])
+    features = {"pooled": pooled[None]}
+    return caption_with_concepts(model, bank, features, DecodeSettings(), matcher, None)[0].caption
+
+
+@pytest.mark.parametrize(
+    ("sentence", "score", "gain", "wanted"),
+    [
+        ("A beagle on a sofa.", -2, 0, "A beagle."),
+        ("A beagle on a sofa.", -2, 3, "A beagle on a sofa."),
+        ("A beagle on a sofa.", -1, 0, "A beagle on a sofa."),
+        ("A beagle in the middle of a city.", -1, 0, "A beagle."),
+        ("A sofa with a beagle.", -2, 0, "A sofa with a beagle."),
+    ],
+)
+def test_a_doubtful_last_phrase_needs_the_photos_support(sentence, score, gain, wanted):
+    assert caption_of({sentence: score}, feature(beagle=6), bank_of(), {sentence: gain}) == wanted
+
+
+def test_the_sentence_that_the_others_agree_with_wins():
+    written = {"A beagle swims fast.": -1, "A beagle runs home.": -1.1}
+    written |= {"A beagle runs.": -1.1, "A beagle runs away.": -1.1}
+    assert caption_of(written, feature(beagle=6), bank_of(), {}) == "A beagle runs."
+
+
+def test_a_map_is_only_called_a_map():
+    bank = dataclasses.replace(bank_of(), concepts=[*CONCEPTS[:-1], Concept("map", "a")])
+    for logit in (5, -4):  # sure of it, or only its best guess
+        assert caption_of({"A map of people.": 0}, feature(Taj=logit), bank, {}) == "A map."
 
 
 def test_chatter_is_not_part_of_a_description():

@@ -5,8 +5,9 @@ its fit from SigLIP.
 """
 
 import dataclasses
+import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,7 +16,8 @@ from tf_sglstm.captioning import ranking
 from tf_sglstm.captioning.scenes import Scene
 from tf_sglstm.concepts import slots
 from tf_sglstm.concepts.bank import Bank, Concept
-from tf_sglstm.concepts.checking import Evidence, fit_of
+from tf_sglstm.concepts.checking import Evidence
+from tf_sglstm.concepts.sentences import FILLER, shorter_forms
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.encoders.identity import Features, rows_of
 from tf_sglstm.evaluation.results import Candidate, Caption
@@ -30,6 +32,9 @@ if TYPE_CHECKING:
 
 SEARCHED = 4  # sentences under each guide
 POOR_FIT = 0.25  # Below it, the subject alone is tried.
+# A last phrase must add this much to SigLIP's logit, if the model's own score of the sentence is
+# under UNSURE_BELOW. Both were chosen on validation photos.
+LEAST_GAIN, UNSURE_BELOW = 1.5, -1.6
 OWN_SENTENCE_FIT, OWN_SENTENCE_WORDS = 0.5, range(4, 31)
 BLANK = "A blank image."
 
@@ -65,9 +70,8 @@ def caption_with_concepts(
             ranked, fit, keywords = [Candidate(BLANK, 0.0)], 1.0 if matcher else None, ("blank",)
         elif matcher:
             own_sentence = _own_sentence(scene) if may_cut and not banned else ""
-            is_ruled = scene.subject and may_cut and model.concept_weight == 1
-            others = (own_sentence, scene.said.sentence if is_ruled else "")
-            best, fit = _with_fit(scene, ranked[0], others, own, matcher)
+            is_ruled = may_cut and model.concept_weight == 1
+            best, fit = _checked(scene, ranked[0], own_sentence, is_ruled, own, matcher)
             ranked = [best, *(each for each in ranked if each.caption != best.caption)]
         if scene.subject and scene.is_learned:
             keywords = (scene.subject.name, *keywords)
@@ -101,20 +105,40 @@ def _write(
     return written
 
 
-def _with_fit(
-    scene: Scene, best: Candidate, others: Sequence[str], pooled: np.ndarray, matcher: Matcher
+def _checked(
+    scene: Scene, best: Candidate, own: str, may_cut: bool, pooled: np.ndarray, matcher: Matcher
 ) -> tuple[Candidate, float]:
-    """`others` are the photo's own sentence and its subject alone, either of which may be empty."""
+    """The caption and its fit. `own` is the photo's own sentence, which wins if it fits."""
 
-    def fit_of_text(text: str) -> float:
-        return fit_of(_without_learned_name(text, scene), pooled, scene.evidence, matcher)
+    @functools.cache
+    def logit_of(text: str) -> float:
+        return float(matcher.score_pairs(pooled[None], [_without_learned_name(text, scene)])[0])
 
-    (own, alone), fit = others, fit_of_text(best.caption)
-    if own and (theirs := fit_of_text(without_names(own))) > OWN_SENTENCE_FIT:
+    def fit_of(text: str) -> float:
+        return scene.evidence.fit(_without_learned_name(text, scene), logit_of(text))
+
+    if own and (theirs := fit_of(without_names(own))) > OWN_SENTENCE_FIT:
         return Candidate(own, best.score), theirs
-    if alone and fit < POOR_FIT and (plainer := fit_of_text(alone)) > fit:
-        return Candidate(alone, best.score), plainer
-    return best, fit
+    text = _supported_part(scene, best, logit_of) if may_cut else best.caption
+    if may_cut and fit_of(text) < POOR_FIT:
+        plainer = scene.said.sentence if scene.subject else [text, *shorter_forms(text)][-1]
+        text = max(text, plainer, key=fit_of)
+    return dataclasses.replace(best, caption=text), fit_of(text)
+
+
+def _supported_part(scene: Scene, best: Candidate, logit_of: Callable[[str], float]) -> str:
+    """Drops each last phrase that is in doubt and that SigLIP does not see in the photo."""
+    text, is_unsure = best.caption, (best.sentence_score or 0) < UNSURE_BELOW
+    for shorter in shorter_forms(text):
+        dropped = best.caption[len(shorter) - 1 :]
+        is_needed = scene.is_named_in(text) > scene.is_named_in(shorter) or any(
+            word in scene.own_words for word in plain_words(dropped)
+        )
+        in_doubt = (is_unsure or FILLER.search(dropped)) and not is_needed
+        if not in_doubt or logit_of(text) - logit_of(shorter) >= LEAST_GAIN:
+            break
+        text = shorter
+    return text
 
 
 def _own_sentence(scene: Scene) -> str:

@@ -1,5 +1,6 @@
 """Fills each sentence's slot, cuts it back to what the photo supports, and scores what is left."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,11 +10,13 @@ from tf_sglstm.concepts import slots
 from tf_sglstm.concepts.sentences import cut_before, first_repeat, without_stock_phrases
 from tf_sglstm.evaluation.results import Candidate
 from tf_sglstm.text.tokens import plain_words
+from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
 # Chosen on validation photos. They add to a sentence's log-likelihood, under its length penalty.
 NAMING_BONUS, SURENESS_BONUS, LEARNED_BONUS, OWN_WORD_BONUS = 0.4, 0.7, 5.0, 0.3
 CUT_PENALTY, DOUBT_PENALTY, ALONE_PENALTY = 0.4, 0.2, 1.4
 PLURAL_PENALTY, ASIDE_PENALTY, KIND_PENALTY = 0.4, 0.5, 1.1
+AGREEMENT_BONUS = 3.0
 UNKNOWN = "An image."
 
 
@@ -21,7 +24,10 @@ def ranked(
     scene: Scene, written: Sequence[Candidate], weight: float, may_cut: bool
 ) -> list[Candidate]:
     """`weight` is how far the bank overrules the model, from 0 to 1."""
-    judged = [_judged(scene, each, weight, may_cut) for each in written]
+    is_ruled = may_cut and weight == 1
+    # The model cannot read, so whatever it adds to "A map" is made up.
+    usable = [] if is_ruled and scene.is_mostly_writing else written
+    judged = [_judged(scene, each, weight, may_cut) for each in usable]
     if not any(judged) or (scene.subject and may_cut and (weight or scene.is_learned)):
         alone = Candidate(
             scene.said.sentence if scene.subject else UNKNOWN, written[0].score - ALONE_PENALTY
@@ -30,7 +36,22 @@ def ranked(
     distinct: dict[str, Candidate] = {}
     for each in sorted(filter(None, judged), key=lambda each: -each.score):
         distinct.setdefault(each.caption, each)
-    return list(distinct.values())
+    found = list(distinct.values())
+    return _by_agreement(found) if is_ruled else found
+
+
+def _by_agreement(found: Sequence[Candidate]) -> list[Candidate]:
+    """What most of the sentences say is likelier to be true than what one of them adds."""
+    shares = np.exp([each.score - found[0].score for each in found])
+    words = [plain_words(each.caption) for each in found]
+    parts = [{*own, *itertools.pairwise(own)} - FUNCTION_WORDS for own in words]
+    overlaps = np.array([[2 * len(a & b) / max(len(a) + len(b), 1) for b in parts] for a in parts])
+    bonuses = AGREEMENT_BONUS * overlaps @ shares / shares.sum()
+    rescored = []
+    for each, bonus in zip(found, bonuses.tolist(), strict=True):
+        scores = each.score + bonus, each.sentence_score, (each.concept_score or 0) + bonus
+        rescored.append(Candidate(each.caption, *scores, each.concepts))
+    return sorted(rescored, key=lambda each: -each.score)
 
 
 def _judged(scene: Scene, written: Candidate, weight: float, may_cut: bool) -> Candidate | None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from tf_sglstm.concepts.bank import Concept, Mention
+from tf_sglstm.concepts.bank import MOSTLY_WRITING, Concept, Mention
 from tf_sglstm.concepts.checking import Evidence
 from tf_sglstm.guidance.photo_text import PhotoText
 from tf_sglstm.text.proper_names import describing_part, is_common, without_names
@@ -55,6 +55,10 @@ class Scene:
     @property
     def kind_names(self) -> list[str]:
         return [kind.name for kind in self.kinds]
+
+    @property
+    def is_mostly_writing(self) -> bool:
+        return bool(self.subject and MOSTLY_WRITING & {self.subject.name, *self.kind_names})
 
     @functools.cached_property
     def said(self) -> Concept:

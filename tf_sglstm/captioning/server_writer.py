@@ -9,7 +9,7 @@ import numpy as np
 from tf_sglstm.captioning.guided import Hint
 from tf_sglstm.captioning.server import Server
 from tf_sglstm.captioning.settings import WriterSettings
-from tf_sglstm.concepts.bank import Bank
+from tf_sglstm.concepts.bank import MOSTLY_WRITING, Bank
 from tf_sglstm.concepts.checking import Evidence, fit_of
 from tf_sglstm.concepts.slots import SLOT, fill
 from tf_sglstm.encoders.photos import PhotoSource, small_jpeg
@@ -20,7 +20,6 @@ from tf_sglstm.text.languages import names_english
 from tf_sglstm.text.tokens import sentences
 
 PHOTO_SIZE, JPEG_QUALITY = 768, 85
-MOSTLY_WRITING = {"map", "chart", "diagram", "document", "screenshot"}
 # The request, the most tokens that an answer may take, and the sentences of it that are kept.
 STYLES = {
     "caption": ("Provide a one-sentence caption for the provided image.", 60, 1),

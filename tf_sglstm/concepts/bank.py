@@ -23,6 +23,7 @@ NAME_ABOVE, ANIMAL_ABOVE, PROPER_NAME_ABOVE = 0.15, 0.35, 0.2
 PROPER_SHARE = 0.6  # of all the landmarks' confidence, which the one that is named must hold
 STATED_ABOVE, KEYWORD_ABOVE = 0.01, 0.5
 BLANK_ABOVE = 0.95  # the cosine with a picture of one flat colour
+MOSTLY_WRITING = {"map", "chart", "diagram", "document", "screenshot"}
 LONGEST_NAME = 4  # words
 
 
@@ -118,7 +119,11 @@ class Bank:
             confident = np.union1d(allowed, np.array(below, int))
         kinds = [kind for index in confident for kind in self.lineage(index)[1:]]
         most_exact = np.setdiff1d(confident, kinds)
-        return int(most_exact[confidences[most_exact].argmax()]) if len(most_exact) else None
+        if len(most_exact):
+            return int(most_exact[confidences[most_exact].argmax()])
+        # SigLIP matches a map to the place that it shows, which leaves "map" little confidence.
+        best = int(confidences.argmax())
+        return best if self.concepts[best].name in MOSTLY_WRITING else None
 
     def keywords(self, confidences: np.ndarray) -> tuple[str, ...]:
         """The most exact first."""

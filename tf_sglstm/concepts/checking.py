@@ -78,9 +78,11 @@ class Evidence:
         ]
         return float(min(landmarks, default=1.0) * min(sum(animals or [1.0]), 1.0))
 
+    def fit(self, sentence: str, logit: float) -> float:
+        """The chance that a sentence is true and no near miss, given SigLIP's logit."""
+        log_odds = self.sentence_signs(sentence, logit) @ SENTENCE_WEIGHTS
+        return float(1 + np.tanh(log_odds / 2)) / 2 * self.sureness(sentence)
+
 
 def fit_of(sentence: str, pooled: np.ndarray, evidence: Evidence, matcher: Matcher) -> float:
-    """The chance that a sentence is true of its photo, and no near miss."""
-    [logit] = matcher.score_pairs(pooled[None], [sentence])
-    log_odds = evidence.sentence_signs(sentence, logit) @ SENTENCE_WEIGHTS
-    return float(1 + np.tanh(log_odds / 2)) / 2 * evidence.sureness(sentence)
+    return evidence.fit(sentence, matcher.score_pairs(pooled[None], [sentence])[0])

@@ -1,6 +1,7 @@
 """Shortens a sentence to the part that can stand: before a repeat, or a noun that is not there."""
 
 import re
+from collections.abc import Iterator
 
 from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
@@ -14,13 +15,16 @@ LOOSE_ENDS = (
     FUNCTION_WORDS
     | JOINTS
     | set(
-        """sitting sits sit standing stands stand laying lays lying lies next close front top side
+        """sitting sits sit standing stands stand laying lays lying lies next close front side
         full filled covered topped made holding holds wearing wears looking looks displayed placed
         surrounded hanging attached leaning showing shows going set located has resting rests
         riding rides using carrying pulling served mounted decorated lined growing parked perched
-        posing poses""".split()
+        posing poses dressed written""".split()
     )
 )
+OPENING_VERBS = frozenset("is are holding wearing showing playing carrying".split())
+# The model ends with these where it has nothing to say.
+FILLER = re.compile(r"\bin the (?:middle of|shape of|background)\b")
 COLOUR = "(?:black|white|blue|red|green|yellow|brown|gr[ae]y|orange|silver|pink)"
 MAY_RECUR = frozenset("white black red blue green brown yellow large small man woman".split())
 
@@ -47,11 +51,28 @@ def cut_before(sentence: str, position: int) -> str:
     joints = [
         index
         for index, word in enumerate(words[1:], 1)
-        if word in JOINTS and not (word == "and" and words[index - 1] in MAY_RECUR)
+        if word in JOINTS and not (word == "and" and words[index - 1].lower() in MAY_RECUR)
     ]
-    words = words[: joints[-1]] if joints else []
-    while words and words[-1].rstrip(",").lower() in LOOSE_ENDS:
-        words.pop()
+    if not joints:
+        return ""
+    text = _ended(words[: joints[-1]])
+    # A list that loses its last item needs its "and" back.
+    return re.sub(r",(?=[^,]*$)", " and", text) if words[joints[-1]] == "and" else text
+
+
+def shorter_forms(sentence: str) -> Iterator[str]:
+    """Without its last phrase, then its last two, and so on. A verb may open a phrase too."""
+    words = sentence.split()
+    verbs = [index for index, word in enumerate(words[2:], 2) if word in OPENING_VERBS]
+    forms = cut_before(sentence, len(sentence)), _ended(words[: max(verbs, default=0)])
+    if shorter := max(forms, key=len):
+        yield shorter
+        yield from shorter_forms(shorter)
+
+
+def _ended(words: list[str]) -> str:
+    while words and (words[-1].rstrip(",").lower() in LOOSE_ENDS or words[-2:] == ["on", "top"]):
+        words = words[:-1]
     return " ".join(words).rstrip(",") + "." if words else ""
 
 

@@ -116,6 +116,8 @@ class ModelStages:
     def _texts(self, run: Run, repeat: int, data: DataFolder) -> guiding_texts.Texts:
         if run.texts == "shuffled":
             return guiding_texts.shuffled(data, self.work.model(seeded(run.guide, repeat)), repeat)
+        if run.texts == "concepts":
+            return guiding_texts.concepts(data)
         read = guiding_texts.tags if run.texts == "tags" else guiding_texts.true_captions
         return read(data, Path(self._texts_file(run)))
 

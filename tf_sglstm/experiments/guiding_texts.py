@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tf_sglstm.captioning.manifest import BUILT_IN, ModelManifest
+from tf_sglstm.concepts.bank import Bank
 from tf_sglstm.concepts.detector import read_tags
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.corpus.settings import ReadSettings
@@ -14,6 +16,7 @@ from tf_sglstm.evaluation.diversity import wording
 from tf_sglstm.evaluation.photo_index import read_references
 from tf_sglstm.text.cleaning import clean
 
+CONCEPTS = 5  # in a guiding text
 Texts = dict[str, str]  # by photo name
 
 
@@ -34,6 +37,17 @@ def tags(data: DataFolder, path: Path) -> Texts:
     rows = {photo.name: index.get(photo.name, photo.image_id) for photo in data.photos()}
     texts = {name: " ".join(row.tags) for name, row in rows.items() if row and row.tags}
     return _covering(texts, data, f"--tags={path}")
+
+
+def concepts(data: DataFolder) -> Texts:
+    """The names that the built-in concept bank is most confident of."""
+    ModelManifest.load(BUILT_IN).encoder.require(data.encoder, "The concept bank", data.path)
+    bank, photos, texts = Bank.load(BUILT_IN), list(data.photos()), Texts()
+    for positions, features in data.stream([photo.key for photo in photos]):
+        for position, own in zip(positions, bank.confidences(features["pooled"]), strict=True):
+            best = np.argsort(-own)[:CONCEPTS]
+            texts[photos[position].name] = " ".join(bank.concepts[index].name for index in best)
+    return texts
 
 
 def true_captions(data: DataFolder, path: Path) -> Texts:

@@ -30,7 +30,7 @@ class Run:
     name: str
     job: Job | None = None
     guide: str = ""  # the run that writes its guiding text
-    texts: str = ""  # what guides it in place of that text: shuffled, tags or true
+    texts: str = ""  # what guides it in place of that text: shuffled, tags, concepts or true
     start: str = ""  # the run that it continues
     audited: bool = False
     members: tuple[str, ...] = ()
@@ -103,6 +103,7 @@ def guidance(job: Job, settings: ExperimentSettings) -> Plan:
         _mlstm("mlstm-long", job, "long"),
         dataclasses.replace(_sglstm("sglstm-shuffled", given), texts="shuffled"),
         dataclasses.replace(_sglstm("sglstm-tags", given, guide=""), texts="tags"),
+        dataclasses.replace(_sglstm("sglstm-concepts", given, guide=""), texts="concepts"),
         dataclasses.replace(_sglstm("sglstm-true", given, guide=""), texts="true"),
         _sglstm("sglstm", job),
         _sglstm("sglstm-standardized", standardized),
@@ -228,6 +229,8 @@ def make_plan(
     for run in plan.runs:
         if run.texts in files and not files[run.texts][1]:
             plan.not_run[run.name] = f"no {files[run.texts][0]} file is given"
+        if run.texts == "concepts" and encoder != SIGLIP:
+            plan.not_run[run.name] = "the concept bank needs --encoder=siglip"
     plan.runs = [run for run in plan.runs if run.name not in plan.not_run]
     names = [run.name for run in plan.runs]
     for name in settings.runs:

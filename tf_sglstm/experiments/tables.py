@@ -74,6 +74,7 @@ GUIDES = {
     "sglstm": "The guide's caption, as in the paper",
     "sglstm-standardized": "The same, standardised",
     "sglstm-tags": "The photo's tags",
+    "sglstm-concepts": "The concept bank's detections",
     "sglstm-true": "A true caption: the ceiling",
 }
 GLOSSARY = {
