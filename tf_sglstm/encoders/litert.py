@@ -1,5 +1,6 @@
 """Converts TensorFlow functions to LiteRT, keeps them, and runs them without TensorFlow."""
 
+import gc
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
@@ -51,6 +52,7 @@ def convert(
     owner.weights = list(graph.variables)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([graph], owner)
     converter.optimizations = [tf.lite.Optimize.DEFAULT] if int8 else []
+    converter.exclude_conversion_metadata = True  # Adding it copies the whole model twice.
     try:
         return converter.convert()
     except Exception as error:  # The converter's own type is private.
@@ -86,6 +88,7 @@ def cached(path: Path, make: Callable[[], bytes]) -> LiteFunction:
             atomic.write_bytes(path, content := make())
             atomic.write_text(digest_file, hashing.file_digest(content))
             _prune(path.parent)
+            gc.collect()  # The network that was converted is held in reference cycles.
     except OSError as error:
         raise InputError(
             f"{error.filename}: {error.strerror}. LiteRT's conversions are kept in {path.parent}. "

@@ -20,7 +20,7 @@ from tf_sglstm.encoders.identity import SIGLIP
 from tf_sglstm.encoders.photos import small_jpeg
 from tf_sglstm.errors import InputError
 from tf_sglstm.review import changes, exports, names, queries, refresh, tables
-from tf_sglstm.review.jobs import Jobs
+from tf_sglstm.review.jobs import Jobs, naming, retraining
 from tf_sglstm.review.project import Project
 from tf_sglstm.review.queries import ContentSearch, View
 
@@ -110,7 +110,7 @@ def make_app(project: Project, jobs: Jobs, token: str, writer: WriterSettings) -
         with contextlib.suppress(InputError):  # The change is on disk, and a refresh does the rest.
             remember_pictures(project.database, project.photo_folder, PICTURES_AT_ONCE)
         if names_changed:
-            jobs.start(jobs.naming(project), may_wait=True)
+            jobs.start(naming(project), may_wait=True)
         return {"message": message}
 
     @app.post("/api/write/<photo_id>")
@@ -147,7 +147,7 @@ def make_app(project: Project, jobs: Jobs, token: str, writer: WriterSettings) -
 
     @app.post("/api/retrain")
     def retrain() -> dict[str, Any]:
-        jobs.start(jobs.retraining(project))
+        jobs.start(retraining(project))
         return {"message": "Retraining has begun. You can go on reviewing."}
 
     @app.post("/api/cancel")

@@ -130,7 +130,9 @@ def _read_tokens(cache: Path, photos: int) -> np.ndarray:
     return tokens
 
 
-def of_pairs(job: Job, pairs: Iterable[tuple[Photo, Description]], data: DataFolder) -> list[str]:
+def own_texts_of_pairs(
+    job: Job, pairs: Iterable[tuple[Photo, Description]], data: DataFolder
+) -> list[str]:
     if job.train.self_critical:  # A photo's other texts are the reward's references.
         return ["" for _ in pairs]
     if job.guide.guiding_texts:
@@ -156,7 +158,7 @@ def given_texts(path: str, photos: Iterable[Photo]) -> list[str]:
     return [texts.get(photo.name, "") for photo in photos]
 
 
-def inputs_of(own_text: OwnText, tokens: np.ndarray) -> Callable[[tf.Tensor], Inputs]:
+def own_text_inputs(own_text: OwnText, tokens: np.ndarray) -> Callable[[tf.Tensor], Inputs]:
     """The function from indices into `tokens` to the model's input."""
     table = tf.constant(tokens)
     return lambda rows: own_text.inputs(tf.gather(table, rows))

@@ -34,7 +34,14 @@ from tf_sglstm.text.tokenizers import Tokenizer
 from tf_sglstm.training import adapting, start
 from tf_sglstm.training.checkpoints import Progress, list_checkpoints, restore_checkpoint
 from tf_sglstm.training.distribution import Cluster, find_cluster
-from tf_sglstm.training.guiding import GuidingText, make_guide, make_own_text, standardize_guide
+from tf_sglstm.training.guiding import (
+    GuidingText,
+    make_guide,
+    make_own_text,
+    own_text_inputs,
+    own_texts_of_pairs,
+    standardize_guide,
+)
 from tf_sglstm.training.job import RECORD, Job, make_record, require_same_run
 from tf_sglstm.training.loop import HISTORY, Loop
 from tf_sglstm.training.rehearsal import Rehearsal
@@ -125,7 +132,7 @@ def _set_up(
         guiding = GuidingText(kept.guide, data, cache)
     own_tokens = np.zeros((0, 1), np.int32)
     if kept.own_text:
-        guides = zip(sources(), guiding.of_pairs(job, sources(), data), strict=True)
+        guides = zip(sources(), own_texts_of_pairs(job, sources(), data), strict=True)
         own_tokens = kept.own_text.encode(
             [adapting.guide_of(kept, target, text) for (_, target), text in guides]
         )
@@ -147,7 +154,7 @@ def _set_up(
         pairs = pairs.take(order)
     more_inputs = guiding.inputs_of(pairs.keys[pairs.photo]) if guiding else None
     if kept.own_text:  # Self-critical training has fewer pairs, but gives none of them text.
-        more_inputs = guiding.inputs_of(kept.own_text, own_tokens[order])
+        more_inputs = own_text_inputs(kept.own_text, own_tokens[order])
     batching = (job.train.batch_size, job.train.buckets)
     pipeline = Pipeline(data, pairs, trainer.model.input_specs, *batching, more_inputs)
     if cluster.is_chief:

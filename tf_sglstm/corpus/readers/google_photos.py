@@ -4,18 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from tf_sglstm.corpus import folders
 from tf_sglstm.corpus.annotation import BAD_SIDECAR, Annotation, is_photo_name
 from tf_sglstm.corpus.cells import scalar
+from tf_sglstm.corpus.folders import is_photos_json, possible_names
 from tf_sglstm.corpus.readers.source import Source
 from tf_sglstm.errors import InputError
 from tf_sglstm.storage import parsing
 
 
 def recognises(source: Source) -> bool:
-    return source.path.is_dir() and any(
-        map(folders.is_photos_json, source.files_ending(".json")[:50])
-    )
+    return source.path.is_dir() and any(map(is_photos_json, source.files_ending(".json")[:50]))
 
 
 def read(source: Source) -> Iterator[Annotation]:
@@ -38,7 +36,7 @@ def read(source: Source) -> Iterator[Annotation]:
         except InputError as error:
             yield Annotation("", "", place, dropped=BAD_SIDECAR, detail=str(error))
             continue
-        names = folders.possible_names(path, title)
+        names = possible_names(path, title)
         near = (folders[path.parent], albums[path.parent.name])
         found = (photos[name] for photos in near for name in names if name in photos)
         photo = next(found, path.parent / names[0])
