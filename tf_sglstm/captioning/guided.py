@@ -31,10 +31,10 @@ if TYPE_CHECKING:
     from tf_sglstm.captioning.assembly import Model
 
 SEARCHED = 4  # sentences under each guide
-POOR_FIT = 0.25  # Below it, the subject alone is tried.
+POOR_FIT = 0.12  # Below it, the subject alone is tried.
 # A last phrase must add this much to SigLIP's logit, if the model's own score of the sentence is
 # under UNSURE_BELOW. Both were chosen on validation photos.
-LEAST_GAIN, UNSURE_BELOW = 1.5, -1.75
+LEAST_GAIN, UNSURE_BELOW = 1.5, -1.9
 OWN_SENTENCE_FIT, OWN_SENTENCE_WORDS = 0.5, range(4, 31)
 BLANK = "A blank image."
 
