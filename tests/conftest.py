@@ -22,6 +22,7 @@ from tf_sglstm.text import wordnet
 
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")  # The models are tiny, and tests run in pairs.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")  # It compiles sooner.
 os.environ.setdefault("SGLSTM_CACHE", str(Path(__file__).parent.parent / ".pytest_cache/litert"))
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -31,6 +32,13 @@ COLOURS = {"red": (220, 30, 30), "green": (30, 200, 30), "blue": (30, 30, 220)}
 TINY = ("--emb_size=16", "--rnn_size=24", "--mm_size=24", "--batch_size=16", "--learning_rate=0.02")
 TINY += ("--keep_prob_emb=0.9", "--keep_prob_rnn=0.9", "--keep_prob_mm=0.9", "--max_length=16")
 needs_java = pytest.mark.skipif(not java_works(), reason="Java is not installed")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that the two workers finish together."""
+    longest = ["experiments", "review", "built_in", "transformer", "training", "processes", "kills"]
+    order = {f"test_{name}": place for place, name in enumerate(longest)}
+    items.sort(key=lambda item: order.get(item.path.stem, len(order)))
 
 
 @dataclass

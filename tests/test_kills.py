@@ -9,8 +9,9 @@ import subprocess
 import time
 
 import pytest
-from conftest import TINY, finish, make_collection, spawn, training
+from conftest import TINY, finish, make_collection, training
 from flickr_server import KEY, serve
+from forked import Forked
 
 from tf_sglstm.captioning.model_folder import model_digest
 from tf_sglstm.data.folder import DataFolder
@@ -39,7 +40,7 @@ def outcome(name, folder):
 
 def begin(name, flags, folder):
     """Returns when the command has begun to write, so that no kill is spent on start-up."""
-    process = spawn(name, *flags(folder), FLICKR_API_KEY=KEY, no_proxy="127.0.0.1", PATH="")
+    process = Forked(name, *flags(folder), FLICKR_API_KEY=KEY, no_proxy="127.0.0.1", PATH="")
     first = {"prepare": "features", "train": "training"}.get(name, "")
     while process.poll() is None and not (folder / first).exists():
         time.sleep(0.005)

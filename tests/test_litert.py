@@ -1,6 +1,7 @@
 """Captioning without TensorFlow, the export for devices, and the encoders' precisions."""
 
 import json
+import os
 
 import numpy as np
 import pytest
@@ -33,12 +34,13 @@ def test_a_cached_conversion_needs_no_tensorflow_and_writes_the_same(
     decoding = ("--n_best=2", "--length_penalty=0.7", "--no_repeat_ngram=2", "--banned_words=wide")
     flags = (f"--model_dir={sglstm}", encoder, *decoding, *photos)
     wanted = run("caption", *flags, f"--output={tmp_path}/tensorflow.json").out
-    assert (
-        run("caption", *flags, "--runtime=litert", f"--output={tmp_path}/lite.json").out == wanted
-    )
-    new = tmp_path / "new.png"  # The cache has not met it.
-    new.write_bytes(photos[0].read_bytes() + bytes(tmp_path))
-    done = finish(spawn(["-c", WITHOUT_TENSORFLOW], *flags, new, "--runtime=litert"))
+    new = [tmp_path / "first.png", tmp_path / "second.png"]  # The cache has not met these.
+    for path in new:
+        path.write_bytes(photos[0].read_bytes() + os.urandom(8))
+    run("caption", *flags, new[0], "--runtime=litert")
+    lite = run("caption", *flags, "--runtime=litert", f"--output={tmp_path}/lite.json")
+    assert lite.out == wanted
+    done = finish(spawn(["-c", WITHOUT_TENSORFLOW], *flags, new[1], "--runtime=litert"))
     captions = [line.split("\t")[1] for line in done.out.splitlines()]
     assert len(captions) == 21 and captions[-1] == captions[0]
     ours, theirs = (

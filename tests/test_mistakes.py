@@ -76,7 +76,7 @@ def test_only_an_earlier_result_is_replaced(
 ):
     if name == "concepts":
         request.getfixturevalue("needs_wordnet")
-    path = shutil.copy(listing, tmp_path / "mine.json")
+    path = shutil.copy(listing, tmp_path / "mine.jsonl")
     flags = [f"--data_dir={data_dir}", f"--output={path}"]
     flags += [f"--model_dir={mlstm}"] * (name in ("caption", "evaluate"))
     flags += [encoder, min(listing.parent.glob("*.png"))] * (name == "caption")

@@ -3,13 +3,12 @@
 import json
 import signal
 import socket
-import subprocess
-import sys
 import time
 
 import numpy as np
 import pytest
 from conftest import ROOT, finish, same_weights, spawn, succeed, training, weights
+from forked import Forked
 
 LONG = (
     "--num_epoch=12",
@@ -40,7 +39,7 @@ def test_after_signals_and_kills_it_ends_as_an_unbroken_run(tmp_path, data_dir):
         (80, signal.SIGTERM),
         (110, signal.SIGKILL),
     ):
-        wait_for_step(process := spawn("train", *flags), tmp_path / "broken", step)
+        wait_for_step(process := Forked("train", *flags), tmp_path / "broken", step)
         process.send_signal(number)
         done = finish(process)
         assert done.code == -9 or (done.code == 128 + number and "Saved step" in done.err)
@@ -62,11 +61,7 @@ train.main()
     more = ("--max_steps=5", "--batch_size=7", "--optimizer=ori", "--learning_rate=1", *NO_DROPOUT)
     if model == "transformer":
         more += ("--model=transformer", "--num_blocks=1", "--learning_rate=0.1")
-    subprocess.run(
-        [sys.executable, "-c", program, *training(data_dir, tmp_path / "two", *more)],
-        check=True,
-        cwd=ROOT,
-    )
+    assert finish(Forked(program, *training(data_dir, tmp_path / "two", *more))).code == 0
     succeed("train", *training(data_dir, tmp_path / "one", *more))
     for name, array in weights(tmp_path / "one").items():
         np.testing.assert_allclose(weights(tmp_path / "two")[name], array, atol=1e-5)
@@ -85,8 +80,9 @@ train.main()
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in (a, b)]}
     return [
-        spawn(
-            ["-c", program, weights_into / f"worker{index}"],
+        Forked(
+            program,
+            weights_into / f"worker{index}",
             *flags,
             TF_CONFIG=json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}),
         )

@@ -16,7 +16,7 @@ TWO_WORKERS = (
 def test_two_beam_workers_give_the_same_folder(tmp_path, run, monkeypatch, prepared_by):
     listing = make_collection(tmp_path / "photos", 40, 4)
     max(listing.parent.glob("*.png")).write_bytes(b"broken")
-    monkeypatch.setattr("tf_sglstm.data.store.SHARD_SIZE", 16)
+    monkeypatch.setattr("tf_sglstm.data.shards.SHARD_SIZE", 16)
     monkeypatch.setattr("tf_sglstm.data.extraction.SHARD_SIZE", 16)
 
     def files(name, *more):

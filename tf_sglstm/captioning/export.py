@@ -153,9 +153,10 @@ def export_lite(
         text = tf.reshape(tf.gather(table, found["tokens"][0, 0]), [-1])
         if subjects:
             is_alone, subject, _ = subjects(features["pooled"], found["tokens"][:, 0])
-            both = tf.concat([tf.gather(_byte_rows(subjects.sentences), subject[0]), text], 0)
-            is_subject = tf.range(tf.size(both)) < max(map(len, subjects.sentences))
-            text = tf.cast(tf.where(is_subject == is_alone, tf.cast(both, tf.int32), 0), tf.uint8)
+            alone = tf.gather(_byte_rows(subjects.sentences), subject[0])
+            share = tf.cast(is_alone[0], tf.int32)  # The other text becomes zeros.
+            parts = [tf.cast(alone, tf.int32) * share, tf.cast(text, tf.int32) * (1 - share)]
+            text = tf.cast(tf.concat(parts, 0), tf.uint8)
         return {"text": text, "score": found["scores"][0, 0]}
 
     content = litert.convert("the model", caption, graph.one_photo, int8)

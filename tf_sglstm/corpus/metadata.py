@@ -170,9 +170,9 @@ def _inside(photo: Path) -> Iterator[tuple[str, Xmp]]:
         return
     with photo.open("rb") as file:  # Exiv2 itself cannot open a name that is not UTF-8.
         content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    if exiv2.ImageFactory.getType(content) == exiv2.ImageType.none:
-        return
     try:
+        if exiv2.ImageFactory.getType(content) == exiv2.ImageType.none:
+            return
         image = exiv2.ImageFactory.open(content)
         image.readMetadata()
         converted = exiv2.ImageFactory.create(exiv2.ImageType.xmp)

@@ -1,6 +1,7 @@
 """Writes files so that a killed run never leaves one that looks complete."""
 
 import contextlib
+import functools
 import itertools
 import json
 import os
@@ -33,6 +34,7 @@ def replacing(path: Path) -> Iterator[Path]:
         return
     path = path.resolve() if path.is_symlink() else path
     path.parent.mkdir(parents=True, exist_ok=True)
+    _discard_partials_once(path.parent)
     temporary = path.with_name(f".{_machine()}-{os.getpid()}-{uuid.uuid4().hex}{PARTIAL}")
     try:
         yield temporary
@@ -56,6 +58,9 @@ def discard_partials(folder: Path, below_too: bool = False) -> None:
         with contextlib.suppress(OSError):
             if path.is_file() and _is_abandoned(path):
                 path.unlink()
+
+
+_discard_partials_once = functools.lru_cache(maxsize=1000)(discard_partials)
 
 
 def _is_abandoned(partial: Path) -> bool:
