@@ -25,7 +25,7 @@ from scripts.built_in.embeddings import Embeddings
 from scripts.built_in.pseudo_photos import PseudoPhotos
 from tf_sglstm import Captioner, InputError
 from tf_sglstm.captioning.manifest import Adaptation, ModelManifest
-from tf_sglstm.captioning.model_folder import load_model
+from tf_sglstm.captioning.model_folder import load_model, model_digest
 from tf_sglstm.concepts.bank import Bank, Concept
 from tf_sglstm.corpus.photo import Description, Photo, reference_texts
 from tf_sglstm.data.folder import DataFolder
@@ -40,7 +40,9 @@ from tf_sglstm.layers.copying import CopyBonus, add_bonuses
 from tf_sglstm.models.settings import ModelSettings
 from tf_sglstm.review.project import Project
 from tf_sglstm.review.settings import ReviewSettings
+from tf_sglstm.storage.parsing import read_arrays, read_json
 from tf_sglstm.text.tokenizers import SubwordTokenizer
+from tf_sglstm.training import growing
 from tf_sglstm.training.adapting import few_corrected, keep_least_change
 from tf_sglstm.training.guiding import text_beside
 
@@ -168,8 +170,8 @@ def robust(tmp_path, run, monkeypatch, start, siglip, siglip_data):
     for module in ("experiments.experiment", "experiments.verdict", "training.adapting"):
         monkeypatch.setattr(f"tf_sglstm.{module}.BUILT_IN", start)
 
-    def call(text_of, *flags, code=0):
-        rows = read_lines(listing := make_collection(tmp_path / "photos", 120, 40))[::2]
+    def call(text_of, *flags, code=0, first=0):
+        rows = read_lines(listing := make_collection(tmp_path / "photos", 120, 40))[2 * first :: 2]
         write_lines(listing, [row | {"description": text_of(row)} for row in rows])
         places = (f"--annotations={listing}", f"--work_dir={tmp_path}/work")
         more = (f"--features_from={siglip_data}", "--nowordnet_filter")
@@ -190,7 +192,8 @@ def in_their_words(row):
 
 
 def test_robust_learns_the_collections_words_and_keeps_what_it_knew(robust, start, siglip):
-    _, folder = robust(in_their_words, "--beam_size=2", "--fine_tune_factor=8", "--patience=0")
+    flags = ("--beam_size=2", "--fine_tune_factor=8", "--patience=0")
+    _, folder = robust(in_their_words, *flags, first=10)
     assert Adaptation.load(folder).adapted and model_in_the_app(folder) == folder
     captioner, photo = load(folder, siglip), picture("blue", "blue", 999)
     assert captioner.caption(photo) == ["Quartz blue."]
@@ -199,6 +202,16 @@ def test_robust_learns_the_collections_words_and_keeps_what_it_knew(robust, star
     assert captioner.caption(photo, opening="A cat") == ["A cat under a blue sky."]
     decoding = vars(ModelManifest.load(start).decoding) | {"beam_size": 2}
     assert vars(ModelManifest.load(folder).decoding) == decoding
+
+    before = model_digest(folder)
+    assert "Epoch" not in robust(in_their_words, *flags)[0].err  # Ten more photos need no training.
+    assert model_digest(folder) == before and Adaptation.load(folder).adapted
+    trained = folder.with_name("robust-1")
+    then, record = read_arrays(trained / growing.TEXTS), read_json(trained / "training/run.json")
+    record["inputs"]["data"] = "other"
+    assert growing.has_grown_a_little(trained, record, then)
+    for change in ({"texts": then["texts"][1:]}, {"corrections": [1]}, {"kept": 2 * then["kept"]}):
+        assert not growing.has_grown_a_little(trained, record, then | change)
 
 
 def test_with_nothing_to_learn_the_user_gets_the_built_in_model(robust, start):

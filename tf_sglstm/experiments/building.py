@@ -99,7 +99,9 @@ class ModelStages:
             if run.texts:
                 atomic.write_json(work.guiding_texts(name), self._texts(run, repeat, data))
             own = with_audit(job, data, work) if run.audited else job
-            train_model(own, data, work, folder)
+            from tf_sglstm.training.run import train
+
+            train(own, data, folder, work.cache, earlier=work.model(name))
 
         return Stage(
             f"model-{name}",
@@ -190,12 +192,6 @@ def with_audit(job: Job, data: DataFolder, work: WorkFolder) -> Job:
         f"See {work.audit.with_suffix('.html')}. Check that text and photos are joined rightly, or "
         "lower --keep_above. sglstm-caption captions the photos with no training."
     )
-
-
-def train_model(job: Job, data: DataFolder, work: WorkFolder, folder: Path) -> None:
-    from tf_sglstm.training.run import train
-
-    train(job, data, folder, work.cache)
 
 
 def join_models(members: Sequence[Path], folder: Path) -> None:

@@ -52,10 +52,13 @@ class Rehearsal:
 
     def __init__(self, examples: Examples, count: int, pad: int, seed: list[int]) -> None:
         self._examples, self._count, self._pad, self._seed = examples, count, pad, seed
+        self._lengths = (examples.tokens != pad).sum(1)
 
     def rewrite(self, batch: Batch, step: int) -> Batch:
         random = np.random.default_rng([*self._seed, step])
-        rows = random.integers(len(self._examples), size=self._count)
+        # Examples about as long as one drawn at random need little padding.
+        distances = np.abs(self._lengths - random.choice(self._lengths))
+        rows = np.argsort(distances + random.uniform(0, 3, len(distances)))[: self._count]
         extra = self._examples.take(rows).batch(self._pad)
         inputs = {name: self._join(batch.inputs[name], extra.inputs[name]) for name in batch.inputs}
         return Batch(

@@ -31,7 +31,7 @@ from tf_sglstm.matching.siglip import siglip_matcher
 from tf_sglstm.models.base import Shapes, build_model
 from tf_sglstm.storage import atomic, hashing, locks
 from tf_sglstm.text.tokenizers import Tokenizer
-from tf_sglstm.training import adapting, start
+from tf_sglstm.training import adapting, growing, start
 from tf_sglstm.training.checkpoints import Progress, list_checkpoints, restore_checkpoint
 from tf_sglstm.training.distribution import Cluster, find_cluster
 from tf_sglstm.training.guiding import (
@@ -52,14 +52,25 @@ from tf_sglstm.training.validation import ENOUGH_PHOTOS, Validator, described_ph
 ENOUGH_DESCRIPTIONS = 2000
 
 
-def train(job: Job, data: DataFolder, model_dir: Path, cache_dir: Path | None = None) -> Progress:
-    """Trains, or resumes what is in `model_dir`. Runs with one `cache_dir` share guiding text."""
+def train(
+    job: Job,
+    data: DataFolder,
+    model_dir: Path,
+    cache_dir: Path | None = None,
+    earlier: Path | None = None,
+) -> Progress:
+    """Trains, or resumes what is in `model_dir`. Runs with one `cache_dir` share guiding text.
+
+    `earlier` is the model that this one will replace.
+    """
     job.check()
     require_metric(job.train.select_by, "select_by", data.is_english)
     cluster = find_cluster()
     with locks.claim(model_dir, "model") if cluster.is_chief else contextlib.nullcontext():
         try:
-            return _train(job, data, model_dir, cache_dir or model_dir / "training", cluster)
+            return _train(
+                job, data, model_dir, cache_dir or model_dir / "training", earlier, cluster
+            )
         except (
             tf.errors.UnavailableError,
             tf.errors.AbortedError,
@@ -71,7 +82,12 @@ def train(job: Job, data: DataFolder, model_dir: Path, cache_dir: Path | None = 
 
 
 def _train(
-    job: Job, data: DataFolder, model_dir: Path, cache_dir: Path, cluster: Cluster
+    job: Job,
+    data: DataFolder,
+    model_dir: Path,
+    cache_dir: Path,
+    earlier: Path | None,
+    cluster: Cluster,
 ) -> Progress:
     source = start.load_source(job, data)
     record = make_record(job, _inputs(job, data))
@@ -85,11 +101,17 @@ def _train(
     source = adapting.with_collection_concepts(source, data)
     progress, described = Progress(), described_photos(data, job.pairs.verdicts)
     if not (fault := adapting.nothing_to_learn(data, job.pairs, source, len(described))):
+        texts = growing.texts_of(job, data)
+        if earlier and growing.has_grown_a_little(earlier, record, texts):
+            atomic.write_json(model_dir / RECORD, record)
+            growing.carry_over(earlier, model_dir, source)
+            return progress
         loop = _set_up(job, data, source, record, model_dir, cache_dir, cluster)
         progress = loop.run()
         if Adaptation.load(model_dir):  # The loop removes it when it saves new weights.
             return progress
         if cluster.is_chief:
+            atomic.write_arrays(model_dir / growing.TEXTS, texts)
             trained = model_folder.load_model(model_dir, reranker=False)
             if corrected := adapting.few_corrected(training_photos(data, job.pairs)):
                 adapting.keep_least_change(trained, source, data, corrected)
