@@ -79,7 +79,7 @@ COMMAND_FLAGS: dict[str, tuple[Any, str]] = {
     ),
     "watch_secs": (0.0, "With --watch: give up after this long with nothing new. 0: never."),
     "write_txt": (False, "Write each caption to a .txt file beside its photo."),
-    "write_sidecars": ("", "The same under another ending, such as .caption."),
+    "write_sidecars": ("", "The same under another extension, such as .caption."),
     "write_xmp": (
         False,
         "Write each caption to XMP sidecars, as the description and the alt text.",

@@ -59,7 +59,7 @@ class Photo:
 
     @property
     def description_ids(self) -> list[str]:
-        """An id stays the same when other rows are added or removed, or cleaning changes."""
+        """One for each description. It stays the same when other rows or the cleaning change."""
         seen, ids = Counter[str](), []
         for description in self.descriptions:
             original = description.original

@@ -16,7 +16,7 @@ class ReadSettings(Settings):
     text_column: tuple[str, ...] = option((), "A column of text. Repeat for several.")
     owner_column: str = option("", "The column that names the photo's owner.")
     caption_per_line: bool = option(False, "Each line of a text file or a cell is its own caption.")
-    text_extension: str = option("", "The ending of the text file beside each photo, such as .txt.")
+    text_extension: str = option("", "Read only text files with this extension, such as .txt.")
     allow_pickle: bool = option(False, "Read TF-mRNN's .npy lists. A pickle can run code.")
 
 

@@ -23,7 +23,7 @@ class EncoderSettings(Settings):
     image_size: int = option(224, "The input size of a Hub or SavedModel encoder.", 8, 2048)
     encoder_precision: str = option(
         "",
-        "What the encoder multiplies in: float32, bfloat16, float16, or int8, which runs in LiteRT "
+        "The encoder's dtype: float32, bfloat16, float16, or int8, which runs in LiteRT "
         "on the CPU. Default: what the folder was made with. For new data and the built-in model, "
         "SigLIP takes int8 on a CPU and float16 on a GPU.",
         choices=("", *PRECISIONS),

@@ -39,7 +39,7 @@ class ModelSettings(Settings):
     num_heads: int = option(4, "The Transformer's attention heads.", 1, 256)
     keep_prob_blocks: float = option(0.9, "Share kept by dropout in the Transformer.", 0.01, 1)
     init_scale: float = option(0.05, "Weights start uniform within this of zero.", 0)
-    precision: str = option("float32", "Type of matrix products.", choices=("float32", "bfloat16"))
+    precision: str = option("float32", "Dtype of the products.", choices=("float32", "bfloat16"))
 
     def __post_init__(self) -> None:
         super().__post_init__()

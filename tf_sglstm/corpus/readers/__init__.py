@@ -22,7 +22,7 @@ NEEDS = {
     "text_column": "a table with that column",
     "owner_column": "a table with that column",
     "caption_per_line": "a table, or text files beside the photos",
-    "text_extension": "files with that ending beside the photos",
+    "text_extension": "files with that extension beside the photos",
 }
 # Their content tells these apart, whichever of them --format names.
 KINDS_OF_JSON = ("karpathy", "coco", "json")
