@@ -109,7 +109,7 @@ def _figures(found: Findings) -> list[str]:
         f"{found.frequent.rival_score:.2f} for the most frequent description and "
         f"{found.nearest.rival_score:.2f} for the most similar photo's."
     ]
-    if (rival := found.built_in) and rival.difference:
+    if (rival := found.built_in) and round(rival.difference, 2):
         side = "behind" if rival.difference > 0 else "ahead"
         doubt = ", though so few photos cannot rule out chance" * (rival.low < 0 < rival.high)
         sentences.append(f"The built-in model is {abs(rival.difference):.2f} {side}{doubt}.")

@@ -21,7 +21,6 @@ from tf_sglstm.data.pairs import FEWEST_PAIRS, as_sentences, training_photos
 from tf_sglstm.data.settings import PairSettings
 from tf_sglstm.guidance.own_text import joined_guide
 from tf_sglstm.guidance.photo_text import PhotoText
-from tf_sglstm.matching.fit import share_fitting
 from tf_sglstm.matching.siglip import siglip_matcher
 from tf_sglstm.text.proper_names import describing_part, is_title_case, proper_names
 from tf_sglstm.text.tokens import sentences, words_of
@@ -178,16 +177,17 @@ def fault_of(trained: TrainedModel, start: TrainedModel, data: DataFolder, judge
         return ""
     pooled = data.features(photos)
 
-    def fitting(model: TrainedModel) -> float:
+    def fitting(model: TrainedModel) -> np.ndarray:
         captions = model.caption({"pooled": pooled}, matcher=matcher)
-        return share_fitting([each.fit or 0 for each in captions])
+        return np.array([(each.fit or 0) > 0.5 for each in captions], float)
 
-    new, old = (
-        fitting(trained),
-        fitting(dataclasses.replace(start, calibration=trained.calibration)),
-    )
-    if old - new > max(FIT_TOLERANCE, 2 / len(photos)):  # One or two photos show nothing.
-        return f"training took the share of captions that fit from {old:.0%} to {new:.0%}"
+    now = fitting(trained)
+    before = fitting(dataclasses.replace(start, calibration=trained.calibration))
+    # On a few photos a fall of some is chance, so it must also pass a sign test.
+    is_clear = (before - now).sum() >= 2 * np.sqrt((before != now).sum())
+    if is_clear and before.mean() - now.mean() > FIT_TOLERANCE:
+        shares = f"from {before.mean():.0%} to {now.mean():.0%}"
+        return f"training took the share of captions that fit {shares}"
     return ""
 
 
