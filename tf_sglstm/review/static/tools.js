@@ -51,7 +51,7 @@ const rename = (within, text) => {
   inTurn(() => change({ action: "rename", target, text }));
 };
 $("#names-page").ontoggle = () => inTurn(showNames);
-$("#names").onclick = ({ target }) => target.matches(".remove") && rename(target, "");
+$("#names").addEventListener("click", ({ target }) => target.matches(".remove") && rename(target, ""));
 onSubmit($("#names"), ({ text }, form) => rename(form, text));
 onSubmit($("#teach"), ({ text }) => actOnSelection("teach", { text }));
 
