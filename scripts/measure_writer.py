@@ -21,12 +21,12 @@ from tf_sglstm import Captioner
 from tf_sglstm.captioning.server import Server
 from tf_sglstm.captioning.server_writer import (
     JPEG_QUALITY,
-    MOSTLY_WRITING,
     PHOTO_SIZE,
     STYLES,
     trimmed,
 )
 from tf_sglstm.captioning.settings import WriterSettings
+from tf_sglstm.concepts.bank import MOSTLY_WRITING
 from tf_sglstm.encoders.photos import small_jpeg
 from tf_sglstm.evaluation.metrics import Scorer
 
@@ -97,7 +97,7 @@ def main() -> None:
     options, found = parser.parse_args(), {}
     given = {"writer": options.writer, "writer_model": options.writer_model}
     options.out.mkdir(exist_ok=True)
-    for name, listing in (("things", "labels.jsonl"), ("web_images", "captions.jsonl")):
+    for name, listing in (("web_images", "captions.jsonl"), ("things", "labels.jsonl")):
         rows = list(map(json.loads, (options.data / name / listing).read_bytes().splitlines()))
         rows = [row for row in rows if row["split"] == "test"][: options.count]
         found[name] = collect(rows, options.data / name, options.out / f"{name}.jsonl", given)

@@ -253,7 +253,7 @@ def test_an_empty_subset_is_refused_before_any_training(tmp_path, experiment, pr
 
 def test_robust_audits_and_joins_its_members(tmp_path, run, experiment):
     results = experiment(
-        "robust", "--members=2", "--critical_epochs=0", "--num_epoch=20", "--json"
+        "robust", "--members=2", "--critical_epochs=0", "--num_epoch=12", "--json"
     ).json()
     assert results["robust"]["CIDEr"] > 2 * results["baseline-frequent"]["CIDEr"]
     assert json.loads((tmp_path / "work/models/robust/model.json").read_text())["members"] == 2

@@ -95,3 +95,14 @@ def test_a_damaged_conversion_is_made_again(tmp_path):
             path.write_bytes(content[:-8] + b"12345678")
         assert litert.cached(path, lambda: made.append(1) or content)(x=np.float32([2]))["y"] == 4
     assert len(made) == 2
+
+
+def test_the_conversions_used_longest_ago_make_room(tmp_path, monkeypatch):
+    content = litert.convert("it", lambda x: {"y": x * 2}, {"x": tf.TensorSpec([1])})
+    monkeypatch.setattr(litert, "MOST_BYTES", 2 * len(content))
+    paths = [tmp_path / f"model-{digit * 16}.tflite" for digit in "012"]
+    for moment, path in enumerate(paths):
+        litert.cached(path, lambda: content)
+        for file in tmp_path.glob(f"{path.stem}.*"):
+            os.utime(file, (moment, moment))
+    assert [path.exists() for path in paths] == [False, True, True]

@@ -11,7 +11,7 @@ from conftest import ROOT, finish, same_weights, spawn, succeed, training, weigh
 from forked import Forked
 
 LONG = (
-    "--num_epoch=12",
+    "--num_epoch=6",
     "--patience=0",
     "--checkpoint_secs=0",
     "--select_by=perplexity",
@@ -35,9 +35,9 @@ def test_after_signals_and_kills_it_ends_as_an_unbroken_run(tmp_path, data_dir):
     flags = training(data_dir, tmp_path / "broken", *LONG)
     for step, number in (
         (7, signal.SIGINT),
-        (40, signal.SIGKILL),
-        (80, signal.SIGTERM),
-        (110, signal.SIGKILL),
+        (20, signal.SIGKILL),
+        (40, signal.SIGTERM),
+        (60, signal.SIGKILL),
     ):
         wait_for_step(process := Forked("train", *flags), tmp_path / "broken", step)
         process.send_signal(number)

@@ -3,17 +3,24 @@
 import base64
 import io
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from conftest import read_lines, write_lines
 from PIL import Image
+from playwright.sync_api import expect
+from werkzeug.serving import make_server
 
 from tf_sglstm import Captioner, InputError
 from tf_sglstm.captioning import server
 from tf_sglstm.captioning.server_writer import trimmed
 from tf_sglstm.captioning.settings import WriterSettings
+from tf_sglstm.review.app import make_app
+from tf_sglstm.review.jobs import Jobs
+from tf_sglstm.review.project import Project
+from tf_sglstm.review.settings import ReviewSettings
 
 
 class StandIn(BaseHTTPRequestHandler):
@@ -106,6 +113,21 @@ def test_it_is_guided_checked_and_remembered(writer, cat, monkeypatch):
     assert Captioner.load(**writer.given).describe(cat, text='Say "bus"') == [found]
     assert Captioner.load(**writer.given, writer_below=0.1).describe(cat)[0].writer == ""
     assert not writer.requests
+
+
+def test_a_key_in_the_app_asks_the_writer(writer, cat, run, browser):
+    writer.answers = ["A cat rests indoors."]
+    run("review", cat.parent, "--refresh_only")
+    project = Project.of_photos(cat.parent, None, ReviewSettings())
+    app = make_app(project, Jobs(), "secret", WriterSettings(**writer.given))
+    served, page = make_server("127.0.0.1", 0, app, threaded=True), browser[0]
+    threading.Thread(target=served.serve_forever, args=[0.05], daemon=True).start()
+    page.goto(f"http://127.0.0.1:{served.port}/?token=secret")
+    page.locator("article .name").click()
+    assert not writer.requests
+    page.keyboard.press("w")
+    expect(page.locator(".caption")).to_have_value(re.compile("rests indoors"), timeout=60_000)
+    served.shutdown()
 
 
 @pytest.mark.parametrize("method", ["fit", "siglip"])

@@ -14,7 +14,7 @@ from tf_sglstm.errors import InputError, first_line
 from tf_sglstm.storage import atomic, hashing
 from tf_sglstm.storage.cache import cache_folder, content_keys, source_digest
 
-MOST_KEPT = 12  # conversions in the cache. The least recently used go first.
+MOST_BYTES = 10**9  # of conversions in the cache. The least recently used go first.
 
 
 class LiteFunction:
@@ -101,6 +101,9 @@ def _prune(folder: Path) -> None:
     def last_use(path: Path) -> float:
         return max(map(os.path.getmtime, folder.glob(f"{path.stem}.*")))
 
-    for path in sorted(folder.glob(f"*-{'?' * 16}.tflite"), key=last_use)[:-MOST_KEPT]:
-        for suffix in (".tflite", ".json", ".digest"):
-            path.with_suffix(suffix).unlink(missing_ok=True)
+    newest, *others = sorted(folder.glob(f"*-{'?' * 16}.tflite"), key=last_use, reverse=True)
+    total = newest.stat().st_size
+    for path in others:
+        if (total := total + path.stat().st_size) > MOST_BYTES:
+            for suffix in (".tflite", ".json", ".digest"):
+                path.with_suffix(suffix).unlink(missing_ok=True)
