@@ -24,7 +24,8 @@ MOST_GROWTH = 1.2
 
 def texts_of(job: Job, data: DataFolder) -> dict[str, np.ndarray]:
     """A digest of each training text and of each correction, and how many texts the audit kept."""
-    texts, corrections = [], []
+    texts: list[int] = []
+    corrections: list[int] = []
     for photo in data.photos("train"):
         for each in photo.descriptions:
             digest = int(hashing.digest([photo.key, each.text])[:15], 16)
