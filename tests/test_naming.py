@@ -123,11 +123,11 @@ def test_each_name_has_its_own_role(own, caption, wanted):
     assert with_names(caption, roles_in(own)) == wanted
 
 
-def caption_of(written, pooled, bank, logits):
+def caption_of(written, pooled, bank, logits, weight=1.0):
     """By a model that wrote these sentences with these scores, and a SigLIP with these logits."""
     found = [Candidate(*pair) for pair in written.items()]
     tokenizer = SimpleNamespace(encode=str.split)
-    model = SimpleNamespace(names=None, concept_weight=1.0, tokenizer=tokenizer)
+    model = SimpleNamespace(names=None, concept_weight=weight, tokenizer=tokenizer)
     model.decode = lambda features, settings, guides: ([found] * len(guides), None)
     matcher = SimpleNamespace(score_pairs=lambda _, texts: [logits.get(texts[0], 0.0)])
     features = {"pooled": pooled[None]}
@@ -146,6 +146,15 @@ def caption_of(written, pooled, bank, logits):
 )
 def test_a_doubtful_last_phrase_needs_the_photos_support(sentence, score, gain, wanted):
     assert caption_of({sentence: score}, feature(beagle=6), bank_of(), {sentence: gain}) == wanted
+
+
+@pytest.mark.parametrize(
+    ("weight", "logit", "wanted"),
+    [(0.5, -20, "A beagle."), (0.5, 0, "A jet flies by."), (0, -20, "A jet flies by.")],
+)
+def test_an_adapted_models_very_poor_caption_gives_way_to_the_subject(weight, logit, wanted):
+    written, logits = {"A jet flies by.": -1}, {"A jet flies by.": logit}
+    assert caption_of(written, feature(beagle=6), bank_of(), logits, weight) == wanted
 
 
 def test_the_sentence_that_the_others_agree_with_wins():

@@ -70,8 +70,8 @@ def caption_with_concepts(
             ranked, fit, keywords = [Candidate(BLANK, 0.0)], 1.0 if matcher else None, ("blank",)
         elif matcher:
             own_sentence = _own_sentence(scene) if may_cut and not banned else ""
-            is_ruled = may_cut and model.concept_weight == 1
-            best, fit = _checked(scene, ranked[0], own_sentence, is_ruled, own, matcher)
+            weight = model.concept_weight if may_cut else 0
+            best, fit = _checked(scene, ranked[0], own_sentence, weight, own, matcher)
             ranked = [best, *(each for each in ranked if each.caption != best.caption)]
         if scene.subject and scene.is_learned:
             keywords = (scene.subject.name, *keywords)
@@ -106,9 +106,12 @@ def _write(
 
 
 def _checked(
-    scene: Scene, best: Candidate, own: str, may_cut: bool, pooled: np.ndarray, matcher: Matcher
+    scene: Scene, best: Candidate, own: str, weight: float, pooled: np.ndarray, matcher: Matcher
 ) -> tuple[Candidate, float]:
-    """The caption and its fit. `own` is the photo's own sentence, which wins if it fits."""
+    """The caption and its fit. `own` is the photo's own sentence, which wins if it fits.
+
+    `weight` is how far the bank overrules the model. Under 1, only a very poor caption is changed.
+    """
 
     @functools.cache
     def logit_of(text: str) -> float:
@@ -119,8 +122,8 @@ def _checked(
 
     if own and (theirs := fit_of(without_names(own))) > OWN_SENTENCE_FIT:
         return Candidate(own, best.score), theirs
-    text = _supported_part(scene, best, logit_of) if may_cut else best.caption
-    if may_cut and fit_of(text) < POOR_FIT:
+    text = _supported_part(scene, best, logit_of) if weight == 1 else best.caption
+    if weight and fit_of(text) < POOR_FIT:
         plainer = scene.said.sentence if scene.subject else [text, *shorter_forms(text)][-1]
         text = max(text, plainer, key=fit_of)
     return dataclasses.replace(best, caption=text), fit_of(text)
