@@ -1,4 +1,4 @@
-"""Each detector's precision at 5 against the words of the test references.
+"""Each detector's precision at 5 against the words of the test references, and its hit rate.
 
 python scripts/measure_concepts.py DATA_DIR --tags=FILE --word_vectors=FILE
 """
@@ -32,7 +32,8 @@ def main() -> None:
     def show(name: str, answers: list[list[str]]) -> None:
         pairs = zip(answers, words, strict=True)
         right = [sum(f" {lemmas(concept)} " in text for concept in each) for each, text in pairs]
-        print(f"{name}: {np.mean(right) / 5:.3f}")
+        hits = f"{np.count_nonzero(right)} of {len(right)} photos have at least one right"
+        print(f"{name}: {np.mean(right) / 5:.3f}; {hits}")
 
     tagged = tagged_photos(data, options.tags, ReadSettings())
     counts = tag_counts(tagged)
