@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 from tf_sglstm import Captioner
 from tf_sglstm.decoding.bans import Bans
 from tf_sglstm.text.tokenizers import SubwordTokenizer, WordTokenizer
-from tf_sglstm.text.tokens import detokenize, tidy_spaces, tokenize
+from tf_sglstm.text.tokens import tidy_spaces, tokenize
 
 SMALL = (
     "--emb_size=32",
@@ -60,7 +60,7 @@ def test_the_two_tokenizers_share_no_special_id():
     ],
 )
 def test_text_is_joined_as_it_was_cut(text):
-    assert detokenize(tokenize(text)) == text and len(tokenize(text)) > 2
+    assert tidy_spaces(" ".join(tokenize(text))) == text and len(tokenize(text)) > 2
 
 
 def test_a_banned_word_cannot_be_spelled_out():

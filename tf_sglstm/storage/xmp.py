@@ -22,7 +22,7 @@ NAMESPACES = {
     "sglstm": "urn:tf-sglstm:xmp/1/",
 }
 DESCRIPTION, TITLE, KEYWORDS, CREATOR = "dc:description", "dc:title", "dc:subject", "dc:creator"
-IMAGE_DESCRIPTION, COMMENT = "tiff:ImageDescription", "exif:UserComment"
+IMAGE_DESCRIPTION = "tiff:ImageDescription"
 ALT_TEXT = "Iptc4xmpCore:AltTextAccessibility"
 LANGUAGE, DEFAULT = "{http://www.w3.org/XML/1998/namespace}lang", "x-default"
 NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

@@ -98,10 +98,6 @@ def tidy_spaces(text: str) -> str:
     return text
 
 
-def detokenize(tokens: Sequence[str]) -> str:
-    return tidy_spaces(" ".join(tokens))
-
-
 def as_sentence(text: str) -> str:
     """With a capital and, after a Latin letter or a digit, a full stop. "iPhone" keeps its case."""
     text = tidy_spaces(text)
