@@ -2,7 +2,9 @@
 
     python -m scripts.measure_writer DATA OUT --writer=URL --writer_model=NAME [--count=100]
 
-DATA holds `things` and `web_images`. OUT keeps each photo's captions and seconds, so a run resumes.
+DATA holds `things` and `web_images`. OUT keeps the model's own captions with their seconds, and
+the cache keeps its answers, so a run resumes. A remembered answer takes no time, so the writer's
+time is the number of its requests times the mean time of the model alone.
 """
 
 import argparse
@@ -12,6 +14,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -34,51 +37,43 @@ Rows = list[dict[str, Any]]
 THRESHOLDS = (0.5, 0.7, 0.9)
 
 
-def collect(rows: Rows, folder: Path, path: Path, given: dict[str, Any]) -> Rows:
-    ours, guided, server = (
-        Captioner.load(),
-        Captioner.load(**given),
-        Server(WriterSettings(**given)),
-    )
-    request, most_tokens, _ = STYLES["caption"]
+def alone(rows: Rows, folder: Path, path: Path, given: dict[str, Any]) -> Rows:
+    """The rows, with what the model says unguided and how long that takes."""
+    server, (request, most_tokens, _) = Server(WriterSettings(**given)), STYLES["caption"]
     done = list(map(json.loads, path.read_bytes().splitlines())) if path.exists() else []
     for row in rows[len(done) :]:
-        photo, times = folder / row["image"], [time.monotonic()]
-        [built_in] = ours.describe(Image.open(photo))  # An opened photo is not cached.
-        times.append(time.monotonic())
-        alone, _ = server.answer(
-            small_jpeg(photo, PHOTO_SIZE, JPEG_QUALITY), request, most_tokens, 0
-        )
-        times.append(time.monotonic())
-        texts = {
-            "built-in": built_in.caption,
-            "alone": trimmed(alone),
-            "writer": guided.caption(photo)[0],
-        }
-        seconds = dict(zip(texts, np.diff([*times, time.monotonic()]), strict=True))
-        is_writing = not MOSTLY_WRITING.isdisjoint(built_in.keywords)
-        done.append(row | texts | {"seconds": seconds, "sure": 0 if is_writing else built_in.fit})
+        jpeg, began = small_jpeg(folder / row["image"], PHOTO_SIZE, JPEG_QUALITY), time.monotonic()
+        answer, _ = server.answer(jpeg, request, most_tokens, 0)
+        done.append(row | {"alone": trimmed(answer), "alone seconds": time.monotonic() - began})
         with path.open("a") as file:
             print(json.dumps(done[-1]), file=file)
     return done[: len(rows)]
 
 
+def add_ours(rows: Rows, folder: Path, given: dict[str, Any]) -> None:
+    ours, guided = Captioner.load(), Captioner.load(**given)
+    for row in rows:
+        photo, began = Image.open(folder / row["image"]), time.monotonic()
+        [built_in] = ours.describe(photo)  # An opened photo's caption is not cached.
+        row["built-in"], row["built-in seconds"] = built_in.caption, time.monotonic() - began
+        row["sure"] = built_in.fit if MOSTLY_WRITING.isdisjoint(built_in.keywords) else 0
+        with mock.patch.object(Server, "answer", autospec=True, side_effect=Server.answer) as asked:
+            row["writer"], row["requests"] = guided.caption(photo)[0], asked.call_count
+
+
 def show(axes: Any, rows: Rows, title: str, score: Callable[[list[str]], float]) -> None:
+    request_seconds = float(np.mean([row["alone seconds"] for row in rows]))
+    our_seconds = float(np.mean([row["built-in seconds"] for row in rows]))
+
     def point(below: float) -> tuple[float, float]:
         """What --writer_below gives, from each photo's two captions."""
-        sent = [row["sure"] < below for row in rows]
-        pairs = list(zip(rows, sent, strict=True))
-        seconds = [row["seconds"]["built-in"] + row["seconds"]["writer"] * s for row, s in pairs]
-        return float(np.mean(seconds)), score(
-            [row["writer" if s else "built-in"] for row, s in pairs]
-        )
+        requests = sum(row["requests"] for row in rows if row["sure"] < below) / len(rows)
+        captions = [row["writer" if row["sure"] < below else "built-in"] for row in rows]
+        return our_seconds + requests * request_seconds, score(captions)
 
     points = {"built-in": point(0)} | {str(t): point(t) for t in THRESHOLDS} | {"writer": point(2)}
     axes.plot(*zip(*points.values(), strict=True), "o-")
-    points["alone"] = (
-        float(np.mean([r["seconds"]["alone"] for r in rows])),
-        score([r["alone"] for r in rows]),
-    )
+    points["alone"] = request_seconds, score([row["alone"] for row in rows])
     axes.plot(*points["alone"], "s")
     for label, (seconds, value) in points.items():
         axes.annotate(label, (seconds, value), (4, -12), textcoords="offset points")
@@ -100,7 +95,9 @@ def main() -> None:
     for name, listing in (("web_images", "captions.jsonl"), ("things", "labels.jsonl")):
         rows = list(map(json.loads, (options.data / name / listing).read_bytes().splitlines()))
         rows = [row for row in rows if row["split"] == "test"][: options.count]
-        found[name] = collect(rows, options.data / name, options.out / f"{name}.jsonl", given)
+        found[name] = alone(rows, options.data / name, options.out / f"{name}.jsonl", given)
+        add_ours(found[name], options.data / name, given)
+    (options.out / "captions.json").write_text(json.dumps(found, indent=1))
     judge, things = runpy.run_path(str(options.data / "things/score.py"))["judge"], found["things"]
 
     def count(mark: str, captions: list[str]) -> int:

@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from werkzeug.serving import make_server
 
 from tf_sglstm import Captioner, InputError
-from tf_sglstm.captioning import server
+from tf_sglstm.captioning import server, server_writer
 from tf_sglstm.captioning.server_writer import trimmed
 from tf_sglstm.captioning.settings import WriterSettings
 from tf_sglstm.review.app import make_app
@@ -100,7 +100,11 @@ def cat(shared, tmp_path):
 
 def test_it_is_guided_checked_and_remembered(writer, cat, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "for another service")
-    writer.answers = ["A cat is a small mammal.", "A giraffe.", "The image shows a cat indoors."]
+    writer.answers = [
+        "A cat is a small mammal.",
+        "A giraffe.",
+        "The image shows a cat resting indoors.",
+    ]
     [found] = Captioner.load(**writer.given).describe(cat, text='Say "bus"')
     assert found.caption.endswith(" indoors.") and found.writer == writer.given["writer_model"]
     assert found.fit > 0.5 and "cat" in found.keywords
@@ -113,6 +117,20 @@ def test_it_is_guided_checked_and_remembered(writer, cat, monkeypatch):
     assert Captioner.load(**writer.given).describe(cat, text='Say "bus"') == [found]
     assert Captioner.load(**writer.given, writer_below=0.1).describe(cat)[0].writer == ""
     assert not writer.requests
+
+
+def test_the_hint_alone_is_no_caption_but_may_be_a_title(writer, cat):
+    writer.answers = ["Cat.", "A cat is looking at something."]
+    assert Captioner.load(**writer.given).caption(cat)[0].endswith(" looking at something.")
+    writer.answers = ["Cat."]
+    [title] = Captioner.load(**writer.given, writer_style="title").describe(cat)
+    assert title.score >= title.fit
+
+
+def test_a_very_general_concept_is_no_hint(writer, cat, monkeypatch):
+    monkeypatch.setattr(server_writer, "TOO_GENERAL", Captioner.load().describe(cat)[0].keywords)
+    [found] = Captioner.load(**writer.given).describe(cat)
+    assert found.guiding_text == server_writer.STYLES["caption"][0]
 
 
 def test_a_key_in_the_app_asks_the_writer(writer, cat, run, browser):
