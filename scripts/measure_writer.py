@@ -76,7 +76,7 @@ def show(axes: Any, rows: Rows, title: str, score: Callable[[list[str]], float])
     points["alone"] = request_seconds, score([row["alone"] for row in rows])
     axes.plot(*points["alone"], "s")
     for label, (seconds, value) in points.items():
-        axes.annotate(label, (seconds, value), (4, -12), textcoords="offset points")
+        axes.annotate(label, (seconds, value), (3, 6), textcoords="offset points")
         print(f"{title}, {label}: {value:.3f} in {seconds:.1f} s a photo")
     axes.margins(x=0.15, y=0.2)
     axes.set(title=title, xlabel="Seconds a photo")

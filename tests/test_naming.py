@@ -195,6 +195,23 @@ def test_names_are_learned_from_photos_that_look_alike(tmp_path):
         learn_names([], features_of, bank, {"Marta": ["2 0", "2 1"]})
 
 
+@pytest.mark.parametrize(
+    ("text", "is_learned"),
+    [
+        ("Out with Otter again", True),
+        ("Out with my Beagle", False),
+        ("Out playing Frisbee", False),
+        ("Out with a Kong", False),
+    ],
+)
+def test_a_common_noun_with_a_capital_is_not_the_dogs_name(text, is_learned):
+    concepts = [*CONCEPTS[:-1], Concept("Frisbee", "a", "Frisbees")]
+    bank = dataclasses.replace(bank_of(), concepts=concepts)
+    rows = [(str(n), PhotoText(text)) for n in range(5)]
+    learned = learn_names(rows, lambda keys: np.stack([feature(beagle=5.0)] * len(keys)), bank)
+    assert [name.concept.name for name in learned.names] == ["Otter"] * is_learned
+
+
 def test_the_shipped_bank():
     bank = Bank.load(BUILT_IN)
     assert len(bank.concepts) > 10_000

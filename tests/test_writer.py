@@ -127,6 +127,14 @@ def test_the_hint_alone_is_no_caption_but_may_be_a_title(writer, cat):
     assert title.score >= title.fit
 
 
+def test_facts_from_the_writers_memory_are_cut(writer, cat):
+    subject = Captioner.load().describe(cat)[0].keywords[0]
+    writer.answers = [f"A {subject} is a mammal that comes from Egypt."]
+    assert Captioner.load(**writer.given).caption(cat) == [f"A {subject}."]
+    asked = Captioner.load(**writer.given, writer_prompt="Where is it from?")
+    assert asked.caption(cat) == writer.answers
+
+
 def test_a_very_general_concept_is_no_hint(writer, cat, monkeypatch):
     monkeypatch.setattr(server_writer, "TOO_GENERAL", Captioner.load().describe(cat)[0].keywords)
     [found] = Captioner.load(**writer.given).describe(cat)

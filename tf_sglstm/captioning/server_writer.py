@@ -33,7 +33,9 @@ NAMING_BONUS, FAULT_PENALTY = 0.5, 0.8  # on the fit
 MOST_TRIES = 20
 FEWEST_WORDS = 4  # A shorter answer mostly just repeats the hint: "Goat."
 TOO_GENERAL = {"animal", "plant", "food"}  # Given as a hint, these make the answer vaguer.
-DEFINITION = re.compile(r"(?!(?:There|It|This|Here)\b)(?:[\w'-]+ ){1,6}(?:is|are) (?:an?|one of) ")
+DEFINITION = re.compile(
+    r"(?!(?:There|It|This|Here|In|On|At)\b)(?P<term>(?:[\w'.-]+ ){1,6})(?:is|are) (?:an?|one of) "
+)
 LOOP = re.compile(r"\b(\w+ \w+ \w+)\b.*\b\1\b.*\b\1\b")
 STOCK_OPENING = re.compile(
     r"^(?:(?:sure|certainly|okay|of course)\b[^\n:]*[:!.]\s*)?(?:here(?:'s| is) [^\n:]*:\s*)?"
@@ -138,10 +140,16 @@ class ServerWriter:
     def _judged(self, text: str, pooled: np.ndarray, evidence: Evidence, subject: str) -> Candidate:
         if not self._is_english:
             return Candidate(text, 0.0)
+        settings = self._settings
+        definition = None if settings.writer_prompt else DEFINITION.match(text)
+        if definition and subject and subject.lower() in definition["term"].lower():
+            # What it says of the subject comes from its memory, not from the photo.
+            _, *later = sentences(text[definition.end() :]) or [""]
+            text = " ".join([definition["term"].strip() + ".", *later])
         fit = fit_of(text, pooled, evidence, self._matcher)
         named = (subject,) if subject and subject.lower() in text.lower() else ()
-        may_be_short = self._settings.writer_style == "title" or self._settings.writer_prompt
+        may_be_short = settings.writer_style == "title" or settings.writer_prompt
         is_fragment = len(text.split()) < FEWEST_WORDS and not may_be_short
-        is_faulty = bool(is_fragment or DEFINITION.match(text) or LOOP.search(text))
+        is_faulty = bool(is_fragment or definition or LOOP.search(text))
         bonus = NAMING_BONUS * len(named) - FAULT_PENALTY * is_faulty
         return Candidate(text, fit + bonus, fit, bonus, named)

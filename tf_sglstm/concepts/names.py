@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tf_sglstm.concepts.bank import Bank, Concept, as_concept
+from tf_sglstm.concepts.bank import NAME_ABOVE, Bank, Concept, as_concept
 from tf_sglstm.errors import InputError
 from tf_sglstm.guidance.photo_text import PhotoText
 from tf_sglstm.matching.base import Matcher
@@ -36,6 +36,7 @@ MOST_COMPARED = 2000
 NOT_A_NAME = re.compile(
     r"[A-Z]{2,3}|[A-Z][a-z]+(?:ian|ican|ean|ese|ish)|French|Greek|Thai|German|Dutch|Asian"
 )
+AFTER_A = 0.25  # the share of its uses after "a" or "an" that makes a word a kind of thing
 SAME_PHOTOS = 0.7  # the share of its photos that makes a name only another's companion
 
 FeaturesOf = Callable[[Sequence[str]], np.ndarray]  # from photos' keys to [photos, width]
@@ -101,6 +102,7 @@ def learn_names(
     keys_of, people = defaultdict[str, list[str]](list), set[str]()
     spellings = defaultdict[str, Counter[Concept]](Counter)
     doubted = Counter[str]()  # as a word that names a thing, too
+    after_a = Counter[str]()
     everything: list[str] = []
     for key, own in texts:
         everything += [key] * (len(everything) < MOST_COMPARED)
@@ -108,6 +110,7 @@ def learn_names(
         found = dict(_names_in(own, bank))
         doubted.update(concept.name.lower() for concept in found if not found[concept])
         doubted.update(word.lower() for word in own.keywords if bank.find(word) is not None)
+        after_a.update(n.text.lower() for n in proper_names(own.text) if n.before in ("a", "an"))
         for concept in filter(found.get, found):
             spellings[concept.name.lower()][concept] += 1
         # A tag has often lost its capitals, so it counts only for a name that is certain elsewhere.
@@ -122,7 +125,10 @@ def learn_names(
         is_name = lower in spellings and 2 * spellings[lower].total() >= doubted[lower]
         if len(keys) >= FEWEST_PHOTOS and is_name and lower not in people:
             concept = spellings[lower].most_common(1)[0][0]
-            name = _if_alike(concept, keys, features_of(keys), bank)
+            pooled = features_of(keys)
+            if _is_common_noun(concept, after_a[lower] / spellings[lower].total(), pooled, bank):
+                continue
+            name = _if_alike(concept, keys, pooled, bank)
             rest = [own for key, own in others().items() if key not in keys] if name else []
             candidates += [name] if name and _stands_out(name, rest, bank) else []
     for name in sorted(candidates, key=lambda name: (-len(name.photos), -name.threshold)):
@@ -157,6 +163,16 @@ def _names_in(own: PhotoText, bank: Bank) -> Iterator[tuple[Concept, bool]]:
                 is_landmark = known is not None and bank.is_proper[known]
                 article = bank.concepts[known or 0].article if is_landmark else "the" * name.has_the
                 yield Concept(name.text, article, is_proper=True), name.is_certain
+
+
+def _is_common_noun(concept: Concept, after_a: float, pooled: np.ndarray, bank: Bank) -> bool:
+    """Some have a capital too: "a Roomba", "playing Frisbee", or "my Beagle" under a beagle."""
+    index = bank.find(concept.name)
+    if index is None:
+        return after_a >= AFTER_A
+    is_shown = bank.confidences(pooled)[:, index].mean() >= NAME_ABOVE
+    known = bank.concepts[index]
+    return not known.is_proper and bool(after_a >= AFTER_A or not known.name.islower() or is_shown)
 
 
 def with_favoured_concepts(bank: Bank, texts: Iterable[str]) -> Bank:
