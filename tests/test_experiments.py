@@ -13,6 +13,7 @@ from tf_sglstm.captioning.model_folder import model_digest
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.experiments.recipes import RECIPES
 from tf_sglstm.experiments.scoring import best_decoding
+from tf_sglstm.experiments.stages import Stage, run_stages
 from tf_sglstm.models.settings import ModelSettings
 from tf_sglstm.options import option
 from tf_sglstm.training.job import Job
@@ -310,3 +311,22 @@ def test_the_benchmark_counts_only_real_words(run, monkeypatch):
     assert (
         list(result["contenders"]) == ["ours", "plain", "limit"] and result["train_words_per_s"] > 0
     )
+
+
+def test_a_model_that_is_deleted_and_trained_again_is_scored_again(tmp_path):
+    weights, scores = tmp_path / "models/a/weights.npz", tmp_path / "scores"
+
+    def scored_after_training(result):
+        def train(folder):
+            folder.mkdir(parents=True)
+            (folder / weights.name).write_text(result)
+
+        def score():
+            scores.write_text(weights.read_text())
+
+        model = Stage("model", 1, [], [weights], train, model_dir=weights.parent)
+        run_stages([model, Stage("score", 1, ["model"], [scores], score)], tmp_path)
+        shutil.rmtree(weights.parent)
+        return scores.read_text()
+
+    assert [scored_after_training(each) for each in ("first", "second")] == ["first", "second"]

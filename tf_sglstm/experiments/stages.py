@@ -82,6 +82,9 @@ class Ledger:
         stamp = hashing.digest([inputs, stage.limits])
         if stage.model_dir:
             self._build_model(stage, stage.model_dir, inputs, stamp)
+            # Training again can give other weights, and then later stages must not stand.
+            arrays = sorted(stage.model_dir.glob("*.npz"))
+            stamp = hashing.digest([stamp, *map(hashing.file_digest, arrays)])
         else:
             self._record(stage, inputs, "")
             stamp = stage.build() or stamp
