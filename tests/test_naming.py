@@ -202,6 +202,7 @@ def test_names_are_learned_from_photos_that_look_alike(tmp_path):
         ("Out with my Beagle", False),
         ("Out playing Frisbee", False),
         ("Out with a Kong", False),
+        ("Out by the letter R again", False),
     ],
 )
 def test_a_common_noun_with_a_capital_is_not_the_dogs_name(text, is_learned):

@@ -32,9 +32,9 @@ OUTLIER_SHARE, MOST_FAVOUR = 0.6, 2.0
 MOST_UNNAMED = 10  # other photos that would get a name, for each that has it
 ONE_SUBJECT = 0.72  # a likeness at which any number may, as in a collection of one pet
 MOST_COMPARED = 2000
-# Nationalities and abbreviations have capitals too.
+# Nationalities, letters and abbreviations have capitals too.
 NOT_A_NAME = re.compile(
-    r"[A-Z]{2,3}|[A-Z][a-z]+(?:ian|ican|ean|ese|ish)|French|Greek|Thai|German|Dutch|Asian"
+    r"[A-Z]{1,3}|[A-Z][a-z]+(?:ian|ican|ean|ese|ish)|French|Greek|Thai|German|Dutch|Asian"
 )
 AFTER_A = 0.25  # the share of its uses after "a" or "an" that makes a word a kind of thing
 SAME_PHOTOS = 0.7  # the share of its photos that makes a name only another's companion
