@@ -59,6 +59,10 @@ def trimmed(answer: str, most_sentences: int | None = 1, is_cut: bool = False) -
     return text[:1].upper() + text[1:]
 
 
+def _names(text: str, subject: str) -> bool:
+    return bool(subject) and subject.lower() in text.lower()
+
+
 class ServerWriter:
     def __init__(self, settings: WriterSettings, bank: Bank, matcher: Matcher) -> None:
         self._settings, self._bank, self._matcher = settings, bank, matcher
@@ -78,7 +82,7 @@ class ServerWriter:
             (OWN_PROMPT_TOKENS, None) if settings.writer_prompt else (most_tokens, most_sentences)
         )
         request = settings.writer_prompt or request
-        subject = next((word for word in ours.keywords[:1] if word not in TOO_GENERAL), "")
+        subject = ours.keywords[0] if ours.keywords and ours.keywords[0] not in TOO_GENERAL else ""
         guided, plain = (self._prompt(request, name, hint) for name in (subject, ""))
         # A hint can turn a small model from describing to explaining, so the second try has none.
         tries = dict.fromkeys(
@@ -128,7 +132,7 @@ class ServerWriter:
         """Where it says only the kind, "a black dog", the name takes that word's place."""
         bank = self._bank
         index = bank.find(subject) if subject and self._is_english else None
-        if index is None or subject.lower() in text.lower():
+        if index is None or _names(text, subject):
             return text
         for noun in bank.nouns(text):
             if noun.concept in bank.lineage(index)[1:] and not noun.is_plural:
@@ -142,12 +146,12 @@ class ServerWriter:
             return Candidate(text, 0.0)
         settings = self._settings
         definition = None if settings.writer_prompt else DEFINITION.match(text)
-        if definition and subject and subject.lower() in definition["term"].lower():
+        if definition and _names(definition["term"], subject):
             # What it says of the subject comes from its memory, not from the photo.
             _, *later = sentences(text[definition.end() :]) or [""]
             text = " ".join([definition["term"].strip() + ".", *later])
         fit = fit_of(text, pooled, evidence, self._matcher)
-        named = (subject,) if subject and subject.lower() in text.lower() else ()
+        named = (subject,) if _names(text, subject) else ()
         may_be_short = settings.writer_style == "title" or settings.writer_prompt
         is_fragment = len(text.split()) < FEWEST_WORDS and not may_be_short
         is_faulty = bool(is_fragment or definition or LOOP.search(text))
