@@ -27,7 +27,7 @@ from tf_sglstm import Captioner, InputError
 from tf_sglstm.captioning.manifest import Adaptation, ModelManifest
 from tf_sglstm.captioning.model_folder import load_model, model_digest
 from tf_sglstm.concepts.bank import Bank, Concept
-from tf_sglstm.corpus.photo import Description, Photo, reference_texts
+from tf_sglstm.corpus.photo import CORRECTION, MODEL, Description, Photo, reference_texts
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.encoders.encoder import Encoder
 from tf_sglstm.encoders.litert import LiteFunction
@@ -45,6 +45,7 @@ from tf_sglstm.text.tokenizers import SubwordTokenizer
 from tf_sglstm.training import growing
 from tf_sglstm.training.adapting import few_corrected, keep_least_change
 from tf_sglstm.training.guiding import text_beside
+from tf_sglstm.training.validation import has_corrections
 
 
 def test_the_copy_bonus_is_its_equation():
@@ -235,7 +236,7 @@ def test_a_correction_keeps_only_the_change_that_it_needs(start, siglip_data):
     old, new, data = load_model(start), load_model(start), DataFolder(siglip_data)
     photo = next(data.photos("train"))
     [found] = old.caption({"pooled": data.features([photo])})
-    photo.descriptions[:] = [Description("", found.caption, found.caption)]
+    photo.descriptions[:] = [Description("", found.caption, found.caption, CORRECTION)]
     assert few_corrected([photo]) == [photo] and not few_corrected([photo, *data.photos("val")])
     before = old.members[0].arrays()
     new.members[0].assign({name: array + 1e-4 for name, array in before.items()})
@@ -281,6 +282,8 @@ def test_a_writers_captions_teach_it_and_are_no_references(tmp_path, run, start,
     run("prepare", *sources, data, *siglip, "--nowordnet_filter")
     photos = list(DataFolder(tmp_path / "data").photos())
     assert len(photos) == 29 and {photo.split for photo in photos} == {"train"}
+    assert {text.source for photo in photos for text in photo.descriptions} == {MODEL}
+    assert not has_corrections(DataFolder(tmp_path / "data"))  # Those would excuse a worse score.
     more = (f"--pre_trained_model_path={start}", "--fine_tune_factor=8", "--num_epoch=3")
     run("train", data, model, siglip[1], *more)
     assert load(tmp_path / "model", siglip).caption(picture("red", "red", 999)) == ["Opal red."]

@@ -12,10 +12,12 @@ from tf_sglstm.bin import experiment, flags
 from tf_sglstm.captioning.manifest import TOO_FEW, ModelVerdict
 from tf_sglstm.collection import database
 from tf_sglstm.collection.edits import remember_pictures
-from tf_sglstm.corpus.photo import Correction
+from tf_sglstm.corpus.photo import APPROVAL, CORRECTION, UPLOADER, Correction
 from tf_sglstm.corpus.settings import SourceSettings
-from tf_sglstm.data.prepare import Preparation, _read
+from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.data.prepare import Preparation, _read, prepare
 from tf_sglstm.encoders.encoder import Encoder
+from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.review import changes, jobs
 from tf_sglstm.review.project import Project
 from tf_sglstm.review.settings import ReviewSettings
@@ -95,13 +97,45 @@ ROWS = [{"image": f"{n}.jpg", "text": "A red sky"} for n in range(39)]
 
 def test_an_approval_is_no_reference_and_moves_no_split(tmp_path):
     before = prepared(tmp_path, ROWS)
-    approvals = {f"{n}.jpg": Correction("The model's words", False) for n in range(40)}
+    approvals = {f"{n}.jpg": Correction("The model's words", APPROVAL) for n in range(40)}
     after = prepared(tmp_path, ROWS, approvals)
     assert all(after[name].split == photo.split for name, photo in before.items())
     held_out = [photo for photo in after.values() if photo.split != "train"]
     assert {d.text for photo in held_out for d in photo.descriptions} == {"A red sky"}
     given = [row | {"split": "train" if n else ""} for n, row in enumerate(ROWS)]
     assert Counter(photo.split for photo in prepared(tmp_path, given).values())["val"] > 1
+
+
+def test_renamed_and_retouched_photos_keep_their_splits_and_their_texts_sources(
+    tmp_path, prepared_by
+):
+    def prepare_from(folder, corrections=()):
+        rows = [row | {"image": f"{folder}/{n}.png"} for n, row in enumerate(ROWS)]
+        job = Preparation(
+            SourceSettings((str(write_lines(tmp_path / "a.jsonl", rows)),)),
+            text=TextSettings(wordnet_filter=False),
+            encoder=EncoderSettings(prepared_by[0].partition("=")[2], image_size=32),
+            corrections=dict(corrections),
+        )
+        prepare(job, tmp_path / "data")
+        return list(DataFolder(tmp_path / "data").photos())
+
+    (tmp_path / "2019").mkdir()
+    for n in range(len(ROWS)):
+        picture("red", "blue", n).save(tmp_path / f"2019/{n}.png")
+    splits = [photo.split for photo in prepare_from("2019")]
+    (tmp_path / "2019").rename(tmp_path / "Trip")
+    assert [photo.split for photo in prepare_from("Trip")] == splits
+    for path in (tmp_path / "Trip").iterdir():  # as when a program stores a rating
+        path.write_bytes(path.read_bytes() + b"more")
+    trained = [n for n, split in enumerate(splits) if split == "train"]
+    settled = dict(zip(trained, (APPROVAL, CORRECTION), strict=False))
+    photos = prepare_from(
+        "Trip", {f"Trip/{n}.png": Correction("Sky", s) for n, s in settled.items()}
+    )
+    assert [photo.split for photo in photos] == splits
+    for n, photo in enumerate(photos):
+        assert {d.source for d in photo.descriptions} == {UPLOADER, settled.get(n, UPLOADER)}
 
 
 def test_albums_stay_in_one_split_where_there_are_enough(tmp_path):

@@ -12,7 +12,7 @@ from absl import logging
 from scipy import special
 
 from tf_sglstm.audit.evidence import Evidence, Sentences, gather_evidence, log_odds
-from tf_sglstm.corpus.photo import Description, Photo
+from tf_sglstm.corpus.photo import UPLOADER, Description, Photo
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import KeptSentences
 from tf_sglstm.encoders.identity import SIGLIP
@@ -113,7 +113,7 @@ def audit_blocks(
 def _pairs(data: DataFolder, split: str) -> Iterator[Pair]:
     for photo in data.photos(split):
         for description, own_id in zip(photo.descriptions, photo.description_ids, strict=True):
-            if not description.is_correction:
+            if description.source == UPLOADER:
                 yield photo, description, own_id
 
 

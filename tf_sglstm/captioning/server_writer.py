@@ -96,8 +96,9 @@ class ServerWriter:
         for prompt, attempt in list(tries)[: settings.writer_answers if self._is_english else 1]:
             answer, is_cut = self._server.answer(jpeg, prompt, limits[0], attempt)
             if text := self._with_subject(trimmed(answer, limits[1], is_cut), subject):
-                found[text] = self._judged(text, pooled, evidence, subject)
-                if found[text].score >= GOOD_ENOUGH + NAMING_BONUS * bool(subject):
+                judged = self._judged(text, pooled, evidence, subject)
+                found.setdefault(judged.caption, judged)
+                if judged.score >= GOOD_ENOUGH + NAMING_BONUS * bool(subject):
                     break
         if not found:
             raise InputError(f"The writer {settings.writer_model} gave only empty answers.")

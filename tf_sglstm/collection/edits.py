@@ -20,7 +20,7 @@ from tf_sglstm.collection import database
 from tf_sglstm.collection.database import ANY_PICTURE
 from tf_sglstm.corpus.exported import text_digest
 from tf_sglstm.corpus.folders import find_photos
-from tf_sglstm.corpus.photo import Correction
+from tf_sglstm.corpus.photo import APPROVAL, CORRECTION, Correction
 from tf_sglstm.encoders.photos import load_photo
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import APPROVED, EDITED, UNREVIEWED, Caption
@@ -184,7 +184,7 @@ def _contents(root: Path, names: list[str]) -> dict[str, str]:
 def corrections(edits: dict[str, Edit]) -> dict[str, Correction]:
     """The captions that a person wrote or approved."""
     return {
-        name: Correction(edit.caption, is_own_words=edit.state == EDITED)
+        name: Correction(edit.caption, CORRECTION if edit.state == EDITED else APPROVAL)
         for name, edit in edits.items()
         if edit.state in (APPROVED, EDITED)
     }

@@ -28,7 +28,7 @@ from tf_sglstm.corpus.locate import (
     is_outside,
     join,
 )
-from tf_sglstm.corpus.photo import Correction, Description, Photo
+from tf_sglstm.corpus.photo import CORRECTION, MODEL, Correction, Description, Photo
 from tf_sglstm.corpus.readers import read_source, require_flags_used
 from tf_sglstm.corpus.readers.source import Source, Usage
 from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
@@ -73,16 +73,16 @@ class Collection:
         """Call it once the splits are drawn, so that reviewing moves no photo."""
         for name, text in self.by_models.items():
             if name not in corrections:
-                self._add(name, Correction(text, is_own_words=False), 1)
-        for name, correction in corrections.items():
-            self._add(name, correction, CORRECTION_WEIGHT)
+                self._add(name, text, MODEL, 1)
+        for name, (text, source) in corrections.items():
+            self._add(name, text, source, CORRECTION_WEIGHT)
 
-    def _add(self, name: str, correction: Correction, weight: int) -> None:
+    def _add(self, name: str, text: str, source: str, weight: int) -> None:
         """A model's words are never a reference."""
         photo = self.photos.get(name, Photo(name, "train"))
-        is_learned = correction.is_own_words or photo.split == "train"
-        if is_learned and (description := describe(correction.text, clean=False)):
-            photo.descriptions += [dataclasses.replace(description, original="")] * weight
+        is_learned = source == CORRECTION or photo.split == "train"
+        if is_learned and (added := describe(text, clean=False)):
+            photo.descriptions += [dataclasses.replace(added, original="", source=source)] * weight
             self.photos[name] = photo
 
     def drop_photo(self, name: str, cause: str, detail: str) -> None:

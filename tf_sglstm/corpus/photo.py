@@ -10,12 +10,16 @@ from typing import Any, NamedTuple
 from tf_sglstm.storage import hashing
 from tf_sglstm.text.tokens import count_words
 
+# Who wrote a text. An approval is a model's words that a person accepted in sglstm-review.
+UPLOADER, CORRECTION, APPROVAL, MODEL = "uploader", "correction", "approval", "model"
+
 
 @dataclass(frozen=True, slots=True)
 class Description:
-    original: str  # as its uploader wrote it
+    original: str  # as its uploader wrote it, and empty for the other sources
     text: str  # cleaned
     spaced: str  # its tokens, joined by spaces
+    source: str = UPLOADER
 
     @property
     def tokens(self) -> list[str]:
@@ -24,7 +28,7 @@ class Description:
     @property
     def is_correction(self) -> bool:
         """Whether a person gave it as the photo's caption in sglstm-review."""
-        return not self.original
+        return self.source in (CORRECTION, APPROVAL)
 
     def is_in(self, subset: str, short_below: int) -> bool:
         """Whether its length suits the subset. Only `short` and `long` mind the length."""
@@ -37,7 +41,7 @@ class Correction(NamedTuple):
     """A caption that a person settled on in sglstm-review."""
 
     text: str
-    is_own_words: bool  # If not, a model wrote it.
+    source: str  # CORRECTION or APPROVAL
 
 
 @dataclass(slots=True)

@@ -22,9 +22,10 @@ def draw(name: str, salt: object) -> float:
 def draw_splits(
     photos: MutableMapping[str, Photo], settings: TextSettings, earlier: Mapping[str, str]
 ) -> list[str]:
-    """Fills in missing splits and returns those that it drew. `earlier` holds a past run's.
+    """Fills in missing splits and returns those that it drew.
 
-    A group's place comes from its own hash, so adding photos moves no other.
+    `earlier` holds a past run's, by key and by name, so a photo keeps its split when either one
+    changes. A group's place comes from its own hash, so adding photos moves no other.
     """
     given = Counter(photo.split for photo in photos.values())
     if 0 < given[""] <= given["train"]:  # Blank cells in a split column are no set to draw from.
@@ -47,7 +48,7 @@ def draw_splits(
     for photo in photos.values():
         if photo.split == free:
             sizes.update([group_of(photo)])
-            if split := earlier.get(photo.name):
+            if split := earlier.get(photo.key) or earlier.get(photo.name):
                 fixed[group_of(photo)] = split
     for photo in photos.values():
         if photo.split and group_of(photo) not in sizes:

@@ -9,6 +9,7 @@ from typing import Any
 from tf_sglstm.corpus.annotation import BAD_SIDECAR, TOO_LONG
 from tf_sglstm.corpus.collection import Collection
 from tf_sglstm.corpus.locate import AMBIGUOUS, MISSING, OUTSIDE
+from tf_sglstm.corpus.photo import UPLOADER
 from tf_sglstm.storage.scratch import DiskCounter
 from tf_sglstm.text.settings import TextSettings
 from tf_sglstm.text.tokenizers import Vocabulary
@@ -33,6 +34,7 @@ def summarize(
 ) -> dict[str, Any]:
     splits = {split: Counter[str]() for split in ("train", "val", "test")}
     lengths, repeats = dict.fromkeys(LENGTHS, 0), DiskCounter[str]()
+    by_source = Counter[str]()
     names, bounds, known, total = list(LENGTHS), list(LENGTHS.values()), 0, 0
     for photo in collection.photos.values():
         splits[photo.split]["photos"] += 1
@@ -42,6 +44,7 @@ def summarize(
             splits[photo.split]["short" if words < settings.short_below else "long"] += 1
             lengths[names[bisect.bisect_left(bounds, words)]] += 1
             repeats.update([description.text])
+            by_source[description.source] += 1
             if photo.split == "train":
                 known += sum(token in vocabulary.ids for token in tokens)
                 total += len(tokens)
@@ -58,6 +61,7 @@ def summarize(
             for usage in collection.usages
         ],
         "splits": {k: {n: v[n] for n in ("photos", "short", "long")} for k, v in splits.items()},
+        "by_source": dict(by_source),
         "lengths": lengths,
         "vocabulary": {
             "size": len(vocabulary),
@@ -73,6 +77,8 @@ def format_summary(summary: dict[str, Any]) -> str:
         f"Read {summary['rows']:,} rows. Kept {summary['descriptions']:,} descriptions of "
         f"{summary['photos']:,} photos."
     ]
+    if set(by_source := summary.get("by_source", {})) - {UPLOADER}:
+        lines.append("  by source: " + ", ".join(f"{k} {n:,}" for k, n in by_source.items()))
     lines += [f"  dropped {count:,}: {cause}" for cause, count in summary["dropped"].items()]
     skipped = {item["image"] or item["place"]: item for item in summary["skipped"]}
     for name, item in list(skipped.items())[:LISTED]:

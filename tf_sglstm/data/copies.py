@@ -1,8 +1,6 @@
-"""Keys photos by their content, which finds copies and placeholders."""
+"""Keys photos by their content, which finds renamed photos, copies and placeholders."""
 
 import contextlib
-import re
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -11,25 +9,37 @@ from absl import logging
 from tf_sglstm.corpus.collection import Collection
 from tf_sglstm.encoders.photos import load_photo
 from tf_sglstm.errors import InputError
-from tf_sglstm.parallel import prefetch
+from tf_sglstm.parallel import batched
 from tf_sglstm.progress import counted
-from tf_sglstm.storage import atomic, hashing
-from tf_sglstm.storage.scratch import DiskDict, DiskGroups, DiskList
+from tf_sglstm.storage import hashing
+from tf_sglstm.storage.cache import content_keys
+from tf_sglstm.storage.scratch import DiskDict, DiskGroups
 
-KNOWN_KEYS = "photo_keys.txt"
-KNOWN_KEY = re.compile(r"([0-9a-f]{32}) ([0-9a-f]{32})\n")  # a file's stamp, and its key
+PHOTOS_AT_ONCE = 1000
 
 
-def key_photos(
-    collection: Collection, data_dir: Path, look_for_placeholders: bool
-) -> DiskDict[str, list[str]]:
-    """Keys each photo by its content, and returns the names under each key."""
+def key_photos(collection: Collection) -> None:
+    """Gives each photo that can be read the digest of its content."""
+    photos = counted(collection.photos.values(), "Reading", len(collection.photos), "photos")
+    for batch in batched(photos, PHOTOS_AT_ONCE):
+        keys = content_keys([collection.root / photo.name for photo in batch])
+        for photo, key in zip(batch, keys, strict=True):
+            photo.key = key
+            collection.photos[photo.name] = photo
+
+
+def group_copies(collection: Collection, look_for_placeholders: bool) -> DiskDict[str, list[str]]:
+    """The names under each key. Broken photos and placeholders leave the collection."""
     groups, names = DiskGroups[str, str](), DiskDict[str, list[str]]()
-    for name, key in _keys(collection, data_dir / KNOWN_KEYS):
-        photo = collection.photos[name]
-        photo.key = key
-        collection.photos[name] = photo
-        groups.add(key, name)
+    for name, photo in collection.photos.items():
+        if not photo.key:  # It could not be read, or came later with its correction.
+            try:
+                photo.key = hashing.file_digest(collection.root / name)
+            except OSError as error:
+                collection.drop_photo(name, "broken photo", str(error.strerror))
+                continue
+            collection.photos[name] = photo
+        groups.add(photo.key, name)
     for key, group in groups.items():
         if look_for_placeholders and len(group) > 2 and _is_placeholder(collection.root / group[0]):
             for name in group:
@@ -39,40 +49,6 @@ def key_photos(
         if len(group) > 1:
             _keep_in_one_split(collection, group)
     return names
-
-
-def _keys(collection: Collection, record: Path) -> Iterator[tuple[str, str]]:
-    """Each photo's name and key. A file whose stamp is in `record` is not read again."""
-    known, lines = DiskDict[str, str](), DiskList[str]()
-    with contextlib.suppress(FileNotFoundError), record.open(errors="replace") as file:
-        known.update((match[1], match[2]) for match in map(KNOWN_KEY.fullmatch, file) if match)
-
-    def stamped() -> Iterator[tuple[str, str, str]]:
-        for name in collection.photos:
-            try:
-                # No program can set a file's change time back, as it can the time of modification.
-                stat = (collection.root / name).stat()
-            except OSError as error:
-                collection.drop_photo(name, "broken photo", str(error.strerror))
-                continue
-            stamp = hashing.digest([name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
-            yield name, stamp, known.get(stamp, "")
-
-    def key_of(photo: tuple[str, str, str]) -> str:
-        name, _, known_key = photo
-        try:
-            return known_key or hashing.file_digest(collection.root / name)
-        except OSError as error:
-            raise InputError(error.strerror) from error
-
-    keyed = counted(prefetch(key_of, stamped()), "Reading", len(collection.photos), "photos")
-    for (name, stamp, _), key in keyed:
-        if isinstance(key, InputError):
-            collection.drop_photo(name, "broken photo", str(key))
-        else:
-            lines.append(f"{stamp} {key}\n")
-            yield name, key
-    atomic.write_lines(record, lines)
 
 
 def _keep_in_one_split(collection: Collection, copies: list[str]) -> None:

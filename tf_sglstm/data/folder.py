@@ -12,7 +12,7 @@ import numpy as np
 
 from tf_sglstm.corpus.collection import Collection
 from tf_sglstm.corpus.locate import is_outside
-from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.corpus.photo import UPLOADER, Photo
 from tf_sglstm.data import photo_tables
 from tf_sglstm.data.shards import read_shard, shard_keys
 from tf_sglstm.encoders.identity import EncoderIdentity, Features, rows_of
@@ -185,7 +185,7 @@ class DataFolder:
 
 
 def _without_corrections(photo: Photo) -> Photo:
-    texts = [description for description in photo.descriptions if not description.is_correction]
+    texts = [description for description in photo.descriptions if description.source == UPLOADER]
     return dataclasses.replace(photo, descriptions=texts)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from absl import logging
 
-from tf_sglstm.corpus.photo import Description, Photo
+from tf_sglstm.corpus.photo import UPLOADER, Description, Photo
 from tf_sglstm.corpus.splits import draw
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.settings import PairSettings
@@ -82,14 +82,16 @@ class KeptSentences:
         return [part for part in parts if self._single[key].get(part, part in was_kept)]
 
     def apply(self, photo: Photo) -> Photo:
-        """A description without a verdict stays, and so does a person's correction."""
+        """Verdicts concern only uploaders' text. A description without one stays."""
         if self._is_empty:
             return photo
         descriptions = []
         for old in photo.descriptions:
-            for text in [old.text] if old.is_correction else self.kept(photo, old, [old.text]):
+            for text in self.kept(photo, old, [old.text]) if old.source == UPLOADER else [old.text]:
                 spaced = old.spaced if text == old.text else " ".join(tokenize(text))
-                descriptions += [Description(old.original, text, spaced)] if spaced else []
+                descriptions += (
+                    [dataclasses.replace(old, text=text, spaced=spaced)] if spaced else []
+                )
         return dataclasses.replace(photo, descriptions=descriptions)
 
 

@@ -1,9 +1,11 @@
 """A data folder's photos, text and splits: SQLite since format version 2, JSON Lines before."""
 
+import contextlib
 import dataclasses
 import hashlib
 import itertools
 import json
+import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -18,15 +20,20 @@ create table photos (
 );
 create table descriptions (
     position integer primary key, id text unique, photo_id text references photos (id),
-    original text, text text, spaced text
+    original text, text text, spaced text, source text
 );
 create index descriptions_by_photo on descriptions (photo_id);
 """
 SELECT = """
 select name, split, drawn, key, image_id_json, tags_json, owner, license, url,
-    original, text, spaced
+    original, text, spaced, source
 from photos left join descriptions on photo_id = photos.id
 where ? in ('', split) order by photos.position, descriptions.position
+"""
+# Version 2 recorded no source, and left `original` empty for a text from sglstm-review.
+WITH_SOURCES = """
+create temp view descriptions as
+select *, iif(original = '', 'correction', 'uploader') as source from main.descriptions
 """
 
 
@@ -42,9 +49,18 @@ def write_photos(path: Path, photos: Iterable[Photo]) -> None:
             )
             described = zip(photo.description_ids, photo.descriptions, strict=True)
             tables.executemany(
-                "insert into descriptions values (null, ?, ?, ?, ?, ?)",
-                [(own, names[0], d.original, d.text, d.spaced) for own, d in described],
+                "insert into descriptions values (null, ?, ?, ?, ?, ?, ?)",
+                [(own, names[0], d.original, d.text, d.spaced, d.source) for own, d in described],
             )
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+    with database.connect(path, read_only=True) as tables:
+        columns = tables.execute("select name from pragma_table_info('descriptions')").fetchall()
+        if ("source",) not in columns:
+            tables.execute(WITH_SOURCES)
+        yield tables
 
 
 def read_photos(path: Path, split: str = "") -> Iterator[Photo]:
@@ -54,7 +70,7 @@ def read_photos(path: Path, split: str = "") -> Iterator[Photo]:
             rows = map(json.loads, file)
             yield from (Photo.from_json(row) for row in rows if split in ("", row["split"]))
         return
-    with database.connect(path, read_only=True) as tables:
+    with _opened(path) as tables:
         for own, group in itertools.groupby(tables.execute(SELECT, [split]), lambda row: row[:9]):
             name, part, drawn, key, image_id, tags, owner, licence, url = own
             descriptions = [Description(*row[9:]) for row in group if row[9] is not None]
@@ -68,9 +84,9 @@ def corrected_held_out(path: Path) -> set[str]:
         return set()
     query = (
         "select name from descriptions join photos on photo_id = photos.id "
-        "where original = '' and split != 'train'"
+        "where source != 'uploader' and split != 'train'"
     )
-    with database.connect(path, read_only=True) as tables:
+    with _opened(path) as tables:
         return {name for (name,) in tables.execute(query)}
 
 
@@ -78,6 +94,9 @@ def content_digest(photos: Iterable[Photo]) -> str:
     """The digest of version 1's file, so that migrating a folder leaves its models up to date."""
     hashed = hashlib.sha256()
     for photo in photos:
-        line = json.dumps(dataclasses.asdict(photo), ensure_ascii=False) + "\n"
+        row = dataclasses.asdict(photo)
+        for description in row["descriptions"]:
+            del description["source"]
+        line = json.dumps(row, ensure_ascii=False) + "\n"
         hashed.update(line.encode(errors="backslashreplace"))
     return hashed.hexdigest()[:32]

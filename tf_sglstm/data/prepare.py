@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Container, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ from tf_sglstm.corpus.photo import Correction
 from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
 from tf_sglstm.corpus.splits import draw_splits
 from tf_sglstm.corpus.summary import summarize
-from tf_sglstm.data.copies import key_photos
+from tf_sglstm.data.copies import group_copies, key_photos
 from tf_sglstm.data.folder import MANIFEST, DataManifest, write_data_folder
 from tf_sglstm.data.photo_tables import read_photos
 from tf_sglstm.devices import device_name
@@ -41,29 +41,25 @@ MOST_UNKNOWN = 0.25  # the share of words outside WordNet that English text may 
 _extractors: dict[object, "Extractor"] = {}  # A pipeline's worker loads its encoder once.
 
 
-@dataclass
-class PreviousRun:
-    splits: Mapping[str, str] = field(default_factory=dict)
+def _earlier_splits(data_dir: Path | None, text: TextSettings) -> Mapping[str, str]:
+    """The splits that the folder's last run drew, under each photo's key and under its name.
 
-    @classmethod
-    def find(cls, data_dir: Path | None, text: TextSettings) -> "PreviousRun":
-        """Digests go unchecked: a kill can leave the new photos under the old manifest."""
-        previous = cls()
-        if data_dir is None or not (data_dir / MANIFEST).exists():
-            return previous
-        try:
-            manifest = DataManifest.load(data_dir)
-            if all(getattr(manifest.text, name) == getattr(text, name) for name in SPLIT_FIELDS):
-                with parsing.fields_of(path := data_dir / manifest.photos_file):
-                    previous.splits = DiskDict(
-                        (p.name, p.split) for p in read_photos(path) if p.drawn
-                    )
-        except NewerFormat:
-            raise
-        except (InputError, FileNotFoundError) as error:  # Preparing again is the cure.
-            if (data_dir / "data.lock").exists():  # If not, it is someone else's, and is refused.
-                logging.warning("%s. Splits are drawn afresh.", str(error).rstrip("."))
-        return previous
+    Digests go unchecked: a kill can leave the new photos under the old manifest.
+    """
+    if data_dir is None or not (data_dir / MANIFEST).exists():
+        return {}
+    try:
+        manifest = DataManifest.load(data_dir)
+        if all(getattr(manifest.text, name) == getattr(text, name) for name in SPLIT_FIELDS):
+            with parsing.fields_of(path := data_dir / manifest.photos_file):
+                drawn = (photo for photo in read_photos(path) if photo.drawn)
+                return DiskDict((own, p.split) for p in drawn for own in (p.key, p.name))
+    except NewerFormat:
+        raise
+    except (InputError, FileNotFoundError) as error:  # Preparing again is the cure.
+        if (data_dir / "data.lock").exists():  # If not, it is someone else's, and is refused.
+            logging.warning("%s. Splits are drawn afresh.", str(error).rstrip("."))
+    return {}
 
 
 def identity_of(*data_dirs: Path | str | None) -> EncoderIdentity | None:
@@ -92,7 +88,7 @@ class Preparation:
 
 def dry_run(job: Preparation, data_dir: Path | None) -> dict[str, Any]:
     """The summary, without opening a photo or writing a file."""
-    job, collection = _read(job, PreviousRun.find(data_dir, job.text).splits, None)
+    job, collection = _read(job, _earlier_splits(data_dir, job.text), None)
     return _vocabulary_and_summary(job, collection)[1]
 
 
@@ -105,15 +101,13 @@ def prepare(
 ) -> dict[str, Any] | None:
     """Returns the summary, or None while other extraction shards have photos left to encode."""
     with _claim(data_dir, num_shards, shard_index):
-        job, collection = _read(
-            job, PreviousRun.find(data_dir, job.text).splits, data_dir / UNPACKED
-        )
+        job, collection = _read(job, _earlier_splits(data_dir, job.text), data_dir / UNPACKED)
 
         from tf_sglstm.data.extraction import extract
         from tf_sglstm.data.shards import SHARD_SIZE
         from tf_sglstm.data.store import FeatureStore
 
-        names = key_photos(collection, data_dir, look_for_placeholders=not job.source.vf_dir)
+        names = group_copies(collection, look_for_placeholders=not job.source.vf_dir)
 
         def paths_without(keys: Container[str]) -> Iterator[tuple[str, Path]]:
             return ((k, collection.root / group[0]) for k, group in names.items() if k not in keys)
@@ -194,6 +188,8 @@ def _read(
         logging.info("The text is read as --language=%s. --language=english insists.", language)
         job = dataclasses.replace(job, text=dataclasses.replace(job.text, language=language))
     _warn_if_not_english(job, collection)  # This also finds a missing WordNet before encoding.
+    if unpack_dir:
+        key_photos(collection)
     given = any(photo.split for photo in collection.photos.values())
     if (drawn := draw_splits(collection.photos, job.text, splits)) and given:
         logging.info("No %s photos are given, so some are drawn.", " or ".join(drawn))

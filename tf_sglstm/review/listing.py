@@ -15,7 +15,7 @@ from tf_sglstm.corpus.collection import read_collection
 from tf_sglstm.corpus.exported import text_digest
 from tf_sglstm.corpus.folders import find_photos
 from tf_sglstm.corpus.metadata import changed_caption
-from tf_sglstm.corpus.photo import Photo
+from tf_sglstm.corpus.photo import UPLOADER, Photo
 from tf_sglstm.corpus.settings import ReadSettings, SourceSettings
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.errors import InputError
@@ -101,7 +101,7 @@ def _files(project: Project, described: Mapping[str, Photo]) -> dict[str, str]:
 
 
 def _own_text(path: Path, photo: Photo | None) -> Any:
-    texts = [d.text for d in photo.descriptions if not d.is_correction] if photo else []
+    texts = [d.text for d in photo.descriptions if d.source == UPLOADER] if photo else []
     rows = [Annotation(path.name, text, "", tags=photo.tags) for text in texts if photo]
     return own_text(path, rows)
 
@@ -116,7 +116,7 @@ def _read_audit(project: Project) -> Audit:
 
 
 def _sentences(photo_id: str, photo: Photo, audit: Audit) -> Iterator[tuple[Any, ...]]:
-    for description in (each for each in photo.descriptions if not each.is_correction):
+    for description in (each for each in photo.descriptions if each.source == UPLOADER):
         row = audit.get((photo.name, description.text))
         album = hashing.digest(description.spaced)[:16]
         judged = {part["text"]: part for part in (row or {}).get("by_sentence", [])}

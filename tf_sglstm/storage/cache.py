@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tf_sglstm.errors import InputError
+from tf_sglstm.parallel import prefetch
 from tf_sglstm.storage import database, hashing
 
 FILE = "cache.sqlite"
@@ -67,14 +68,22 @@ def source_digest(*packages: str) -> str:
 def content_keys(paths: Sequence[Path]) -> list[str]:
     """Each file's digest, or "" if it cannot be read. An unchanged file is not read again."""
     stamps = list(map(_stamp, paths))
-    known, new = Cache("files").find(stamps), {}
-    for path, stamp in zip(paths, stamps, strict=True):
-        if stamp and stamp not in known:
-            with contextlib.suppress(OSError):
-                new[stamp] = hashing.file_digest(path).encode()
+    known = Cache("files").find(stamps)
+    unknown = {s: path for s, path in zip(stamps, paths, strict=True) if s and s not in known}
+    digests = prefetch(lambda stamp: _digest_if_readable(unknown[stamp]), unknown)
+    new = {
+        stamp: digest.encode() for stamp, digest in digests if isinstance(digest, str) and digest
+    }
     Cache("files").add(new)
     known |= new
     return [known.get(stamp, b"").decode() for stamp in stamps]
+
+
+def _digest_if_readable(path: Path) -> str:
+    try:
+        return hashing.file_digest(path)
+    except OSError:
+        return ""
 
 
 def _stamp(path: Path) -> str:

@@ -14,7 +14,7 @@ from tf_sglstm.captioning.trained import TrainedModel
 from tf_sglstm.concepts.names import Names, learn_names, with_favoured_concepts
 from tf_sglstm.concepts.slots import PLURAL_SLOT, SLOT, slot_guide
 from tf_sglstm.corpus.collection import describe
-from tf_sglstm.corpus.photo import Description, Photo
+from tf_sglstm.corpus.photo import UPLOADER, Description, Photo
 from tf_sglstm.corpus.splits import draw
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import FEWEST_PAIRS, as_sentences, training_photos
@@ -86,7 +86,7 @@ def with_collection_concepts(start: TrainedModel, data: DataFolder) -> TrainedMo
 class SlottedText(Description):
     """A description with a slot in its subject's place, so that the new style can name things."""
 
-    guide: str
+    guide: str = ""
 
 
 def _slotted(text: Description, start: TrainedModel) -> list[Description]:
@@ -99,7 +99,7 @@ def _slotted(text: Description, start: TrainedModel) -> list[Description]:
         text.text[: noun.start] + (PLURAL_SLOT if noun.is_plural else SLOT) + text.text[noun.end :]
     )
     guide = slot_guide(subject, [kind.name for kind in kinds], start.tokenizer)
-    return [SlottedText(text.original, target, text.spaced, guide)]
+    return [SlottedText(text.original, target, text.spaced, text.source, guide)]
 
 
 def style_examples(photos: Iterable[Photo], start: TrainedModel) -> Iterator[Photo]:
@@ -114,7 +114,7 @@ def style_examples(photos: Iterable[Photo], start: TrainedModel) -> Iterator[Pho
     for photo in photos:
         texts = []
         for old in photo.descriptions:
-            if old.is_correction or not start.bank:
+            if old.source != UPLOADER or not start.bank:
                 texts.append(old)
                 continue
             parts = sentences(describing_part(old.text))
@@ -205,11 +205,11 @@ def settle(folder: Path, start: TrainedModel, fault: str) -> None:
 
 
 def few_corrected(photos: Iterable[Photo]) -> list[Photo]:
-    """The corrected photos, if they are few and yet most of those with text."""
+    """The photos with a person's or a writer's caption, if few and yet most of those with text."""
     described, corrected = 0, []
     for photo in photos:
         described += bool(photo.descriptions)
-        if any(description.is_correction for description in photo.descriptions):
+        if any(description.source != UPLOADER for description in photo.descriptions):
             corrected.append(photo)
     return corrected if described / 2 < len(corrected) <= MOST_CORRECTED else []
 
@@ -224,7 +224,7 @@ def keep_least_change(
     """
     network, features = trained.members[0], {"pooled": data.features(corrected)}
     old, new = start.members[0].arrays(), network.arrays()
-    wanted = [[words_of(d.text) for d in p.descriptions if d.is_correction] for p in corrected]
+    wanted = [[words_of(d.text) for d in p.descriptions if d.source != UPLOADER] for p in corrected]
 
     def take(share: float) -> None:
         network.assign({name: old[name] + share * (new[name] - old[name]) for name in new})

@@ -13,6 +13,7 @@ from absl import logging
 from tf_sglstm.captioning.manifest import Adaptation
 from tf_sglstm.captioning.model_folder import load_model, save_model
 from tf_sglstm.captioning.trained import TrainedModel
+from tf_sglstm.corpus.photo import UPLOADER
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import training_photos
 from tf_sglstm.storage import atomic, hashing, parsing
@@ -29,7 +30,7 @@ def texts_of(job: Job, data: DataFolder) -> dict[str, np.ndarray]:
     for photo in data.photos("train"):
         for each in photo.descriptions:
             digest = int(hashing.digest([photo.key, each.text])[:15], 16)
-            (corrections if each.is_correction else texts).append(digest)
+            (texts if each.source == UPLOADER else corrections).append(digest)
     kept = sum(len(photo.descriptions) for photo in training_photos(data, job.pairs))
     return {
         "texts": np.unique(texts),
