@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tf_sglstm.concepts.detector import tag_counts, tagged_photos
-from tf_sglstm.concepts.matching import lemmas
+from tf_sglstm.concepts.matches import lemmas
 from tf_sglstm.concepts.reranker import detect_stored, fit_detector
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.corpus.settings import ReadSettings

@@ -10,7 +10,7 @@ from tf_sglstm import Captioner, InputError
 from tf_sglstm.captioning import attach
 from tf_sglstm.captioning.model_folder import load_model
 from tf_sglstm.concepts import hierse, neivote
-from tf_sglstm.concepts.matching import Matches, as_log_scores
+from tf_sglstm.concepts.matches import Matches, as_log_scores
 from tf_sglstm.concepts.neivote import VoterTags
 from tf_sglstm.concepts.reranker import fit_detector
 from tf_sglstm.concepts.settings import ConceptSettings

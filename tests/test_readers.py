@@ -56,6 +56,12 @@ def test_every_text_format_gives_the_same_pairs(tmp_path, name):
     assert pairs(tmp_path / name) == PAIRS
 
 
+def test_apostrophes_are_no_quotes(tmp_path):
+    rows = [("a.jpg", "'Tis a dog"), ("b.jpg", "A cat"), ("c.jpg", "The dogs'")]
+    (path := tmp_path / "a.csv").write_text("\n".join(map(",".join, [("image", "text"), *rows])))
+    assert pairs(path) == rows
+
+
 def test_spreadsheet_with_a_title_and_odd_columns(tmp_path):
     book = openpyxl.Workbook()
     for row in [["My photos"], [], ["Pic no", "Blurb", "More"], [7, "one", "two"]]:
@@ -99,6 +105,7 @@ def test_another_encoding_names_its_flag(tmp_path, encoding):
     [
         ("a.csv", "", "no annotations"),
         ("a.csv", 'image,caption\na.jpg,"open\nb.jpg,shut\n', "line 2: a quote"),
+        ("a.csv", 'image,caption\na.jpg,"Big\nb.jpg,A cat\nc.jpg,Of 12"\n', "line 2: a quote"),
         ("a.csv", "image,caption,caption\na.jpg,x,y\n", "two columns"),
         ("a.csv", "image,caption,split\na.jpg,x,trian\n", "line 2: the split is 'trian'"),
         ("a.jsonl", '{"image": "a", "text": "b"}\n{"image": \n', "line 2"),

@@ -13,13 +13,13 @@ from conftest import TINY, make_collection, picture, read_lines, succeed, write_
 from scipy import special
 
 from tf_sglstm import Captioner, InputError
+from tf_sglstm.concepts import matchers
+from tf_sglstm.concepts.fit import EVERYDAY, calibrate
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.encoders import siglip as towers
 from tf_sglstm.encoders.photos import load_photo
 from tf_sglstm.encoders.siglip_text import SiglipTokenizer
 from tf_sglstm.experiments.verdict import Findings, Lead, judge
-from tf_sglstm.matching import siglip as matching
-from tf_sglstm.matching.fit import EVERYDAY, calibrate
 
 QUICK = (*TINY, "--nowordnet_filter", "--num_epoch=10", "--length_penalty=0")
 
@@ -29,7 +29,7 @@ def test_the_real_weights_give_the_reference_values(shared):
     pixels = np.float32([load_photo(shared / name, 224) for name in reference["photos"]])
     photos, matcher = (
         towers.PhotoTower()(pixels)["pooled"].numpy(),
-        matching.SiglipMatcher(precision="float32"),
+        matchers.SiglipMatcher(precision="float32"),
     )
     ids = SiglipTokenizer().padded(reference["texts"])
     assert ids.tolist() == [own + [1] * (64 - len(own)) for own in reference["token_ids"]]
@@ -43,9 +43,9 @@ def test_the_real_weights_give_the_reference_values(shared):
 
 def test_each_text_is_embedded_once(monkeypatch, siglip_data, siglip):
     data = DataFolder(siglip_data, encoder_weights=siglip[1].partition("=")[2])
-    first = matching.siglip_matcher(data).embed_texts(["Red, red!", "blue"])
-    monkeypatch.setattr(matching, "_text_encoder", None)
-    assert (matching.siglip_matcher(data).embed_texts(["red red", "BLUE"]) == first).all()
+    first = matchers.siglip_matcher(data).embed_texts(["Red, red!", "blue"])
+    monkeypatch.setattr(matchers, "_text_encoder", None)
+    assert (matchers.siglip_matcher(data).embed_texts(["red red", "BLUE"]) == first).all()
 
 
 @pytest.mark.parametrize("true", [1.0, 0.6])

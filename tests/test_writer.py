@@ -133,6 +133,9 @@ def test_facts_from_the_writers_memory_are_cut(writer, cat):
     assert Captioner.load(**writer.given).caption(cat) == [f"A {subject}."]
     asked = Captioner.load(**writer.given, writer_prompt="Where is it from?")
     assert asked.caption(cat) == writer.answers
+    writer.answers.append(f"A {subject} is a pet.")
+    [found] = Captioner.load(**writer.given, writer_style="alt_text").describe(cat)
+    assert [each.caption for each in found.candidates] == [f"A {subject}."]
 
 
 def test_a_very_general_concept_is_no_hint(writer, cat, monkeypatch):

@@ -19,12 +19,12 @@ from tf_sglstm.captioning.manifest import REHEARSAL
 from tf_sglstm.captioning.model_folder import save_model
 from tf_sglstm.captioning.trained import TrainedModel, model_shapes
 from tf_sglstm.concepts.bank import Bank
+from tf_sglstm.concepts.fit import EVERYDAY
 from tf_sglstm.concepts.slots import PLURAL_SLOT, SLOT
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.encoders.identity import EncoderIdentity
 from tf_sglstm.evaluation.metrics import Scorer
 from tf_sglstm.guidance.own_text import OwnText
-from tf_sglstm.matching.fit import EVERYDAY
 from tf_sglstm.models.base import build_model
 from tf_sglstm.models.settings import ModelSettings
 from tf_sglstm.progress import ProgressBar

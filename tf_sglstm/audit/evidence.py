@@ -13,8 +13,8 @@ from scipy import optimize, special
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
-from tf_sglstm.matching.base import Matcher
-from tf_sglstm.matching.regression import RegressionMatcher, WordWeights, fit_word_weights
+from tf_sglstm.audit.regression import RegressionMatcher, WordWeights, fit_word_weights
+from tf_sglstm.concepts.matchers import Matcher
 from tf_sglstm.parallel import batched
 from tf_sglstm.progress import counted
 

@@ -12,13 +12,13 @@ from absl import logging
 from scipy import special
 
 from tf_sglstm.audit.evidence import Evidence, Sentences, gather_evidence, log_odds
+from tf_sglstm.audit.regression import compact_features
+from tf_sglstm.concepts.fit import EVERYDAY
+from tf_sglstm.concepts.matchers import siglip_matcher
 from tf_sglstm.corpus.photo import UPLOADER, Description, Photo
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import KeptSentences
 from tf_sglstm.encoders.identity import SIGLIP
-from tf_sglstm.matching.fit import EVERYDAY
-from tf_sglstm.matching.regression import compact_features
-from tf_sglstm.matching.siglip import siglip_matcher
 from tf_sglstm.parallel import batched
 from tf_sglstm.text.tokens import worded_sentences
 

@@ -20,7 +20,7 @@ from absl import logging
 
 from tf_sglstm.bin import command, flags
 from tf_sglstm.bin.flags import FLAGS
-from tf_sglstm.concepts.matching import FitMatches, Matches, as_log_scores
+from tf_sglstm.concepts.matches import FitMatches, Matches, as_log_scores
 from tf_sglstm.concepts.reranker import Tuning, tune
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.corpus.settings import ReadSettings

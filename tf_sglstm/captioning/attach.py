@@ -7,11 +7,11 @@ from absl import logging
 from tf_sglstm.captioning.stored import caption_stored
 from tf_sglstm.captioning.trained import TrainedModel
 from tf_sglstm.concepts.detector import Detector
+from tf_sglstm.concepts.matchers import siglip_matcher
 from tf_sglstm.concepts.reranker import Reranker, tune
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.corpus.photo import reference_texts
 from tf_sglstm.data.folder import DataFolder
-from tf_sglstm.matching.siglip import siglip_matcher
 
 N_BEST = 20
 

@@ -10,14 +10,14 @@ import tensorflow as tf
 from tf_sglstm.captioning.graph_photos import load_photo
 from tf_sglstm.captioning.trained import TrainedModel
 from tf_sglstm.concepts.bank import PROPER_SHARE, Bank
+from tf_sglstm.concepts.fit import Calibration
+from tf_sglstm.concepts.matchers import SiglipMatcher
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.encoders import litert, siglip_text
 from tf_sglstm.encoders.encoder import Encoder
 from tf_sglstm.encoders.siglip import TextTower
 from tf_sglstm.errors import InputError, first_line
 from tf_sglstm.guidance.token_map import TokenMap
-from tf_sglstm.matching.fit import Calibration
-from tf_sglstm.matching.siglip import SiglipMatcher
 from tf_sglstm.storage import atomic, locks
 from tf_sglstm.text.tokenizers import Tokenizer
 from tf_sglstm.text.tokens import JOINS

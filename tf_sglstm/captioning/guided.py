@@ -17,13 +17,13 @@ from tf_sglstm.captioning.scenes import Scene
 from tf_sglstm.concepts import slots
 from tf_sglstm.concepts.bank import Bank, Concept
 from tf_sglstm.concepts.checking import Evidence
+from tf_sglstm.concepts.matchers import Matcher
 from tf_sglstm.concepts.sentences import FILLER, shorter_forms
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.encoders.identity import Features, rows_of
 from tf_sglstm.evaluation.results import Candidate, Caption
 from tf_sglstm.guidance.own_text import joined_guide
 from tf_sglstm.guidance.photo_text import PhotoText, roles_in, with_names
-from tf_sglstm.matching.base import Matcher
 from tf_sglstm.text.proper_names import describing_part, without_names
 from tf_sglstm.text.tokens import plain_words, sentences
 

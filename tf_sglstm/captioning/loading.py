@@ -24,6 +24,7 @@ from tf_sglstm.captioning.manifest import (
 )
 from tf_sglstm.captioning.settings import WriterSettings
 from tf_sglstm.concepts.bank import Bank
+from tf_sglstm.concepts.matchers import SiglipMatcher
 from tf_sglstm.concepts.names import with_listed_names
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.encoders import litert
@@ -33,7 +34,6 @@ from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import Caption
 from tf_sglstm.guidance.own_text import OwnText
-from tf_sglstm.matching.siglip import SiglipMatcher
 from tf_sglstm.models.registry import GUIDE_TOKENS, GUIDE_VECTOR, MODELS
 from tf_sglstm.storage import hashing
 from tf_sglstm.storage.cache import source_digest
@@ -41,7 +41,7 @@ from tf_sglstm.storage.cache import source_digest
 RUNTIMES = ("litert", "tensorflow")
 # An edit or an upgrade of these packages makes a cached conversion, or a cached caption, again.
 CONVERTED_CODE = ("layers", "models", "decoding")
-CAPTIONING_CODE = (*CONVERTED_CODE, "captioning", "concepts", "guidance", "matching", "text")
+CAPTIONING_CODE = (*CONVERTED_CODE, "captioning", "concepts", "guidance", "text")
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from tf_sglstm.concepts import bank, names
 from tf_sglstm.concepts.bank import Bank
+from tf_sglstm.concepts.fit import Calibration
 from tf_sglstm.concepts.names import Names
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.encoders.identity import EncoderIdentity
-from tf_sglstm.matching.fit import Calibration
 from tf_sglstm.models.settings import ModelSettings
 from tf_sglstm.storage import atomic, hashing
 from tf_sglstm.storage.cache import content_keys

@@ -11,11 +11,11 @@ from tf_sglstm.captioning.server import Server
 from tf_sglstm.captioning.settings import WriterSettings
 from tf_sglstm.concepts.bank import MOSTLY_WRITING, Bank
 from tf_sglstm.concepts.checking import Evidence, fit_of
+from tf_sglstm.concepts.matchers import Matcher
 from tf_sglstm.concepts.slots import SLOT, fill
 from tf_sglstm.encoders.photos import PhotoSource, small_jpeg
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import LONGEST_CAPTION, Candidate, Caption
-from tf_sglstm.matching.base import Matcher
 from tf_sglstm.text.languages import names_english
 from tf_sglstm.text.tokens import sentences
 

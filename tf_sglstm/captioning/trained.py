@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tf_sglstm.captioning.assembly import Lists, Model, candidate_lists
 from tf_sglstm.concepts.bank import Bank
+from tf_sglstm.concepts.fit import Calibration
 from tf_sglstm.concepts.names import Names
 from tf_sglstm.data.pipeline import Inputs
 from tf_sglstm.data.store import feature_specs
@@ -19,7 +20,6 @@ from tf_sglstm.encoders.identity import EncoderIdentity, Features
 from tf_sglstm.guidance.own_text import OwnText
 from tf_sglstm.guidance.token_map import TokenMap
 from tf_sglstm.guidance.vectorizer import Vectorizer
-from tf_sglstm.matching.fit import Calibration
 from tf_sglstm.models.base import CaptionModel, Shapes
 from tf_sglstm.models.registry import GUIDE_TOKENS, GUIDE_VECTOR
 from tf_sglstm.text.tokenizers import Tokenizer

@@ -1,1 +1,1 @@
-"""Concept detectors and the reranking of n-best lists."""
+"""The concept bank, detectors, matchers, and the reranking of n-best lists."""

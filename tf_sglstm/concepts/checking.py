@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tf_sglstm.concepts.bank import PROPER_NAME_ABOVE, Bank
-from tf_sglstm.matching.base import Matcher
+from tf_sglstm.concepts.matchers import Matcher
 
 # Two logistic regressions that tell true captions from near misses on validation photos.
 # `python -m scripts.built_in.near_misses` fits them.

@@ -12,7 +12,8 @@ from typing import ClassVar
 
 from absl import logging
 
-from tf_sglstm.concepts.matching import Concepts, Matches, lemmas
+from tf_sglstm.concepts.matchers import Matcher
+from tf_sglstm.concepts.matches import Concepts, Matches, lemmas
 from tf_sglstm.concepts.registry import DETECTORS
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.corpus.annotation import TextOptional
@@ -24,7 +25,6 @@ from tf_sglstm.encoders.identity import Features
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.photo_index import PhotoIndex
 from tf_sglstm.evaluation.results import Candidate
-from tf_sglstm.matching.base import Matcher
 from tf_sglstm.storage import parsing
 from tf_sglstm.text import wordnet
 from tf_sglstm.text.wordnet import FUNCTION_WORDS

@@ -11,7 +11,7 @@ import numpy as np
 from absl import logging
 
 from tf_sglstm.concepts.detector import Detector, Sources, concept_names, tag_counts
-from tf_sglstm.concepts.matching import Concepts, lemmas
+from tf_sglstm.concepts.matches import Concepts, lemmas
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.encoders.identity import Features

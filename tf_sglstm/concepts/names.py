@@ -17,9 +17,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tf_sglstm.concepts.bank import NAME_ABOVE, Bank, Concept, as_concept
+from tf_sglstm.concepts.matchers import Matcher
 from tf_sglstm.errors import InputError
 from tf_sglstm.guidance.photo_text import PhotoText
-from tf_sglstm.matching.base import Matcher
 from tf_sglstm.storage import atomic, parsing
 from tf_sglstm.text.proper_names import is_well_known_place, proper_names
 

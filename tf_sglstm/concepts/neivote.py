@@ -10,7 +10,7 @@ import faiss
 import numpy as np
 
 from tf_sglstm.concepts.detector import Detector, Sources
-from tf_sglstm.concepts.matching import Concepts, lemmas
+from tf_sglstm.concepts.matches import Concepts, lemmas
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.encoders.identity import Features

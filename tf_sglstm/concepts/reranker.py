@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from tf_sglstm.concepts.detector import Detector, Sources, detector_class
-from tf_sglstm.concepts.matching import Concepts, Matches, sentence_scores
+from tf_sglstm.concepts.matchers import Matcher
+from tf_sglstm.concepts.matches import Concepts, Matches, sentence_scores
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.corpus.settings import ReadSettings
@@ -18,7 +19,6 @@ from tf_sglstm.encoders.identity import Features
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.metrics import References, Scorer, corpus_score, require_metric
 from tf_sglstm.evaluation.results import Candidate
-from tf_sglstm.matching.base import Matcher
 from tf_sglstm.storage import atomic, hashing
 from tf_sglstm.storage.manifests import FORMAT_VERSION, read_manifest
 from tf_sglstm.text import wordnet

@@ -8,14 +8,13 @@ import numpy as np
 from scipy import optimize, special
 
 from tf_sglstm.concepts.detector import Detector, Sources, concept_names, tag_counts
-from tf_sglstm.concepts.matching import Concepts, FitMatches, Matches
+from tf_sglstm.concepts.matchers import Matcher, SiglipMatcher, siglip_matcher
+from tf_sglstm.concepts.matches import Concepts, FitMatches, Matches
 from tf_sglstm.concepts.settings import ConceptSettings
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.encoders.identity import Features
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import Candidate
-from tf_sglstm.matching.base import Matcher
-from tf_sglstm.matching.siglip import SiglipMatcher, siglip_matcher
 from tf_sglstm.storage import atomic, parsing
 
 PROMPT = "a photo of {}"

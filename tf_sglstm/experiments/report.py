@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
-from tf_sglstm.concepts.matching import mark_concepts
+from tf_sglstm.concepts.matches import mark_concepts
 from tf_sglstm.concepts.names import Names
 from tf_sglstm.concepts.reranker import THETAS
 from tf_sglstm.data.folder import DataFolder

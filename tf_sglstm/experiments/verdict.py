@@ -16,6 +16,7 @@ from tf_sglstm.captioning.manifest import (
     folder_digest,
     has_bank,
 )
+from tf_sglstm.concepts.fit import share_fitting
 from tf_sglstm.concepts.names import Names
 from tf_sglstm.corpus.photo import Photo, reference_texts
 from tf_sglstm.corpus.splits import draw
@@ -26,7 +27,6 @@ from tf_sglstm.evaluation.intervals import paired_test
 from tf_sglstm.evaluation.results import Caption
 from tf_sglstm.experiments.record import Results, audit_counts
 from tf_sglstm.experiments.scoring import BASELINES, RunScorer
-from tf_sglstm.matching.fit import share_fitting
 from tf_sglstm.progress import counted
 from tf_sglstm.storage import atomic, hashing, parsing
 
@@ -244,7 +244,7 @@ class Comparison:
         )
 
     def _built_in_fitting(self, run: str) -> float:
-        from tf_sglstm.matching.siglip import SiglipMatcher
+        from tf_sglstm.concepts.matchers import SiglipMatcher
 
         if has_bank(self._work.model(run)):
             return share_fitting([row["fit"] for row in self._built_in])

@@ -116,7 +116,7 @@ class ContentSearch:
             return self._numbers[best[scores[best] > LEAST_LOGIT]].tolist()
 
     def _embed_afresh(self, query: str) -> tuple[np.ndarray, float]:
-        from tf_sglstm.matching.siglip import SiglipMatcher
+        from tf_sglstm.concepts.matchers import SiglipMatcher
 
         matcher = SiglipMatcher(self._weights)
         return matcher.scale * matcher.embed_texts([f"a photo of {query}"])[0], matcher.bias

@@ -11,6 +11,7 @@ from absl import logging
 from tf_sglstm.captioning import model_folder
 from tf_sglstm.captioning.manifest import BUILT_IN, REHEARSAL, Adaptation
 from tf_sglstm.captioning.trained import TrainedModel
+from tf_sglstm.concepts.matchers import siglip_matcher
 from tf_sglstm.concepts.names import Names, learn_names, with_favoured_concepts
 from tf_sglstm.concepts.slots import PLURAL_SLOT, SLOT, slot_guide
 from tf_sglstm.corpus.collection import describe
@@ -21,7 +22,6 @@ from tf_sglstm.data.pairs import FEWEST_PAIRS, as_sentences, training_photos
 from tf_sglstm.data.settings import PairSettings
 from tf_sglstm.guidance.own_text import joined_guide
 from tf_sglstm.guidance.photo_text import PhotoText
-from tf_sglstm.matching.siglip import siglip_matcher
 from tf_sglstm.text.proper_names import describing_part, is_title_case, proper_names
 from tf_sglstm.text.tokens import sentences, words_of
 from tf_sglstm.training.distribution import Cluster

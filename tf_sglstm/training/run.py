@@ -14,6 +14,8 @@ from absl import logging
 from tf_sglstm.captioning import model_folder
 from tf_sglstm.captioning.manifest import GUIDE, MANIFEST, Adaptation, ModelManifest
 from tf_sglstm.captioning.trained import Guide, TrainedModel, model_shapes
+from tf_sglstm.concepts.fit import calibrate_on_validation
+from tf_sglstm.concepts.matchers import siglip_matcher
 from tf_sglstm.corpus.photo import Description, Photo
 from tf_sglstm.data.folder import DataFolder
 from tf_sglstm.data.pairs import (
@@ -26,8 +28,6 @@ from tf_sglstm.data.pipeline import Pipeline
 from tf_sglstm.devices import device_name
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.metrics import require_metric
-from tf_sglstm.matching.fit import calibrate_on_validation
-from tf_sglstm.matching.siglip import siglip_matcher
 from tf_sglstm.models.base import Shapes, build_model
 from tf_sglstm.storage import atomic, hashing, locks
 from tf_sglstm.text.tokenizers import Tokenizer

@@ -1,4 +1,8 @@
-"""CSV and TSV, and text that semicolons or bars divide."""
+"""CSV and TSV, and text that semicolons or bars divide.
+
+The header names the delimiter. A sniffer, such as DuckDB's, is misled by free text: it takes an
+apostrophe for a quote, and then puts several photos' rows into one caption with no error.
+"""
 
 import csv
 import itertools

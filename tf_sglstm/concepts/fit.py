@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tf_sglstm.concepts.matchers import Matcher
 from tf_sglstm.corpus.splits import draw
 from tf_sglstm.data.folder import DataFolder
-from tf_sglstm.matching.base import Matcher
 
 MOST_PHOTOS = 300
 

@@ -1,5 +1,6 @@
-"""The matcher that knows everyday things. Its score is SigLIP's logit."""
+"""A matcher scores how well texts fit photos."""
 
+import abc
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
@@ -13,11 +14,30 @@ from tf_sglstm.encoders.encoder import default_precision, encoder_for, usable_pr
 from tf_sglstm.encoders.identity import SIGLIP
 from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError, first_line
-from tf_sglstm.matching.base import Matcher
 from tf_sglstm.parallel import batched
 from tf_sglstm.progress import ProgressBar
 
 BATCH_SIZE = 32
+
+
+class Matcher(abc.ABC):
+    """A score is a product of two embeddings. Photos are given as features, [photos, width]."""
+
+    bias = 0.0
+
+    @abc.abstractmethod
+    def embed_photos(self, photos: np.ndarray) -> np.ndarray: ...
+
+    @abc.abstractmethod
+    def embed_texts(self, texts: Sequence[str]) -> np.ndarray: ...
+
+    def score(self, photos: np.ndarray, texts: Sequence[str]) -> np.ndarray:
+        """[photos, texts]. Higher is a better fit."""
+        return self.embed_photos(photos) @ self.embed_texts(texts).T + self.bias
+
+    def score_pairs(self, photos: np.ndarray, texts: Sequence[str]) -> np.ndarray:
+        """[pairs]: each photo with its own text."""
+        return (self.embed_photos(photos) * self.embed_texts(texts)).sum(1) + self.bias
 
 
 @contextlib.contextmanager
@@ -40,6 +60,8 @@ def _text_encoder(weights: str, precision: str) -> Callable[[Sequence[str]], np.
 
 
 class SiglipMatcher(Matcher):
+    """It knows everyday things. Its score is SigLIP's logit."""
+
     def __init__(
         self, weights: str = "", data: DataFolder | None = None, precision: str = ""
     ) -> None:

@@ -13,8 +13,8 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
+from tf_sglstm.concepts.matchers import Matcher
 from tf_sglstm.data.folder import DataFolder
-from tf_sglstm.matching.base import Matcher
 from tf_sglstm.text.tokens import is_unspaced, words_of
 
 COMPONENTS = 512
