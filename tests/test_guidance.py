@@ -10,6 +10,7 @@ from gensim.models import KeyedVectors
 from tf_sglstm import InputError
 from tf_sglstm.concepts.bank import Bank, Concept
 from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.experiments import guiding_texts
 from tf_sglstm.experiments.tables import guidance_table
 from tf_sglstm.guidance.vectorizer import Vectorizer
@@ -122,15 +123,19 @@ def test_t_is_not_ignored(tmp_path, run, prepared_by):
     assert share_right("sglstm-true") == 1 and share_right("sglstm-shuffled") < 0.7
 
 
-def test_the_concept_bank_guides_by_what_it_detects(monkeypatch, siglip_data):
+def test_the_concept_bank_guides_whatever_encoder_the_model_has(
+    monkeypatch, siglip, siglip_data, data_dir
+):
     data = DataFolder(siglip_data)
     photos = list(data.photos())
     pooled = data.features(photos)
     concepts = [Concept(f"thing{number}") for number in range(8)]
     bank = Bank(concepts, 9 * pooled[:8], np.zeros(8), pooled[:1], pooled[0], pooled[0])
+    tiny = EncoderSettings(encoder_weights=siglip[1].partition("=")[2])
     monkeypatch.setattr(guiding_texts.Bank, "load", lambda folder: bank)
-    with pytest.raises(InputError, match="The concept bank needs features"):
-        guiding_texts.concepts(data)
     monkeypatch.setattr(guiding_texts.ModelManifest, "load", lambda folder: data)
-    texts, nearest = guiding_texts.concepts(data), (pooled @ pooled[:8].T).argmax(1)
-    assert [texts[photo.name].split()[0] for photo in photos] == [f"thing{n}" for n in nearest]
+    monkeypatch.setattr(guiding_texts, "EncoderSettings", lambda: tiny)
+    nearest = [f"thing{number}" for number in (pooled @ pooled[:8].T).argmax(1)]
+    for folder in (data, DataFolder(data_dir)):
+        texts = guiding_texts.concepts(folder)
+        assert [texts[photo.name].split()[0] for photo in photos] == nearest

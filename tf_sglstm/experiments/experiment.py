@@ -18,6 +18,7 @@ from tf_sglstm.corpus.settings import SourceSettings
 from tf_sglstm.data.folder import MANIFEST, DataFolder
 from tf_sglstm.data.prepare import UNPACKED, Preparation
 from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.encoders.identity import FEATURE_FILES
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation import metrics
 from tf_sglstm.experiments import building, checks, demo
@@ -59,7 +60,7 @@ class Experiment:
             self.preset,
             self.job,
             self.settings,
-            self.preparation.encoder.encoder,
+            FEATURE_FILES if source.vf_dir else self.preparation.encoder.encoder,
             self.concepts.tags,
         )
         checks.check_plan(self.plan, self.preparation, self.settings, self.concepts)

@@ -5,15 +5,20 @@ from pathlib import Path
 
 import numpy as np
 
+from tf_sglstm.captioning.features import FeatureSource
 from tf_sglstm.captioning.manifest import BUILT_IN, ModelManifest
 from tf_sglstm.concepts.bank import Bank
 from tf_sglstm.concepts.detector import read_tags
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.encoders.encoder import BATCH_SIZE
+from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.diversity import wording
 from tf_sglstm.evaluation.photo_index import read_references
+from tf_sglstm.parallel import batched
+from tf_sglstm.progress import counted
 from tf_sglstm.text.cleaning import clean
 
 CONCEPTS = 5  # in a guiding text
@@ -40,13 +45,21 @@ def tags(data: DataFolder, path: Path) -> Texts:
 
 
 def concepts(data: DataFolder) -> Texts:
-    """The names that the built-in concept bank is most confident of."""
-    ModelManifest.load(BUILT_IN).encoder.require(data.encoder, "The concept bank", data.path)
-    bank, photos, texts = Bank.load(BUILT_IN), list(data.photos()), Texts()
-    for positions, features in data.stream([photo.key for photo in photos]):
-        for position, own in zip(positions, bank.confidences(features["pooled"]), strict=True):
-            best = np.argsort(-own)[:CONCEPTS]
-            texts[photos[position].name] = " ".join(bank.concepts[index].name for index in best)
+    """The names that the built-in concept bank is most confident of.
+
+    The bank reads SigLIP's features. If the folder has others, the photos are encoded for it.
+    """
+    siglip, bank, texts = ModelManifest.load(BUILT_IN).encoder, Bank.load(BUILT_IN), Texts()
+    stored = data.path if siglip.matches(data.encoder) else None
+    features_of = FeatureSource(siglip, EncoderSettings(), BUILT_IN, stored)
+    photos = counted(data.photos(), "Detecting concepts", data.summary["photos"], "photos")
+    for batch in batched(photos, BATCH_SIZE):
+        paths = [data.image_dir / photo.name for photo in batch]
+        for photo, features in zip(batch, features_of(paths, [p.key for p in batch]), strict=True):
+            if isinstance(features, InputError):
+                raise InputError(f"{data.image_dir / photo.name}: {features}")
+            best = np.argsort(-bank.confidences(features["pooled"])[0])[:CONCEPTS]
+            texts[photo.name] = " ".join(bank.concepts[index].name for index in best)
     return texts
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from absl import logging
 
-from tf_sglstm.encoders.identity import SIGLIP
+from tf_sglstm.encoders.identity import FEATURE_FILES, SIGLIP
 from tf_sglstm.errors import InputError
 from tf_sglstm.experiments.settings import ExperimentSettings
 from tf_sglstm.guidance.word_vectors import vector_width
@@ -229,8 +229,8 @@ def make_plan(
     for run in plan.runs:
         if run.texts in files and not files[run.texts][1]:
             plan.not_run[run.name] = f"no {files[run.texts][0]} file is given"
-        if run.texts == "concepts" and encoder != SIGLIP:
-            plan.not_run[run.name] = "the concept bank needs --encoder=siglip"
+        if run.texts == "concepts" and encoder == FEATURE_FILES:
+            plan.not_run[run.name] = "the concept bank needs the photos, not --vf_dir"
     plan.runs = [run for run in plan.runs if run.name not in plan.not_run]
     names = [run.name for run in plan.runs]
     for name in settings.runs:
