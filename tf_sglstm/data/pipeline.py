@@ -76,7 +76,10 @@ class Pipeline:
             orders = tf.data.Dataset.from_generator(
                 lambda: self._orders, output_signature=signature
             )
-            self._dataset = orders.flat_map(self._read_window).prefetch(4)
+            # An epoch's end would wait for the autotuner's thread, which sleeps up to a minute.
+            options = tf.data.Options()
+            options.autotune.enabled = False
+            self._dataset = orders.flat_map(self._read_window).prefetch(4).with_options(options)
 
     def plan(self, seed: Sequence[int]) -> list[Window]:
         random, shard_of_pair = np.random.default_rng(seed), self._shard[self.pairs.photo]
