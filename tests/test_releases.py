@@ -9,10 +9,12 @@ import pytest
 import tiny_siglip
 from conftest import read_lines
 
+from tf_sglstm.bin.flags import FLAGS, parse
 from tf_sglstm.captioning.model_folder import model_digest
 from tf_sglstm.collection import database
 from tf_sglstm.collection.edits import Edits, sentence_verdicts
 from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.experiments import migration
 from tf_sglstm.review import changes
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -58,6 +60,20 @@ def test_a_version_1_model_is_not_taken_for_one_with_other_settings(tmp_path, mo
     run("experiment", "--flagfile=experiment.flags", "--runs=robust-1", "--learning_rate=0.01")
     [kept] = Path("work/models").glob("robust-1.*")
     assert model_digest(kept) == old != model_digest(Path("work/models/robust-1"))
+
+
+def test_a_paper_folder_keeps_the_settings_that_it_began_with(tmp_path):
+    def settings(folder):
+        parse(["--preset=paper"], migration.preset_flags(folder, "paper"))
+        return FLAGS.standardize, FLAGS.average_decay, FLAGS.learning_rate
+
+    assert settings(tmp_path) == (True, 0.998, 0.0003)
+    for version, rate in (("v1", 0.0002), ("v2", 0.0003)):
+        data = shutil.copytree(FIXTURES / version / "data", tmp_path / version / "data")
+        assert settings(data.parent) == (False, 0, rate)
+        migration.keep_preset_flags(data.parent, "paper")
+        (data / "manifest.json").write_text('{"format_version": 3}')
+        assert settings(data.parent) == (False, 0, rate)
 
 
 def test_a_version_2_review_opens_whole(tmp_path, monkeypatch, run):

@@ -1,4 +1,4 @@
-"""Carries a work folder of format version 1 forward, so that its models are not trained again."""
+"""Carries an earlier release's work folder forward, so that its models are not trained again."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,25 +7,31 @@ from tf_sglstm.data.folder import MANIFEST, DataManifest
 from tf_sglstm.experiments.layout import WorkFolder
 from tf_sglstm.experiments.stages import Ledger, Stage
 from tf_sglstm.storage import atomic, hashing, parsing
+from tf_sglstm.storage.manifests import FORMAT_VERSION
 from tf_sglstm.training.job import RECORD, Job
 
-# Where a preset has changed since that version, what it was.
+# By format version: where the next release changed a preset, what it was.
 PRESETS = {
-    "robust": ["--encoder=resnet50", "--members=3", "--critical_epochs=2"],
-    "paper": ["--learning_rate=0.0002"],
+    2: {
+        "paper": ["--nostandardize", "--average_decay=0", "--patience=10"],
+    },
+    1: {
+        "robust": ["--encoder=resnet50", "--members=3", "--critical_epochs=2"],
+        "paper": ["--learning_rate=0.0002"],
+    },
 }
 KEPT_FLAGS = "preset.flags"
 
 
 def preset_flags(work_dir: Path, preset: str) -> list[str]:
-    """The flags with which such a folder goes on as it began."""
-    if preset not in PRESETS:
+    """The flags with which an earlier release's folder goes on as it began. The last wins."""
+    if not any(preset in changed for changed in PRESETS.values()):
         return []
-    if (kept := work_dir / KEPT_FLAGS).exists():
-        return parsing.read_text(kept).split()
     with parsing.fields_of(path := work_dir / "data" / MANIFEST):
-        is_old = path.exists() and parsing.read_json(path)["format_version"] == 1
-    return PRESETS[preset] if is_old else []
+        age = parsing.read_json(path)["format_version"] if path.exists() else FORMAT_VERSION
+        flags = [flag for v, was in PRESETS.items() if v >= age for flag in was.get(preset, [])]
+    kept = work_dir / KEPT_FLAGS
+    return list(dict.fromkeys(flags + (parsing.read_text(kept).split() if kept.exists() else [])))
 
 
 def keep_preset_flags(work_dir: Path, preset: str) -> None:
@@ -35,7 +41,7 @@ def keep_preset_flags(work_dir: Path, preset: str) -> None:
 
 
 def adopt_models(stages: Sequence[Stage], work: WorkFolder) -> None:
-    """That version hashed a stage's settings differently, so each model's own record decides."""
+    """Release 0.1 hashed a stage's settings differently, so each model's own record decides."""
     ledger, done = Ledger(work.path), {stage.name: False for stage in stages}
     for stage in stages:
         can_stand = all(done.get(name, True) for name in stage.needs)
