@@ -10,6 +10,7 @@ from gensim.models import KeyedVectors
 from tf_sglstm import InputError
 from tf_sglstm.concepts.bank import Bank, Concept
 from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.data.settings import PairSettings
 from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.experiments import guiding_texts
 from tf_sglstm.experiments.tables import guidance_table
@@ -137,5 +138,8 @@ def test_the_concept_bank_guides_whatever_encoder_the_model_has(
     monkeypatch.setattr(guiding_texts, "EncoderSettings", lambda: tiny)
     nearest = [f"thing{number}" for number in (pooled @ pooled[:8].T).argmax(1)]
     for folder in (data, DataFolder(data_dir)):
-        texts = guiding_texts.concepts(folder)
+        texts = guiding_texts.concepts(folder, PairSettings())
         assert [texts[photo.name].split()[0] for photo in photos] == nearest
+    halves = [guiding_texts.concepts(data, PairSettings(subset=f"half{n}")) for n in (1, 2)]
+    held_out = {photo.name for photo in photos if photo.split != "train"}
+    assert halves[0].keys() & halves[1].keys() == held_out and halves[0] | halves[1] == texts

@@ -119,7 +119,7 @@ class ModelStages:
         if run.texts == "shuffled":
             return guiding_texts.shuffled(data, self.work.model(seeded(run.guide, repeat)), repeat)
         if run.texts == "concepts":
-            return guiding_texts.concepts(data)
+            return guiding_texts.concepts(data, self._job(run, repeat).pairs)
         read = guiding_texts.tags if run.texts == "tags" else guiding_texts.true_captions
         return read(data, Path(self._texts_file(run)))
 

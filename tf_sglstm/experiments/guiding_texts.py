@@ -12,6 +12,8 @@ from tf_sglstm.concepts.detector import read_tags
 from tf_sglstm.corpus.photo import Photo
 from tf_sglstm.corpus.settings import ReadSettings
 from tf_sglstm.data.folder import DataFolder
+from tf_sglstm.data.pairs import training_photos
+from tf_sglstm.data.settings import PairSettings
 from tf_sglstm.encoders.encoder import BATCH_SIZE
 from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.errors import InputError
@@ -44,16 +46,17 @@ def tags(data: DataFolder, path: Path) -> Texts:
     return _covering(texts, data, f"--tags={path}")
 
 
-def concepts(data: DataFolder) -> Texts:
+def concepts(data: DataFolder, pairs: PairSettings) -> Texts:
     """The names that the built-in concept bank is most confident of.
 
-    The bank reads SigLIP's features. If the folder has others, the photos are encoded for it.
+    The bank reads SigLIP's features. If the folder has others, the photos are encoded for it,
+    so training photos outside the subset of `pairs` are left out.
     """
     siglip, bank, texts = ModelManifest.load(BUILT_IN).encoder, Bank.load(BUILT_IN), Texts()
     stored = data.path if siglip.matches(data.encoder) else None
     features_of = FeatureSource(siglip, EncoderSettings(), BUILT_IN, stored)
-    photos = counted(data.photos(), "Detecting concepts", data.summary["photos"], "photos")
-    for batch in batched(photos, BATCH_SIZE):
+    photos = [*training_photos(data, pairs), *data.photos("val"), *data.photos("test")]
+    for batch in batched(counted(photos, "Detecting concepts", len(photos), "photos"), BATCH_SIZE):
         paths = [data.image_dir / photo.name for photo in batch]
         for photo, features in zip(batch, features_of(paths, [p.key for p in batch]), strict=True):
             if isinstance(features, InputError):
