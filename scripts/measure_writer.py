@@ -107,10 +107,8 @@ def main() -> None:
 
     for who in ("built-in", "alone", "writer"):
         print(f"{who}: {count('wrong animal', [row[who] for row in things])} wrong animals")
-    scorer, figure = (
-        Scorer([row["captions"] for row in found["web_images"]]),
-        Figure((9, 3.4), layout="tight"),
-    )
+    scorer = Scorer([row["captions"] for row in found["web_images"]])
+    figure = Figure((9, 3.4), layout="tight")
     left, right = figure.subplots(1, 2)
     show(left, things, "Things named, as a share", lambda texts: count("named", texts) / len(texts))
     show(

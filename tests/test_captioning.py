@@ -166,10 +166,8 @@ def test_the_graph_loads_photos_as_pillow_does(kind, orientation):
     exif.endian = "<>"[orientation % 2]
     exif.update({0x0100: 7, 0x0112: orientation} if orientation else {})
     image.convert("RGB" if kind == "JPEG" else "RGBA").save(file := io.BytesIO(), kind, exif=exif)
-    ours, theirs = (
-        graph_photos.load_photo(file.getvalue(), 32).numpy(),
-        load_photo(file.getvalue(), 32),
-    )
+    ours = graph_photos.load_photo(file.getvalue(), 32).numpy()
+    theirs = load_photo(file.getvalue(), 32)
     assert np.abs(ours.astype(int) - theirs).mean() < 0.3
 
 

@@ -93,11 +93,9 @@ def test_halving_stops_at_five_minutes(tmp_path, run):
 
 def test_a_429_pauses_every_download_and_a_403_is_tried_by_a_rerun(tmp_path, run):
     with serve(200) as server:
-        flags, server.limit_at, server.forbidden = (
-            (*server.flags, f"--output={tmp_path}"),
-            50,
-            {150},
-        )
+        flags = (*server.flags, f"--output={tmp_path}")
+        server.limit_at = 50
+        server.forbidden = {150}
         run("crawl", *flags, "--retries=3")
         assert 0 < server.refused <= 8 and 150 not in numbers(tmp_path)  # only those under way
         server.forbidden = set()

@@ -32,10 +32,8 @@ def test_lstm_in_keras_rnn_follows_the_equations(output_tanh):
     outputs = keras.layers.RNN(cell, return_sequences=True)(e)
     W_ie, W_fe, W_ce, W_oe = np.split(cell.kernel.numpy(), 4, 1)
     W_ih, W_fh, W_ch, W_oh = np.split(cell.recurrent_kernel.numpy(), 4, 1)
-    (W_ic, W_fc, W_oc), (b_i, b_f, b_c, b_o) = (
-        cell.peepholes.numpy(),
-        np.split(cell.bias.numpy(), 4),
-    )
+    (W_ic, W_fc, W_oc) = cell.peepholes.numpy()
+    (b_i, b_f, b_c, b_o) = np.split(cell.bias.numpy(), 4)
     h = C = np.zeros((2, 4))
     for t in range(5):
         i = sigmoid(W_ic * C + h @ W_ih + e[:, t] @ W_ie + b_i)
@@ -47,11 +45,9 @@ def test_lstm_in_keras_rnn_follows_the_equations(output_tanh):
 
 
 def test_gru_equals_keras_gru():
-    cell, theirs, e = (
-        GRUCell(4, init_scale=0.7),
-        keras.layers.GRU(4, reset_after=False),
-        normal(2, 5, 3),
-    )
+    cell = GRUCell(4, init_scale=0.7)
+    theirs = keras.layers.GRU(4, reset_after=False)
+    e = normal(2, 5, 3)
     ours = keras.layers.RNN(cell)(e)
     theirs.build(e.shape)
     recurrent = np.hstack([cell.gate_kernel.numpy(), cell.candidate_kernel.numpy()])
@@ -81,10 +77,8 @@ def test_layers_save_and_load_in_a_keras_model(tmp_path):
     inputs = e, photo, T = keras.Input((5, 3)), keras.Input((6,)), keras.Input((2,))
     h = keras.layers.RNN(PeepholeLSTMCell(4, output_tanh=False))(e)
     m = Multimodal(3)([photo, keras.layers.RNN(GRUCell(2))(e), h, GuidingInput(3)(T)])
-    model, values = (
-        keras.Model(inputs, TiedSoftmax(9, 3)(m)),
-        (normal(2, 5, 3), normal(2, 6), normal(2, 2)),
-    )
+    model = keras.Model(inputs, TiedSoftmax(9, 3)(m))
+    values = (normal(2, 5, 3), normal(2, 6), normal(2, 2))
     model.save(tmp_path / "model.keras")
     np.testing.assert_array_equal(
         keras.saving.load_model(tmp_path / "model.keras")(values), model(values)

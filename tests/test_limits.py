@@ -157,10 +157,8 @@ def test_an_edited_width_is_named(tmp_path, mlstm, group, field, value):
 
 
 def test_python_takes_files_numpy_numbers_and_arrays_of_paths(tmp_path, mlstm, encoder):
-    captioner, expected = (
-        Captioner.load(mlstm, encoder=encoder.partition("=")[2]),
-        "a red sky over blue land",
-    )
+    captioner = Captioner.load(mlstm, encoder=encoder.partition("=")[2])
+    expected = "a red sky over blue land"
     picture("red", "blue").save(path := tmp_path / "a.png")
     with path.open("rb") as file:
         assert captioner.caption(file, beam_size=np.int64(2), length_penalty=np.float32(0)) == [

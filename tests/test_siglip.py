@@ -27,10 +27,8 @@ QUICK = (*TINY, "--nowordnet_filter", "--num_epoch=10", "--length_penalty=0")
 def test_the_real_weights_give_the_reference_values(shared):
     reference = json.loads((shared / "siglip_reference.json").read_text())
     pixels = np.float32([load_photo(shared / name, 224) for name in reference["photos"]])
-    photos, matcher = (
-        towers.PhotoTower()(pixels)["pooled"].numpy(),
-        matchers.SiglipMatcher(precision="float32"),
-    )
+    photos = towers.PhotoTower()(pixels)["pooled"].numpy()
+    matcher = matchers.SiglipMatcher(precision="float32")
     ids = SiglipTokenizer().padded(reference["texts"])
     assert ids.tolist() == [own + [1] * (64 - len(own)) for own in reference["token_ids"]]
     texts = matcher.embed_texts(reference["texts"])

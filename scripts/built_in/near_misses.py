@@ -66,11 +66,9 @@ def main() -> None:
     parser.add_argument("work_dir", type=Path)
     parser.add_argument("--model_dir", type=Path, default=BUILT_IN)
     given = parser.parse_args()
-    embeddings, bank, draw = (
-        Embeddings(given.work_dir),
-        Bank.load(given.model_dir),
-        random.Random(0),
-    )
+    embeddings = Embeddings(given.work_dir)
+    bank = Bank.load(given.model_dir)
+    draw = random.Random(0)
     rows = [
         r for n in ("coco", "web_images") for r in listed(given.data / n / "captions.jsonl", "val")
     ]

@@ -142,9 +142,8 @@ def _compare(
     for rows in map(np.array, batched(range(len(texts)), 1000)):
         others = embedded[rows] @ against.T  # [texts, rivals]
         is_rival = photo[rows, None] != rivals
-        drawn = np.argsort(random.random(others.shape) - is_rival)[
-            :, : min(SWAPS, len(rivals) - 1) or 1
-        ]
+        count = min(SWAPS, len(rivals) - 1) or 1
+        drawn = np.argsort(random.random(others.shape) - is_rival)[:, :count]
         drawn = np.take(drawn, range(SWAPS), 1, mode="wrap")
         scores = np.hstack([own[rows], np.take_along_axis(others, drawn, 1)])
         signs = np.sign(scores[:, :, None] - others[:, None])

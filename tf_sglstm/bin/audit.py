@@ -19,18 +19,14 @@ def work() -> None:
     from tf_sglstm.data.folder import DataFolder
     from tf_sglstm.data.pairs import KeptSentences
 
-    data, output = (
-        DataFolder(flags.path("data_dir"), FLAGS.image_dir, FLAGS.encoder_weights),
-        flags.path("output"),
-    )
+    data = DataFolder(flags.path("data_dir"), FLAGS.image_dir, FLAGS.encoder_weights)
+    output = flags.path("output")
     split = flags.choice("split", ("train", "val", "all"), "train")
     html = Path(FLAGS.page) if FLAGS.page else output.with_suffix(".html")
     if html == output:
         raise InputError(f"--output={output} is for JSON Lines. --page names the HTML page.")
-    output, html = (
-        flags.output(output, (".jsonl",)),
-        flags.output(html, (".html", ".htm")),
-    )
+    output = flags.output(output, (".jsonl",))
+    html = flags.output(html, (".html", ".htm"))
     overrules = KeptSentences(FLAGS.verdicts)
     overrules.require_match(data)
     blocks = audit_blocks(data, ("train", "val") if split == "all" else (split,), FLAGS.keep_above)
@@ -42,17 +38,8 @@ def work() -> None:
 
 
 def main() -> None:
-    names = (
-        "data_dir",
-        "output",
-        "page",
-        "overwrite",
-        "split",
-        "verdicts",
-        "image_dir",
-        "encoder_weights",
-        "show_outside_photos",
-    )
+    names = """data_dir output page overwrite split verdicts image_dir encoder_weights
+        show_outside_photos""".split()
     command.run(work, __doc__, names, (AuditSettings,))
 
 

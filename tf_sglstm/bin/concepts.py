@@ -39,10 +39,8 @@ def detector_for(data: DataFolder) -> "Detector":
 
 
 def work(arguments: list[str]) -> int:
-    data, failures = (
-        DataFolder(flags.path("data_dir"), encoder_weights=FLAGS.encoder_weights),
-        list[InputError](),
-    )
+    data = DataFolder(flags.path("data_dir"), encoder_weights=FLAGS.encoder_weights)
+    failures = list[InputError]()
     split = flags.choice("split", ("train", "val", "test", "all"), "test")
     output = FLAGS.output and flags.output(FLAGS.output, (".json", ".jsonl"))
     if arguments and next(named_photos(arguments), None) is None:

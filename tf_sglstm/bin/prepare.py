@@ -75,15 +75,7 @@ def work() -> None:
 
 
 def main() -> None:
-    names = (
-        "data_dir",
-        "dry_run",
-        "json",
-        "num_shards",
-        "shard_index",
-        "pipeline_options",
-        "anno_files_path",
-    )
+    names = "data_dir dry_run json num_shards shard_index pipeline_options anno_files_path".split()
     command.run(work, __doc__, names, GROUPS, defaults=lambda: kept_flags(FLAGS.data_dir))
 
 

@@ -123,11 +123,9 @@ def _attach() -> None:
 
     if FLAGS["theta"].present:
         raise InputError("--theta is for --candidates. With --model_dir it is tuned.")
-    folder, data, metric = (
-        flags.path("model_dir"),
-        DataFolder(flags.path("data_dir"), encoder_weights=FLAGS.encoder_weights),
-        _metric(),
-    )
+    folder = flags.path("model_dir")
+    data = DataFolder(flags.path("data_dir"), encoder_weights=FLAGS.encoder_weights)
+    metric = _metric()
     model = load_model(folder, reranker=False)
     n_best = FLAGS.n_best if FLAGS["n_best"].present else N_BEST
     with locks.hold(folder, "model"):
@@ -138,19 +136,9 @@ def _attach() -> None:
 
 
 def main() -> None:
-    names = ("candidates", "concepts", "output", "theta", "val_candidates", "val_concepts")
-    more = (
-        "references",
-        "metric",
-        "model_dir",
-        "data_dir",
-        "image_dir",
-        "n_best",
-        "word_vectors",
-        "overwrite",
-        "encoder_weights",
-    )
-    command.run(work, __doc__, (*names, *more), (ConceptSettings, ReadSettings))
+    names = """candidates concepts output theta val_candidates val_concepts references metric
+        model_dir data_dir image_dir n_best word_vectors overwrite encoder_weights""".split()
+    command.run(work, __doc__, names, (ConceptSettings, ReadSettings))
 
 
 if __name__ == "__main__":

@@ -188,14 +188,11 @@ def check_min_fit(min_fit: float, gives_fit: bool) -> None:
 
 def _keys(batch: Sequence[_Request]) -> list[str]:
     """The digest of each photo that is a file or its bytes."""
-    of_paths = iter(content_keys([request.path for request in batch if request.path]))
+    paths = [request.path for request in batch if request.path]
+    of_path: dict[Path | None, str] = dict(zip(paths, content_keys(paths), strict=True))
     return [
-        hashing.file_digest(each.photo)
-        if isinstance(each.photo, bytes)
-        else next(of_paths)
-        if each.path
-        else ""
-        for each in batch
+        hashing.file_digest(r.photo) if isinstance(r.photo, bytes) else of_path.get(r.path, "")
+        for r in batch
     ]
 
 

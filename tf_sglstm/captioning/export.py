@@ -160,8 +160,7 @@ def export_lite(
         return {"text": text, "score": found["scores"][0, 0]}
 
     content = litert.convert("the model", caption, graph.one_photo, int8)
-    with atomic.replacing(path) as temporary:
-        temporary.write_bytes(content)
+    atomic.write_bytes(path, content)
 
 
 def _byte_rows(texts: Sequence[str | bytes]) -> np.ndarray:

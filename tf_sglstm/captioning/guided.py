@@ -94,7 +94,8 @@ def _write(
             is_token = not subject.is_proper and len(model.tokenizer.encode(subject.name)) == 1
             is_known = is_token and not is_adapted
             slot = "" if is_known else slots.slot_guide(subject, scene.kind_names, model.tokenizer)
-            options.append((slot, [subject.name] * is_known + scene.own_words))
+            words = [subject.name, *scene.own_words] if is_known else scene.own_words
+            options.append((slot, words))
         rows += [row] * len(options)
         guides += [joined_guide(slot, " ".join(words)) for slot, words in options]
     wide = dataclasses.replace(settings, n_best=max(settings.n_best, SEARCHED))

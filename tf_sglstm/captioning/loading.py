@@ -186,11 +186,9 @@ class LiteModel(Model):
 
     def __init__(self, folder: Path) -> None:
         self._folder, manifest = folder, ModelManifest.load(folder)
-        self.decoding, self.calibration, self.reranker = (
-            manifest.decoding,
-            manifest.calibration,
-            None,
-        )
+        self.decoding = manifest.decoding
+        self.calibration = manifest.calibration
+        self.reranker = None
         self.tokenizer, self._guide_tokenizer = manifest.tokenizer.load(folder), None
         self.own_text = OwnText(self.tokenizer) if manifest.model.use_text else None
         self.bank, self.names = load_concepts(folder)

@@ -39,8 +39,7 @@ def save_model(model: TrainedModel, folder: Path, dtype: str = "float32") -> Non
     if model.own_text and model.own_text.vectorizer:
         atomic.write_arrays(folder / VECTORS, dataclasses.asdict(model.own_text.vectorizer))
     if model.rehearsal:
-        with atomic.replacing(folder / REHEARSAL) as temporary:
-            temporary.write_bytes(model.rehearsal.read_bytes())
+        atomic.write_bytes(folder / REHEARSAL, model.rehearsal.read_bytes())
     if model.bank:
         model.bank.save(folder)
     if model.names is not None:

@@ -87,7 +87,7 @@ class Bank:
 
     def save(self, folder: Path) -> None:
         """The embeddings get 8 bits."""
-        rows = [Concept._fields, *((*c[:4], "yes" * c.is_proper) for c in self.concepts)]
+        rows = [Concept._fields, *((*c[:4], "yes" if c.is_proper else "") for c in self.concepts)]
         atomic.write_lines(folder / NAMES, ("\t".join(map(str, row)) + "\n" for row in rows))
         steps = np.maximum(np.abs(self.embeddings).max(1), 1e-9) / 127
         arrays = {

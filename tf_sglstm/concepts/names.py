@@ -105,7 +105,8 @@ def learn_names(
     after_a = Counter[str]()
     everything: list[str] = []
     for key, own in texts:
-        everything += [key] * (len(everything) < MOST_COMPARED)
+        if len(everything) < MOST_COMPARED:
+            everything.append(key)
         people.update(word.lower() for name in own.people for word in [name, *name.split()])
         found = dict(_names_in(own, bank))
         doubted.update(concept.name.lower() for concept in found if not found[concept])
@@ -160,8 +161,9 @@ def _names_in(own: PhotoText, bank: Bank) -> Iterator[tuple[Concept, bool]]:
             known = bank.find(name.text)
             is_region = known is None and is_well_known_place(name.text)
             if not (is_region or name.before == "by" or NOT_A_NAME.fullmatch(name.text)):
-                is_landmark = known is not None and bank.is_proper[known]
-                article = bank.concepts[known or 0].article if is_landmark else "the" * name.has_the
+                article = "the" if name.has_the else ""
+                if known is not None and bank.is_proper[known]:
+                    article = bank.concepts[known].article
                 yield Concept(name.text, article, is_proper=True), name.is_certain
 
 

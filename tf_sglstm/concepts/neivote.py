@@ -71,14 +71,11 @@ class VoterTags:
         )
         kinds = (self.names.dtype.kind, self.keys.dtype.kind, self.expected.dtype.kind)
         voters = (len(self.starts) - 1,)
+        ranks = [a.ndim for a in (self.tags, self.starts, self.names, self.neighbours)]
         if not (
             whole
             and kinds == ("U", "S", "f")
-            and self.tags.ndim
-            == self.starts.ndim
-            == self.names.ndim
-            == self.neighbours.ndim + 1
-            == 1
+            and ranks == [1, 1, 1, 0]
             and self.owners.shape == self.keys.shape == voters
             and self.expected.shape == self.names.shape
             and ((self.tags >= 0) & (self.tags < len(self.names))).all()

@@ -16,15 +16,8 @@ SPLIT_NAMES = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
 }
-BESIDE_SPLITS = {
-    "set",
-    "data",
-    "dataset",
-    "images",
-    "imgs",
-    "photos",
-    "split",
-}  # in a folder's name
+# Words that may stand beside a split's name in a folder's.
+BESIDE_SPLITS = {"set", "data", "dataset", "images", "imgs", "photos", "split"}
 # Of an object that stands for a text.
 TEXT_KEYS = ("raw", "caption", "text", "description", "_content", "tag")
 _QUOTED = r"""[ub]?(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""

@@ -135,9 +135,8 @@ class Pairs:
     def encode(cls, photos: Iterable[Photo], tokenizer: Tokenizer, limit: int) -> "Pairs":
         """Leaves out texts with no known word. `limit` is the most tokens, EOS included."""
         keys, photo_count, cuts = bytearray(), 0, 0
-        photo, starts, lengths, tokens = (
-            array.array(kind, list[int]()) for kind in "iqii"
-        )  # These grow without copies.
+        # These grow without copies. Only `starts` needs 64 bits.
+        photo, starts, lengths, tokens = (array.array(kind, list[int]()) for kind in "iqii")
         for each in photos:
             pairs_before = len(photo)
             for description in each.descriptions:

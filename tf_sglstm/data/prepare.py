@@ -227,14 +227,11 @@ def _require_text(job: Preparation, collection: Collection) -> None:
     if not (collection.by_models or any(p.descriptions for p in collection.photos.values())):
         causes = ", ".join(f"{cause}: {n:,}" for cause, n in collection.dropped.items())
         example = collection.skipped[-1]
+        unused = "; ".join(collection.usages[0].unused)
         raise InputError(
             f"{job.source.annotations[0]}: no photo with usable text is left ({causes}). "
             f"For one, {example['place']}: {(example['detail'] or example['cause']).rstrip('.')}."
-            + (
-                f" Not used: {'; '.join(unused)}."
-                if (unused := collection.usages[0].unused)
-                else ""
-            )
+            + (f" Not used: {unused}." if unused else "")
         )
 
 

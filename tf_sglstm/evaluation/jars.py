@@ -90,7 +90,7 @@ def _process() -> subprocess.Popen[str]:
     return process
 
 
-def counts(candidate: str, references: Sequence[str]) -> list[float]:
+def meteor_counts(candidate: str, references: Sequence[str]) -> list[float]:
     """The jar's 23 counts for one tokenized caption. They add up over a corpus."""
     process = _process()
     assert process.stdin and process.stdout and process.stderr
@@ -108,7 +108,7 @@ def counts(candidate: str, references: Sequence[str]) -> list[float]:
     return values
 
 
-def score(totals: np.ndarray) -> np.ndarray:
+def meteor_score(totals: np.ndarray) -> np.ndarray:
     """METEOR from counts [..., 23]. Pairs of counts are the candidate's and the reference's."""
     lengths, function_words = totals[..., 0:2], totals[..., 2:4]
     stages = totals[..., 4:20].reshape(*totals.shape[:-1], 4, 2, 2)  # stage, content or not, side

@@ -24,8 +24,8 @@ from tf_sglstm.text.tokens import words_of
 
 References = Sequence[Sequence[str]]
 BLOCK = 5000  # photos in memory at once
-ORDERS = range(1, 7)
-BETA = 2  # Recall counts this many times as much as precision.
+CHRF_ORDERS = range(1, 7)
+CHRF_BETA = 2  # Recall counts this many times as much as precision.
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ class Tally:
 def corpus_score(metric: str, totals: np.ndarray) -> np.ndarray:
     """The metric from summed counts [..., counts]."""
     if metric == "METEOR":
-        return jars.score(totals)
+        return jars.meteor_score(totals)
     if metric == "chrF":
-        return score(totals)
+        return _chrf_score(totals)
     if metric.startswith("Bleu"):
         n, tiny, small = int(metric[-1]), 1e-15, 1e-9  # pycocoevalcap's guards against zero
         precision = np.prod((totals[..., :n] + tiny) / (totals[..., 4 : 4 + n] + small), -1)
@@ -166,35 +166,36 @@ def require_spice() -> None:
 
 _COUNTERS: dict[str, Callable[[CaptionsAndReferences], np.ndarray]] = {
     "Bleu": _bleu,
-    "METEOR": lambda pairs: np.array([jars.counts(*pair) for pair in pairs]),
+    "METEOR": lambda pairs: np.array([jars.meteor_counts(*pair) for pair in pairs]),
     "ROUGE": lambda pairs: _mean_of(Rouge(), pairs),
-    "chrF": lambda pairs: np.array([counts(*pair) for pair in pairs]),
+    "chrF": lambda pairs: np.array([_chrf_counts(*pair) for pair in pairs]),
     "SPICE": _spice,
 }
 
 
-def counts(caption: str, references: list[str]) -> np.ndarray:
+def _chrf_counts(caption: str, references: list[str]) -> np.ndarray:
     """For each order, the caption's n-grams, the best reference's, and those that they share."""
-    ours = _ngrams(caption)
+    ours = _character_ngrams(caption)
     each = [
         [
             count
-            for own, other in zip(ours, _ngrams(reference), strict=True)
+            for own, other in zip(ours, _character_ngrams(reference), strict=True)
             for count in (own.total() if other else 0, other.total(), (own & other).total())
         ]
         for reference in references
     ]
-    return np.array(each, float)[score(np.array(each, float)).argmax()]
+    return np.array(each, float)[_chrf_score(np.array(each, float)).argmax()]
 
 
-def _ngrams(text: str) -> list[Counter[str]]:
+def _character_ngrams(text: str) -> list[Counter[str]]:
     text = "".join(text.split())
-    return [Counter(text[i : i + n] for i in range(len(text) - n + 1)) for n in ORDERS]
+    return [Counter(text[i : i + n] for i in range(len(text) - n + 1)) for n in CHRF_ORDERS]
 
 
-def score(totals: np.ndarray) -> np.ndarray:
+def _chrf_score(totals: np.ndarray) -> np.ndarray:
     """From summed counts [..., 18]. Orders that are longer than the text are left out."""
     ours, theirs, shared = (totals[..., start::3] for start in range(3))
     orders = np.maximum(((ours > 0) & (theirs > 0)).sum(-1), 1)
     precision, recall = ((shared / np.maximum(n, 1)).sum(-1) / orders for n in (ours, theirs))
-    return (1 + BETA**2) * precision * recall / np.maximum(BETA**2 * precision + recall, 1e-16)
+    weight = CHRF_BETA**2
+    return (1 + weight) * precision * recall / np.maximum(weight * precision + recall, 1e-16)

@@ -61,8 +61,8 @@ def concepts(data: DataFolder, pairs: PairSettings) -> Texts:
         for photo, features in zip(batch, features_of(paths, [p.key for p in batch]), strict=True):
             if isinstance(features, InputError):
                 raise InputError(f"{data.image_dir / photo.name}: {features}")
-            best = np.argsort(-bank.confidences(features["pooled"])[0])[:CONCEPTS]
-            texts[photo.name] = " ".join(bank.concepts[index].name for index in best)
+            best = bank.best(features["pooled"][0], CONCEPTS)
+            texts[photo.name] = " ".join(name for name, _ in best)
     return texts
 
 

@@ -184,10 +184,8 @@ def _ensemble(name: str, job: Job, settings: ExperimentSettings, audited: bool) 
         raise InputError(f"--preset={name} trains no guide, so --model=sglstm needs --use_text.")
     for index in range(settings.members):
         seed = (job.train.seed + 1000 * index) % 2**31
-        first, own = (
-            f"{name}-{index + 1}",
-            job.with_settings(subset="all", seed=seed),
-        )
+        first = f"{name}-{index + 1}"
+        own = job.with_settings(subset="all", seed=seed)
         runs.append(Run(first, own, audited=audited, listed=False))
         if settings.critical_epochs:
             own = own.with_settings(

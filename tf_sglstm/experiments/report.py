@@ -51,6 +51,7 @@ def write_report(
     values = {"record": record, "summary": data.summary, "encoder": data.encoder, "runs": runs}
     final = final_run(record, results)
     audit_page = work.audit.with_suffix(".html")
+    audit_link = quote(os.path.relpath(audit_page, path.parent))
     values |= {
         "final": final,
         "verdict": details[final].get("verdict"),
@@ -59,9 +60,7 @@ def write_report(
         "winner": tables.winner(results),
         "glossary": tables.glossary(results),
         "audit": audit_counts(work),
-        "audit_link": quote(os.path.relpath(audit_page, path.parent))
-        if audit_page.exists()
-        else "",
+        "audit_link": audit_link if audit_page.exists() else "",
     }
     write_page(path, "report.html", tables=made, plots=plots, cards=cards, **values)
 

@@ -88,9 +88,9 @@ class RunScorer:
 
     @functools.cached_property
     def _scorers(self) -> tuple[Scorer, Scorer]:
-        return self.scorer_for(reference_texts(self.photos)), self.scorer_for(
-            list(self._unseen.values())
-        )
+        """Against all the references, and against those that training has not seen."""
+        unseen = list(self._unseen.values())
+        return self.scorer_for(reference_texts(self.photos)), self.scorer_for(unseen)
 
     def scorer_for(self, references: References) -> Scorer:
         return Scorer(references, english=self.data.is_english)

@@ -69,10 +69,7 @@ class Ledger:
     def is_done(self, stage: Stage) -> bool:
         """Ask in the order of the stages."""
         state = self._state(stage)
-        same = (state["inputs"], state["limits"]) == (
-            self._inputs(stage),
-            stage.limits,
-        )
+        same = state["inputs"] == self._inputs(stage) and state["limits"] == stage.limits
         if done := bool(same and state["stamp"] and all(map(Path.exists, stage.outputs))):
             self._stamps[stage.name] = state["stamp"]
         return done

@@ -73,8 +73,10 @@ def judge(found: Findings) -> ModelVerdict:
         opening = f"Do not use this model: {fault}."
     elif is_unjudged:
         opening = f"This model is used, but {found.photos} {TOO_FEW}. Read its captions."
-    learned = f"It learned {found.names:,} of your collection's names"
-    names = [f"{learned}{', and no style' * bool(found.unchanged)}."] if found.names else []
+    style = ", and no style" if found.unchanged else ""
+    names = (
+        [f"It learned {found.names:,} of your collection's names{style}."] if found.names else []
+    )
     sentences = [opening, *names, found.unchanged, *_figures(found), *found.omissions]
     advice = _advice(found, bool(fault) or is_unjudged)
     return ModelVerdict(use=not fault, why=" ".join(filter(None, [*sentences, advice])))
@@ -111,7 +113,9 @@ def _figures(found: Findings) -> list[str]:
     ]
     if (rival := found.built_in) and round(rival.difference, 2):
         side = "behind" if rival.difference > 0 else "ahead"
-        doubt = ", though so few photos cannot rule out chance" * (rival.low < 0 < rival.high)
+        doubt = (
+            ", though so few photos cannot rule out chance" if rival.low < 0 < rival.high else ""
+        )
         sentences.append(f"The built-in model is {abs(rival.difference):.2f} {side}{doubt}.")
     if found.fitting is not None:
         theirs = found.built_in_fitting
@@ -158,9 +162,8 @@ def add_verdicts(results: Results, scorer: RunScorer) -> None:
 class Comparison:
     def __init__(self, scorer: RunScorer) -> None:
         self._work, self._data, self._omissions = scorer.work, scorer.data, list[str]()
-        self._sample = sorted(scorer.photos, key=lambda photo: draw(photo.key, "verdict"))[
-            :MOST_PHOTOS
-        ]
+        shuffled = sorted(scorer.photos, key=lambda photo: draw(photo.key, "verdict"))
+        self._sample = shuffled[:MOST_PHOTOS]
         self._scorer = scorer.scorer_for(reference_texts(self._sample))
         self._repeating = share_repeating(
             [t for each in reference_texts(scorer.photos) for t in each]
@@ -225,6 +228,7 @@ class Comparison:
             omissions = [*omissions, "Fit was not measured: it needs English and --encoder=siglip."]
         audit, adaptation = audit_counts(self._work), Adaptation.load(self._work.model(run))
         learned = Names.load(self._work.model(run))
+        training = self._data.summary["splits"]["train"]
         return Findings(
             photos=details["photos"],
             score=results[run]["CIDEr"],
@@ -233,9 +237,7 @@ class Comparison:
             built_in=built_in,
             fitting=share_fitting(fits) if fits else None,
             built_in_fitting=self._built_in_fitting(run) if fits and self._built_in else None,
-            descriptions=audit.kept
-            if audit
-            else sum(self._data.summary["splits"]["train"][n] for n in ("short", "long")),
+            descriptions=audit.kept if audit else training["short"] + training["long"],
             kept=audit.kept / audit.total if audit else None,
             omissions=omissions,
             repeating=share_repeating([row["caption"] for row in rows.values()]) - self._repeating,

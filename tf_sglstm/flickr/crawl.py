@@ -173,8 +173,7 @@ class Crawler:
             async with self._slots:
                 content = await self._flickr.download(str(url))
             name = f"photos/{photo['id']}.{_extension(content)}"
-            with atomic.replacing(self._folder / name) as temporary:
-                temporary.write_bytes(content)
+            atomic.write_bytes(self._folder / name, content)
             outcome = (name, hashlib.sha256(content).hexdigest(), "")
         except (Passing, Forbidden):
             return "", "", FAILED

@@ -59,9 +59,8 @@ class Estimate:
         self.enter(CAPTIONS, now)
 
     def progress(self, now: float) -> dict[str, float]:
-        left = max(self._due - now, OVERRUN * (now - self._entered), 1) + sum(
-            self._to_come.values()
-        )
+        in_this_stage = max(self._due - now, OVERRUN * (now - self._entered), 1)
+        left = in_this_stage + sum(self._to_come.values())
         return {"seconds_left": left, "done": (now - self._began) / (now - self._began + left)}
 
 
@@ -179,15 +178,15 @@ def _experiment_again(project: Project) -> Command:
         last = parsing.read_json(work.command)
         flags = [flag for flag in last["flags"] if flag.lstrip("-") not in ("prune", "json")]
         places = [Path(last["folder"]), *work.path.parents, Path.cwd()]
-    flags += [f"--image_dir={project.photo_folder}"] * bool(project.settings.image_dir)
+    if project.settings.image_dir:
+        flags.append(f"--image_dir={project.photo_folder}")
     words = [word for flag in flags for word in flag.split("=", 1)]
     pairs = zip(words, words[1:], strict=False)
     inputs = [value for name, value in pairs if name.lstrip("-") in ("annotations", "flagfile")]
     for place in filter(Path.is_dir, places):  # The project may have moved as a whole.
         if all((place / name).exists() for name in inputs):
-            return _command("experiment", *flags, f"--work_dir={work.path}")._replace(
-                folder=str(place)
-            )
+            command = _command("experiment", *flags, f"--work_dir={work.path}")
+            return command._replace(folder=str(place))
     raise InputError(
         f"The experiment was run in {places[0]} on {', '.join(inputs)}, which is no longer there. "
         f"Run sglstm-experiment once with the new paths and --work_dir={work.path}."

@@ -16,6 +16,7 @@ from tf_sglstm.review.tables import KEYWORDS, search_words
 from tf_sglstm.storage import database
 from tf_sglstm.text.tokens import folded
 
+State = Literal["all", "unreviewed", "approved", "edited", "rejected", "changed", "disputed"]
 FILTERS = {"all": "true", "changed": "changed", "disputed": "disputed"}
 MOST_FOUND = 2000
 LEAST_LOGIT = -7.0  # Chosen on validation photos.
@@ -24,9 +25,7 @@ LEAST_LOGIT = -7.0  # Chosen on validation photos.
 class View(BaseModel):
     """A search that the page has run."""
 
-    state: Literal["all", "unreviewed", "approved", "edited", "rejected", "changed", "disputed"] = (
-        "all"
-    )
+    state: State = "all"
     mode: Literal["words", "name", "content"] = "words"
     query: str = ""
 
@@ -37,18 +36,16 @@ def _source(
     query = view.query.strip()
     where = "where present = 1 and " + FILTERS.get(view.state, f"state = '{view.state}'")
     if ranked is not None:
-        return f"json_each(?) as hit join photos on number = hit.value {where}", [
-            json.dumps(ranked)
-        ]
+        hits = "json_each(?) as hit join photos on number = hit.value"
+        return f"{hits} {where}", [json.dumps(ranked)]
     if query and view.mode == "name":
         tables.create_function("folded", 1, lambda name: folded(name.decode(errors="replace")))
         return f"photos {where} and instr(folded(cast(name as blob)), ?)", [folded(query)]
     if query:
         phrases = (" ".join(search_words(part)) for part in query.split())
         match = " ".join(f'"{phrase}"' for phrase in phrases if phrase) or '""'
-        return f"photos {where} and number in (select rowid from words where words match ?)", [
-            match
-        ]
+        matching = "select rowid from words where words match ?"
+        return f"photos {where} and number in ({matching})", [match]
     return f"photos {where}", []
 
 

@@ -49,10 +49,8 @@ def caption_row(
     """For SAVE_CAPTION."""
     text = found.caption if found.writer else as_sentence(found.caption)
     others = [other for other in dict.fromkeys(map(as_sentence, others)) if other != text]
-    alternatives, keywords = (
-        json.dumps(others[:ALTERNATIVES]),
-        json.dumps(found.keywords, ensure_ascii=False),
-    )
+    alternatives = json.dumps(others[:ALTERNATIVES])
+    keywords = json.dumps(found.keywords, ensure_ascii=False)
     return (
         photo_id,
         made_from,

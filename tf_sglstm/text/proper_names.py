@@ -141,8 +141,7 @@ def _end_of_run(text: str, words: list[re.Match[str]], start: int) -> int:
             index == start
             or words[index][0] not in CONNECTORS | {"the"}
             or index > end + 1
-            or words[index][0] == "the"
-            and words[index - 1][0] != "of"
+            or (words[index][0] == "the" and words[index - 1][0] != "of")
         ):
             break
     return end

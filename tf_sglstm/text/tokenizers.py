@@ -207,8 +207,7 @@ class SubwordTokenizer(Tokenizer):
         return hashing.file_digest(self._model)
 
     def save(self, folder: Path) -> None:
-        with atomic.replacing(folder / self.FILE) as temporary:
-            temporary.write_bytes(self._model)
+        atomic.write_bytes(folder / self.FILE, self._model)
 
     @classmethod
     def load(cls, folder: Path) -> "SubwordTokenizer":

@@ -17,10 +17,8 @@ def recognises(source: Source) -> bool:
     listings = [path for path in listings if not is_own_output(path)]
     if not listings or not (photos := source.files_ending(*PHOTO_SUFFIXES)):
         return bool(listings)
-    beside, endings = (
-        Sidecars(source),
-        [*sidecars.text_endings(source.settings, TEXT_EXTENSIONS), ".json", ".xmp"],
-    )
+    beside = Sidecars(source)
+    endings = [*sidecars.text_endings(source.settings, TEXT_EXTENSIONS), ".json", ".xmp"]
     return not any(beside.find_all(photo, endings) for photo in photos) and any(
         _names_photos(source.below(path)) for path in listings[:20]
     )

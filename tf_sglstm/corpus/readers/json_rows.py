@@ -36,10 +36,8 @@ def _rows_in(value: dict[str, Any], settings: ReadSettings) -> list[Any]:
     header = with_nested(value) if settings.image_column and not lists else value
     if Columns.find(header, settings).names["image"] or any(map(is_conversation, lists.values())):
         return [value]  # JSON Lines of one row
-    if len(lists) == 1 and not is_photo_name(
-        next(iter(lists))
-    ):  # rows under a name, such as "data"
-        return next(iter(lists.values()))
+    if len(lists) == 1 and not is_photo_name(name := next(iter(lists))):
+        return lists[name]  # rows under a name, such as "data"
     return [
         {"image": image, **own} if isinstance(own, dict) else {"image": image, "text": own}
         for image, own in value.items()

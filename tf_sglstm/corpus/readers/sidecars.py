@@ -83,10 +83,8 @@ def annotations(
     fields = {key: value for key, value in fields.items() if key != "image"}
     own, settings = list(fields), dataclasses.replace(settings, image_column="image")
     if text is not None and not settings.text_column:
-        fields, settings = (
-            fields | {"text": text},
-            dataclasses.replace(settings, text_column=("text",)),
-        )
+        fields = fields | {"text": text}
+        settings = dataclasses.replace(settings, text_column=("text",))
         if "\n" in text.strip() and not settings.caption_per_line:
             source.leave(
                 "line breaks: a file is one description, unless --caption_per_line is given"

@@ -145,8 +145,7 @@ class Source:
         if self.unpack_dir:
             path = self.unpack_dir / safe
             if not path.is_file() or path.read_bytes() != content:
-                with atomic.replacing(path) as temporary:
-                    temporary.write_bytes(content)
+                atomic.write_bytes(path, content)
         return safe
 
     def require(self, holds: bool, what: str) -> None:
