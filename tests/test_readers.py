@@ -164,3 +164,19 @@ def test_photos_that_are_all_for_testing_stay_so():
     photos = [Photo(f"{index}.jpg", split="test") for index in range(3)]
     draw_splits({photo.name: photo for photo in photos}, TextSettings(), {})
     assert [photo.split for photo in photos] == ["test"] * 3
+
+
+@pytest.mark.parametrize("low, high", [("0.3", "0.5"), ("0,3", "0,5"), ("1E-04", "1"), (".3", "")])
+def test_a_writers_fit_is_read_as_a_spreadsheet_saves_it(tmp_path, low, high):
+    path, header = tmp_path / "a.csv", "file_name;caption;writer;state;fit\n"
+    path.write_text(f"{header}a.jpg;A cat;big;unreviewed;{low}\nb.jpg;A dog;big;unreviewed;{high}")
+    assert [bool(row.dropped) for row in read_annotations(path, ReadSettings())] == [True, False]
+    path.write_text(f"{header}a.jpg;A cat;big;unreviewed;low")
+    with pytest.raises(InputError, match="line 2: the fit is 'low', not a number"):
+        read_annotations(path, ReadSettings())
+
+
+def test_a_writers_row_stays_out_if_a_person_marked_it(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("file_name,caption,writer,state,fit,keep\na.jpg,A cat,big,unreviewed,0.9,FALSE")
+    assert [row.dropped for row in read_annotations(path, ReadSettings())] == ["keep is false"]

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from tf_sglstm.corpus.annotation import Annotation, TextOptional, is_photo_name
 from tf_sglstm.corpus.cells import image_id_in, scalar, split_name, tags_in, texts_in
 from tf_sglstm.corpus.settings import ReadSettings
-from tf_sglstm.errors import InputError
+from tf_sglstm.errors import InputError, shown
 
 # The names that each field goes by, best first, without case, spaces or punctuation.
 COLUMNS = {
@@ -41,6 +41,7 @@ MARKS = (
     ("is_rejected", ("true", "1"), "marked as rejected"),
     ("is_precanned", ("true", "1"), "marked as canned"),
 )
+LEAST_FIT = 0.5  # of a model's text that is learned from
 NUMBERED_TEXT = re.compile(r"(caption|description|text|sentence)\d+")
 EXIFTOOL_GROUP = re.compile(r"^[\w-]+:(?=\w)")  # as in XMP:Description
 LABEL_STUDIO_UPLOAD = re.compile(r"/data/upload/(?:\d+/)?((?:[0-9a-f]{8}-)?(.+))")
@@ -97,10 +98,8 @@ class Columns:
         for field, found in (("image", self.names["image"]), ("text", has_text)):
             if found:
                 continue
-            kind, given = (
-                "photo" if field == "image" else field,
-                getattr(self.settings, f"{field}_column"),
-            )
+            kind = "photo" if field == "image" else field
+            given = getattr(self.settings, f"{field}_column")
             if given:
                 asked = given if isinstance(given, str) else ", ".join(given)
                 raise InputError(
@@ -119,21 +118,17 @@ class Columns:
         known: dict[str, Any] = {f: scalar(cell(f), place, f) for f in ("license", "url")}
         known |= self._photo_names(row, place)
         known["owner"] = " ".join(texts_in(_owner(cell("owner")), place))
-        known["split"], known["tags"] = (
-            split_name(cell("split"), place),
-            tags_in(cell("tags"), place),
-        )
+        known["split"] = split_name(cell("split"), place)
+        known["tags"] = tags_in(cell("tags"), place)
         image_id = image_id_in(cell("image_id"), place)
         is_the_name = isinstance(image_id, str) and image_id == known["image"]
         known["image_id"] = None if is_the_name else image_id
         causes = (cause for field, values, cause in MARKS if str(cell(field)).lower() in values)
         known["dropped"] = next(causes, "")
         if cell("writer") and cell("state") in ("unreviewed", "approved"):  # as --writer's tables
-            is_doubted = re.match(r"0(?:$|\.[0-4])", scalar(cell("fit"), place, "fit"))
-            known |= {
-                "by_model": True,
-                "dropped": "a model's text that does not fit" * bool(is_doubted),
-            }
+            known["by_model"] = True
+            if not known["dropped"] and _fit_in(cell("fit"), place) < LEAST_FIT:
+                known["dropped"] = "a model's text that does not fit"
         texts = [text for name in self.texts for text in texts_in(row.get(name), place)]
         if str(cell("keep")).lower() == "true" and row.get("sentences"):  # those the audit kept
             texts = [" ".join(texts_in(row["sentences"], place))]
@@ -169,6 +164,15 @@ class Columns:
         if folders and name and not re.search(r"[/\\]", name):
             return {"image": posixpath.join(folders[0], name), "fallback": name, "rival": rival}
         return {"image": name, "rival": rival}
+
+
+def _fit_in(value: Any, place: str) -> float:
+    """1 if there is none. A spreadsheet may have saved it with a decimal comma."""
+    text = scalar(value, place, "fit") or "1"
+    try:
+        return float(text.replace(",", "."))
+    except ValueError as error:
+        raise InputError(f"{place}: the fit is {shown(text)!r}, not a number.") from error
 
 
 def _plain(name: str) -> str:
