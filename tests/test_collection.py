@@ -21,7 +21,7 @@ from tf_sglstm.encoders.settings import EncoderSettings
 from tf_sglstm.review import changes, jobs
 from tf_sglstm.review.project import Project
 from tf_sglstm.review.settings import ReviewSettings
-from tf_sglstm.storage import atomic, locks
+from tf_sglstm.storage import atomic, cache, locks
 from tf_sglstm.text.settings import TextSettings
 
 
@@ -62,6 +62,13 @@ def test_edits_follow_the_picture_and_not_its_name(reviewed, tmp_path, run, mode
     assert captions(moved) == ["Mine", "a green sky over green land"]
     (moved / database.OWN_FOLDER / database.FILE).write_bytes(b"")
     assert "is empty" in run("caption", *model, moved, code=1).err
+
+
+def test_only_its_owner_can_read_the_cache_in_a_shared_folder(tmp_path, monkeypatch):
+    tmp_path.chmod(0o755)
+    monkeypatch.setenv("SGLSTM_CACHE", str(tmp_path))
+    cache.Cache("captions").add({"photo": b"A private moment."})
+    assert (tmp_path / cache.FILE).stat().st_mode & 0o777 == 0o600
 
 
 def test_a_second_run_encodes_only_new_photos_and_names_differ(tmp_path, run, model, monkeypatch):

@@ -46,8 +46,10 @@ class Cache:
 @contextlib.contextmanager
 def _opened() -> Iterator[sqlite3.Connection]:
     try:
-        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)  # It tells of private photos.
-        with database.connect(cache_folder() / FILE) as tables:
+        if not (path := cache_folder() / FILE).exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.touch(mode=0o600)  # It tells of private photos, and the folder may be shared.
+        with database.connect(path) as tables:
             tables.executescript(SCHEMA)
             yield tables
     except (InputError, OSError) as error:
