@@ -122,6 +122,7 @@ def test_one_banned_word_is_not_taken_letter_by_letter():
     "name, wanted, fetch",
     [
         ("inception_v3", "--encoder=inception_v3_tv", "keras.src.utils.file_utils.get_file"),
+        ("", "timm/inception_v3.tv_in1k", "huggingface_hub.hf_hub_download"),  # the default
         ("dinov2-small", "facebook/dinov2-small", "huggingface_hub.hf_hub_download"),
     ],
 )

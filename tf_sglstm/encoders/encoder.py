@@ -29,6 +29,11 @@ if TYPE_CHECKING:
 BATCH_SIZE = 16
 
 
+def default_encoder(weights: str) -> str:
+    """InceptionV3. Only Keras's takes its weights from one file, or random ones."""
+    return "inception_v3" if weights and not Path(weights).is_dir() else "inception_v3_tv"
+
+
 def default_precision(name: str) -> str:
     """A faster precision is the default only where it was measured to cost under .01 CIDEr."""
     if name != SIGLIP:
@@ -43,7 +48,7 @@ class Encoder:
     """
 
     def __init__(self, settings: EncoderSettings, lite: bool = False) -> None:
-        name = settings.encoder or "inception_v3"
+        name = settings.encoder or default_encoder(settings.encoder_weights)
         precision = settings.encoder_precision or default_precision(name)
         self._settings = dataclasses.replace(settings, encoder=name, encoder_precision=precision)
         if lite or precision == "int8":

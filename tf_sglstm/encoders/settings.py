@@ -17,7 +17,7 @@ class EncoderSettings(Settings):
     encoder: str = option(
         "",
         "siglip, inception_v3, inception_v3_tv, vgg16, vgg16_tv, resnet50, dinov2-small, a TF Hub "
-        "handle or a SavedModel folder. Default: the model's own, or inception_v3 for new data.",
+        "handle or a SavedModel folder. Default: the model's own, or inception_v3_tv for new data.",
     )
     encoder_weights: str = option("", "The encoder's weights on disk, or 'random' for a trial.")
     image_size: int = option(224, "The input size of a Hub or SavedModel encoder.", 8, 2048)
