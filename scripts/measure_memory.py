@@ -92,6 +92,7 @@ def main() -> None:
     options = parser.parse_args()
     options.output.mkdir(parents=True, exist_ok=True)
     os.chdir(options.output)
+    os.environ["SGLSTM_CACHE"] = os.path.abspath("cache")  # The user's would fill with gigabytes.
     if not Path("texts.jsonl").exists():
         # In another process, because a child's peak would start from this one's.
         with ProcessPoolExecutor(1) as pool:
