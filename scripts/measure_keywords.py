@@ -18,7 +18,7 @@ import numpy as np
 from tf_sglstm.captioning.config import MAX_KEYWORDS, CaptionerConfig
 from tf_sglstm.captioning.loading import LoadedModel
 from tf_sglstm.captioning.manifest import BUILT_IN
-from tf_sglstm.captioning.writers.guided import Hint
+from tf_sglstm.captioning.scenes import Hint
 from tf_sglstm.errors import InputError
 from tf_sglstm.storage.cache import content_keys
 

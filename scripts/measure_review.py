@@ -81,7 +81,7 @@ def make(folder: Path, count: int) -> None:
         mock.patch.object(FeatureSource, "encoder", staticmethod(encode)),
         mock.patch.object(LoadedModel, "caption", write),
     ):
-        for _ in Captioner.load().stream(folder):
+        for _ in Captioner.load(fast=True).stream(folder):
             pass
 
 

@@ -23,8 +23,9 @@ from PIL import Image
 from tf_sglstm import Captioner
 from tf_sglstm.captioning.writers.answers import trimmed
 from tf_sglstm.captioning.writers.server import PHOTO_SIZE, Server
-from tf_sglstm.captioning.writers.server_writer import JPEG_QUALITY, STYLES
+from tf_sglstm.captioning.writers.server_writer import JPEG_QUALITY
 from tf_sglstm.captioning.writers.settings import WriterSettings
+from tf_sglstm.captioning.writers.styles import STYLES
 from tf_sglstm.concepts.bank import MOSTLY_WRITING
 from tf_sglstm.evaluation.metrics import Scorer
 from tf_sglstm.photos.pixels import small_jpeg
@@ -35,7 +36,7 @@ THRESHOLDS = (0.5, 0.7, 0.9)
 
 def alone(rows: Rows, folder: Path, path: Path, given: dict[str, Any]) -> Rows:
     """The rows, with what the model says unguided and how long that takes."""
-    server, (request, most_tokens, _) = Server(WriterSettings(**given)), STYLES["caption"]
+    server, (request, _, most_tokens, _) = Server(WriterSettings(**given)), STYLES["caption"]
     done = list(map(json.loads, path.read_bytes().splitlines())) if path.exists() else []
     for row in rows[len(done) :]:
         jpeg, began = small_jpeg(folder / row["image"], PHOTO_SIZE, JPEG_QUALITY), time.monotonic()
@@ -47,7 +48,7 @@ def alone(rows: Rows, folder: Path, path: Path, given: dict[str, Any]) -> Rows:
 
 
 def add_ours(rows: Rows, folder: Path, given: dict[str, Any]) -> None:
-    ours, guided = Captioner.load(), Captioner.load(**given)
+    ours, guided = Captioner.load(fast=True), Captioner.load(fast=True, **given)
     for row in rows:
         photo, began = Image.open(folder / row["image"]), time.monotonic()
         [built_in] = ours.describe(photo)  # An opened photo's caption is not cached.

@@ -192,6 +192,14 @@ def siglip(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_describer(tmp_path_factory):
+    """The folder of a describer with random weights, for --describer_weights."""
+    from tiny_describer import save
+
+    return save(tmp_path_factory.mktemp("describer"))
+
+
+@pytest.fixture(scope="session")
 def siglip_data(tmp_path_factory, listing, siglip):
     folder = tmp_path_factory.mktemp("siglip_data")
     succeed(

@@ -39,6 +39,7 @@ class StandInModel:
     """Tells a picture's brightness, and doubts a dark one. A copy of it signs with its folder."""
 
     has_bank = gives_fit = True
+    describes = False
 
     def __init__(self, config):
         self.manifest, self._names = (

@@ -182,7 +182,7 @@ def robust(tmp_path, run, monkeypatch, start, siglip, siglip_data):
         rows = read_lines(listing := make_collection(tmp_path / "photos", 120, held_out))[::2]
         write_lines(listing, [row | {"description": text_of(row)} for row in rows])
         places = (f"--annotations={listing}", f"--work_dir={tmp_path}/work")
-        more = (f"--features_from={siglip_data}", "--nowordnet_filter")
+        more = (f"--features_from={siglip_data}", "--nowordnet_filter", "--fast")
         return run(
             "experiment", *places, siglip[1], *more, *flags, code=code
         ), tmp_path / "work/models/robust"

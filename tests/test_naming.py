@@ -15,9 +15,8 @@ from tf_sglstm import Captioner, InputError
 from tf_sglstm.captioning.manifest import BUILT_IN
 from tf_sglstm.captioning.writers.guided import caption_with_concepts
 from tf_sglstm.concepts.bank import Bank, Concept
-from tf_sglstm.concepts.checking import Evidence
+from tf_sglstm.concepts.evidence import Evidence
 from tf_sglstm.concepts.names import Names, learn_names, unit
-from tf_sglstm.concepts.sentences import cut_before, first_repeat
 from tf_sglstm.concepts.slots import fill
 from tf_sglstm.decoding.candidate import Candidate
 from tf_sglstm.decoding.settings import DecodeSettings
@@ -65,10 +64,11 @@ def test_it_says_the_most_exact_name_that_it_is_sure_of(logits, name):
     assert (None if index is None else CONCEPTS[index].name) == name
 
 
-def test_a_wrong_animal_or_landmark_cannot_fit():
-    evidence = Evidence.of(bank_of(), feature(beagle=6, otter=1))
-    assert evidence.sureness("An otter swims.") < 0.01 < 0.99 < evidence.sureness("Two dogs run.")
-    assert evidence.sureness("A dog at the Taj Mahal.") < 0.01
+def test_a_wrong_animal_has_a_small_share_of_the_animals():
+    [evidence] = Evidence.of_each(bank_of(), None, feature(beagle=6, otter=1)[None])
+    otter, dogs = (evidence.signs(text, [(0, 8)])[0] for text in ("An otter", "Two dogs"))
+    assert np.exp(otter["least_share_of_animals"]) == pytest.approx(1 / (1 + np.e**5), abs=2e-4)
+    assert np.exp(dogs["least_share_of_animals"]) > 0.99
 
 
 @pytest.mark.parametrize(
@@ -88,60 +88,36 @@ def test_a_name_goes_in_whole_with_its_article(sentence, concept, filled):
     assert fill(sentence, concept) == filled
 
 
-@pytest.mark.parametrize(
-    ("sentence", "sound"),
-    [
-        ("A plate with a salad and a salad.", "A plate with a salad."),
-        ("A marimba is sitting next to a marimba.", "A marimba."),
-        ("A room with a bed, chair and a bed.", "A room with a bed and chair."),
-        ("Red and white silk and silk.", "Red and white silk."),
-        ("A stone stone stone building.", ""),
-        ("Two white boats side by side on white sand.", None),
-    ],
-)
-def test_a_sentence_ends_before_it_repeats_itself(sentence, sound):
-    place = first_repeat(sentence)
-    assert (place and cut_before(sentence, place)) == sound
-
-
-def caption_of(written, pooled, bank, logits, weight=1.0):
+def caption_of(written, pooled, bank, logits, weight=1.0, **decoding):
     """By a model that wrote these sentences with these scores, and a SigLIP with these logits."""
     found = [Candidate(*pair) for pair in written.items()]
     tokenizer = SimpleNamespace(encode=str.split)
     model = SimpleNamespace(names=None, concept_weight=weight, tokenizer=tokenizer)
-    model.decode = lambda features, settings, guides: ([found] * len(guides), None)
-    matcher = SimpleNamespace(score_pairs=lambda _, texts: [logits.get(texts[0], 0.0)])
+    model.decode = lambda features, settings, guides: (
+        [found[: settings.n_best]] * len(guides),
+        None,
+    )
+    matcher = SimpleNamespace(score=lambda _, texts: [[logits.get(t, 0.0) for t in texts]])
     features = {"pooled": pooled[None]}
-    return caption_with_concepts(model, bank, features, DecodeSettings(), matcher, None)[0].caption
-
-
-@pytest.mark.parametrize(
-    ("sentence", "score", "gain", "wanted"),
-    [
-        ("A beagle on a sofa.", -2, 0, "A beagle."),
-        ("A beagle on a sofa.", -2, 3, "A beagle on a sofa."),
-        ("A beagle on a sofa.", -1, 0, "A beagle on a sofa."),
-        ("A beagle in the middle of a city.", -1, 0, "A beagle."),
-        ("A sofa with a beagle.", -2, 0, "A sofa with a beagle."),
-    ],
-)
-def test_a_doubtful_last_phrase_needs_the_photos_support(sentence, score, gain, wanted):
-    assert caption_of({sentence: score}, feature(beagle=6), bank_of(), {sentence: gain}) == wanted
+    return caption_with_concepts(model, bank, features, DecodeSettings(**decoding), matcher, None)[
+        0
+    ].caption
 
 
 @pytest.mark.parametrize(
     ("weight", "logit", "wanted"),
-    [(0.5, -20, "A beagle."), (0.5, 0, "A jet flies by."), (0, -20, "A jet flies by.")],
+    [(0.5, -60, "A beagle."), (0.5, 0, "A jet flies by."), (0, -60, "A jet flies by.")],
 )
 def test_an_adapted_models_very_poor_caption_gives_way_to_the_subject(weight, logit, wanted):
     written, logits = {"A jet flies by.": -1}, {"A jet flies by.": logit}
     assert caption_of(written, feature(beagle=6), bank_of(), logits, weight) == wanted
 
 
-def test_the_sentence_that_the_others_agree_with_wins():
-    written = {"A beagle swims fast.": -1, "A beagle runs home.": -1.1}
-    written |= {"A beagle runs.": -1.1, "A beagle runs away.": -1.1}
-    assert caption_of(written, feature(beagle=6), bank_of(), {}) == "A beagle runs."
+def test_the_best_caption_does_not_depend_on_how_many_are_asked_for():
+    written = {f"A beagle runs {place}.": -1 for place in ("home", "off", "by", "past")}
+    written["A beagle runs on a wide green lawn."] = -1.1
+    best = [caption_of(written, feature(beagle=6), bank_of(), {}, n_best=n) for n in (1, 5)]
+    assert best[0] == best[1]
 
 
 def test_a_map_is_only_called_a_map():
@@ -206,7 +182,7 @@ def test_the_built_in_model_on_real_photos(shared, tmp_path):
     judge = runpy.run_path(str(shared / "things/score.py"))["judge"]
     rows = [r for r in read_lines(shared / "things/labels.jsonl") if r["split"] == "val"]
     rows = [row for row in rows if row["kind"] == "thing"][:24]
-    captioner = Captioner.load()
+    captioner = Captioner.load(fast=True)
     found = captioner.describe([shared / "things" / row["image"] for row in rows])
     assert sum(judge(own.caption, row)["named"] for own, row in zip(found, rows, strict=True)) >= 8
     assert all(own.caption[0].isupper() and "§" not in own.caption for own in found)
@@ -227,5 +203,5 @@ def test_the_built_in_model_on_real_photos(shared, tmp_path):
         text.endswith(" in Lisbon.") for text in captioner.caption(cats, text="Holiday in Lisbon")
     )
     (tmp_path / "names.txt").write_text("a moggy cat\nthe Zorvan Gate\n", "utf-16")
-    listed = Captioner.load(names=str(tmp_path / "names.txt")).caption(cats)
+    listed = Captioner.load(fast=True, names=str(tmp_path / "names.txt")).caption(cats)
     assert any("moggy" in text for text in listed) and not any("Zorvan" in t for t in listed)

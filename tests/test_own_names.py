@@ -9,11 +9,11 @@ import pytest
 
 from tf_sglstm import InputError
 from tf_sglstm.captioning.manifest import BUILT_IN
+from tf_sglstm.captioning.scenes import Scene
 from tf_sglstm.captioning.writers.guided import Hint, caption_with_concepts
 from tf_sglstm.captioning.writers.own_names import with_own_names
-from tf_sglstm.captioning.writers.scenes import Scene
 from tf_sglstm.concepts.bank import Bank
-from tf_sglstm.concepts.checking import Evidence
+from tf_sglstm.concepts.evidence import Evidence
 from tf_sglstm.decoding.candidate import Candidate
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.guidance import name_tagger
@@ -42,7 +42,7 @@ def tagged(monkeypatch):
 def evidence_of(*shown):
     confidences = np.zeros(len(bank().concepts))
     confidences[[bank().find(name) for name in shown]] = 0.9
-    return Evidence(bank(), confidences, 1.0 if "person" in shown else -1.0)
+    return Evidence(bank(), confidences, bank().person * (1 if "person" in shown else -1))
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def captioned(own=None, **more_features):
     """By a model that always writes one sentence, and a SigLIP that finds that everything fits."""
     model = SimpleNamespace(names=None, concept_weight=0, tokenizer=None)
     model.decode = lambda _, __, guides: ([[Candidate("A man sits.", -1)]] * len(guides), None)
-    matcher = SimpleNamespace(score_pairs=lambda *_: [50.0])
+    matcher = SimpleNamespace(score=lambda _, texts: [[50.0] * len(texts)])
     features = {"pooled": bank().usual[None], **more_features}
     return caption_with_concepts(model, bank(), features, DecodeSettings(), matcher, [Hint(own)])[0]
 

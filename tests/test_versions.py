@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, ImageCms
 
 from tf_sglstm.captioning.manifest import BUILT_IN
 from tf_sglstm.captioning.model_folder import load_model
-from tf_sglstm.captioning.writers.guided import Hint
+from tf_sglstm.captioning.scenes import Hint
 from tf_sglstm.concepts.bank import Concept
 from tf_sglstm.concepts.matchers import Matcher
 from tf_sglstm.encoders.encoder import Encoder

@@ -51,7 +51,7 @@ def test_it_is_guided_checked_and_remembered(writer, cat):
     assert found.keywords[0] in prompt and '"Say \\"bus\\""' in prompt
     writer.requests.clear()
     assert Captioner.load(**writer.given).describe(cat, text='Say "bus"') == [found]
-    assert Captioner.load(**writer.given, writer_below=0.1).describe(cat)[0].writer == ""
+    assert Captioner.load(**writer.given, writer_below=0.1, fast=True).describe(cat)[0].writer == ""
     assert not writer.requests
 
 
@@ -64,7 +64,7 @@ def test_the_hint_alone_is_no_caption_but_may_be_a_title(writer, cat):
 
 
 def test_facts_from_the_writers_memory_are_cut(writer, cat):
-    subject = Captioner.load().describe(cat)[0].keywords[0]
+    subject = Captioner.load(fast=True).describe(cat)[0].keywords[0]
     writer.answers = [f"A {subject} is a mammal that comes from Egypt."]
     assert Captioner.load(**writer.given).caption(cat) == [f"A {subject}."]
     asked = Captioner.load(**writer.given, writer_prompt="Where is it from?")
@@ -101,7 +101,9 @@ def test_the_hint_does_not_depend_on_the_keywords(writer, cat):
 
 
 def test_a_very_general_concept_is_no_hint(writer, cat, monkeypatch):
-    monkeypatch.setattr(server_writer, "TOO_GENERAL", Captioner.load().describe(cat)[0].keywords)
+    monkeypatch.setattr(
+        server_writer, "TOO_GENERAL", Captioner.load(fast=True).describe(cat)[0].keywords
+    )
     [found] = Captioner.load(**writer.given).describe(cat)
     assert found.guiding_text == server_writer.STYLES["caption"][0]
 

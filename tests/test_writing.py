@@ -36,7 +36,7 @@ def folder(tmp_path, monkeypatch, capsys):
 
 
 def described(photos, **choices):
-    return Captioner.load(edits=False, **choices).describe(photos)
+    return Captioner.load(edits=False, fast=True, **choices).describe(photos)
 
 
 def broken_reader():
@@ -82,7 +82,9 @@ def test_a_failure_is_said_stops_nothing_and_is_not_remembered(folder, monkeypat
 
 
 def test_the_fingerprint_says_whether_writing_is_read(folder):
-    reads, skips = (PureCaptioner(CaptionerConfig(BUILT_IN, read_writing=r)) for r in (True, False))
+    reads, skips = (
+        PureCaptioner(CaptionerConfig(BUILT_IN, read_writing=r, fast=True)) for r in (True, False)
+    )
     assert reads.fingerprint != skips.fingerprint
     assert reads.model.fingerprint == skips.model.fingerprint
 

@@ -45,6 +45,13 @@ class ProgressBar:
             )
 
 
+def duration(seconds: float) -> str:
+    """Returns "12 minutes", "5 hours" or "3 days"."""
+    units = (("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
+    name, length = next((unit for unit in units if seconds >= 2 * unit[1]), units[-1])
+    return f"{seconds / length:.0f} {name}"
+
+
 def counted(items: Iterable[Item], label: str, total: int, unit: str) -> Iterator[Item]:
     with ProgressBar(label, total, unit) as bar:
         for item in items:

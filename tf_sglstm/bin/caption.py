@@ -3,9 +3,9 @@
 Usage: sglstm-caption [--model_dir=DIR] [--output=FILE] PHOTO_OR_FOLDER...
 
 --output takes .json, .jsonl, .csv, .parquet or .html. Your edits replace the model's captions.
-Without --model_dir it uses the model that the photos were last exported or reviewed with, or else
-the built-in one. Captions are remembered, so a second run works only on new photos. Exporting again
-updates or withdraws what it wrote before, and leaves a person's text alone.
+The photos are captioned as they were last exported or reviewed, or else by the describer. --fast
+takes the small model instead. Captions are remembered, so a second run works only on new photos.
+Exporting again updates or withdraws what it wrote before, and leaves a person's text alone.
 """
 
 import functools
@@ -42,9 +42,11 @@ from tf_sglstm.library.exports.xmp_files import XmpFiles
 from tf_sglstm.library.libraries import Libraries
 from tf_sglstm.library.run import FOLDER, GIVEN, Annotations, Run
 from tf_sglstm.photos.library_location import with_links_followed
+from tf_sglstm.progress import duration
 from tf_sglstm.storage.scratch import DiskCounter, DiskList
 
 SIDECARS = (".xmp files", ".txt files", ".caption files", ".json files")
+LONG_RUN_SECONDS = 120
 HOW_TO_PUBLISH = "Approve such captions in sglstm-review, or pass --min_fit=0 to publish them all."
 
 
@@ -96,7 +98,10 @@ def work(arguments: list[str]) -> int:
         requests = (Request(Path(path)) for path, _ in photos)
         captions = captioner.results(requests, {}, annotations, FLAGS.min_fit, workers or None)
         last: Run | None = None
+        left, has_told_time = len(photos), False
         for (request, found, run, entry), (path, name) in zip(captions, photos, strict=True):
+            left -= 1
+            has_told_time = has_told_time or _tell_time(run, left)
             if run is not last and isinstance(found, Caption):
                 _remember(last := run, delivery)
             assert request.path
@@ -121,10 +126,23 @@ def work(arguments: list[str]) -> int:
     return 1 if failures or delivery.errors else 0
 
 
+def _tell_time(run: Run, left: int) -> bool:
+    """Says how long a long run will take, once that is known. The first photo loads the model."""
+    if len(times := list(run.captioner.describing_times)) < 2:
+        return False
+    if (seconds := left * min(times[1:])) > LONG_RUN_SECONDS:
+        logging.info(
+            "The describer takes %.1f seconds a photo, so the other %s take up to %s. A stopped "
+            "run goes on where it was. --fast is ten times as quick, with poorer captions.",
+            *(min(times[1:]), f"{left:,}", duration(seconds)),
+        )
+    return True
+
+
 def _given() -> dict[str, Any]:
     """The choices that flags make. A library remembers the rest."""
     names = """model_dir use_text runtime precision rerank ignore_verdict names keyword_list
-        max_keywords read_writing data_dir""".split()
+        max_keywords read_writing data_dir fast describer_weights no_gender subject""".split()
     given = {
         name: FLAGS[name].value
         for name in names
@@ -209,10 +227,11 @@ def _output() -> Path | None:
 
 
 def main() -> None:
-    names = """model_dir output show_fit min_fit use_text annotations names write_xmp write_txt
+    names = """fast no_gender subject
+        model_dir output show_fit min_fit use_text annotations names write_xmp write_txt
         write_sidecars write_image_folder prefix replace_descriptions overwrite edits work_dir
         ignore_verdict data_dir image_dir rerank precision runtime pipeline_options
-        keyword_list max_keywords write_keywords read_writing""".split()
+        keyword_list max_keywords write_keywords read_writing describer_weights""".split()
     groups = (WriterSettings, DecodeSettings, EncoderSettings, ReadSettings)
     command.run(work, __doc__, names, groups, positional=True)
 

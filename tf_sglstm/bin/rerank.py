@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from absl import logging
 
 from tf_sglstm.bin import command, flags
@@ -76,6 +77,8 @@ def _read(candidates: Path, concepts_file: str) -> tuple[list[dict[str, Any]], l
 def _matches_by_siglip(
     rows: list[dict[str, Any]], lists: Sequence[Sequence[Candidate]], path: Path
 ) -> list[Matches]:
+    from tf_sglstm.captioning.drafts import check_any
+    from tf_sglstm.captioning.scenes import scenes_of
     from tf_sglstm.library.captioner import Captioner
     from tf_sglstm.storage.cache import content_keys
 
@@ -91,8 +94,10 @@ def _matches_by_siglip(
             best = model.bank.best(features["pooled"][0], FLAGS.num_concepts)
             matches.append(Matches(own, best, FLAGS.concept_score))
         else:
-            scores = model.matcher.score(features["pooled"], [each.caption for each in own])
-            matches.append(FitMatches(own, scores[0]))
+            assert model.bank
+            [scene] = scenes_of(model.bank, None, features)
+            fits = [check_any(scene, each.caption, model.matcher).fit for each in own]
+            matches.append(FitMatches(own, np.array(fits)))
     return matches
 
 

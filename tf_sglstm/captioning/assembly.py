@@ -9,12 +9,8 @@ import numpy as np
 from tf_sglstm.captioning.config import MAX_KEYWORDS
 from tf_sglstm.captioning.manifest import tagger_for
 from tf_sglstm.captioning.result import Caption
-from tf_sglstm.captioning.writers.guided import (
-    Hint,
-    blank_photos,
-    caption_with_concepts,
-    learned_names,
-)
+from tf_sglstm.captioning.scenes import Hint, blank_photos, learned_names
+from tf_sglstm.captioning.writers.guided import caption_with_concepts
 from tf_sglstm.concepts.keywords import KeywordChooser
 from tf_sglstm.concepts.matchers import Matcher
 from tf_sglstm.decoding.candidate import Candidate
@@ -52,6 +48,17 @@ def write_captions(
     `chooser` is for keywords other than the usual ones.
     """
     captions = _sentences(model, features, settings, keys, matcher, hints)
+    return with_keywords(model, captions, features, hints, chooser)
+
+
+def with_keywords(
+    model: "Model",
+    captions: list[Caption],
+    features: Features,
+    hints: Sequence[Hint] | None,
+    chooser: KeywordChooser | None,
+) -> list[Caption]:
+    """Returns the captions with their photos' keywords, if the model has a bank."""
     if not (model.bank and (tagger := tagger_for(model.bank))):
         return captions
     pooled = np.asarray(features["pooled"])

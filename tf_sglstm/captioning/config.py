@@ -29,6 +29,10 @@ class CaptionerConfig:
     max_keywords: int = MAX_KEYWORDS
     read_writing: bool = True
     data_dir: str = ""
+    fast: bool | None = None  # False asks for the describer. None leaves it to the model folder.
+    describer_weights: str = ""
+    no_gender: bool = False
+    subject: str = ""
 
     def __post_init__(self) -> None:
         if type(self.max_keywords) is not int or self.max_keywords < 0:
@@ -42,6 +46,7 @@ class CaptionerConfig:
             self,
             model_dir=self.model_dir.absolute(),
             encoder=self.encoder.with_absolute_paths(),
+            describer_weights=self.describer_weights and os.path.abspath(self.describer_weights),
             names=self.names and os.path.abspath(self.names),
             keyword_list=self.keyword_list and os.path.abspath(self.keyword_list),
             data_dir=self.data_dir and os.path.abspath(self.data_dir),

@@ -1,30 +1,43 @@
 """Opens a model folder for the Captioner. Each part is loaded only when a photo needs it."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from absl import logging
 
 from tf_sglstm.captioning import manifest
-from tf_sglstm.captioning.assembly import NO_OWN_TEXT, Lists, candidate_lists, write_captions
+from tf_sglstm.captioning.assembly import (
+    NO_OWN_TEXT,
+    Lists,
+    candidate_lists,
+    with_keywords,
+    write_captions,
+)
 from tf_sglstm.captioning.config import CaptionerConfig
 from tf_sglstm.captioning.features import FeatureSource
 from tf_sglstm.captioning.manifest import GUIDE, ModelManifest, ModelVerdict
+from tf_sglstm.captioning.ranking import blank_caption
 from tf_sglstm.captioning.result import Caption
-from tf_sglstm.captioning.writers.guided import Hint
+from tf_sglstm.captioning.scenes import Hint, Scene, scenes_of
+from tf_sglstm.captioning.writers import guided
+from tf_sglstm.captioning.writers.describer_writer import DescriberWriter
+from tf_sglstm.concepts import writing
 from tf_sglstm.concepts.bank import Bank
 from tf_sglstm.concepts.keyword_list import read_keyword_list
 from tf_sglstm.concepts.keywords import KeywordChooser, OwnVocabulary
 from tf_sglstm.concepts.matchers import SiglipMatcher
 from tf_sglstm.concepts.names import Names, with_listed_names
 from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.describer.chat import PhotoChat
+from tf_sglstm.describer.model import Describer
 from tf_sglstm.encoders import litert
 from tf_sglstm.encoders.identity import Features
 from tf_sglstm.errors import InputError
 from tf_sglstm.guidance.own_text import OwnText
 from tf_sglstm.models.registry import GUIDE_TOKENS, GUIDE_VECTOR, MODELS
+from tf_sglstm.photos.pixels import PhotoSource
 from tf_sglstm.storage import hashing, versions
 from tf_sglstm.storage.cache import Cache
 from tf_sglstm.text.tokenizers import Tokenizer
@@ -48,9 +61,12 @@ class LoadedModel:
         if config.runtime not in ("", *RUNTIMES):
             raise InputError(f"--runtime must be litert or tensorflow, but is {config.runtime!r}.")
         self.has_bank = manifest.has_bank(self._folder)
-        for flag in ("names", "keyword_list"):
-            if getattr(config, flag) and not self.has_bank:
+        asked = {"names": config.names, "keyword_list": config.keyword_list}
+        for flag, value in (asked | {"nofast": config.fast is False}).items():
+            if value and not self.has_bank:
                 raise InputError(f"--{flag} needs the built-in model, or one adapted from it.")
+        is_preferred = self.has_bank and manifest.prefers_describer(self._folder)
+        self.describes = is_preferred if config.fast is None else not config.fast
         self._listed = read_keyword_list(Path(config.keyword_list)) if config.keyword_list else []
         self._reranks = config.rerank and manifest.has_reranker(self._folder)
         wants_fit = config.with_fit or self._reranks or self.has_bank
@@ -68,9 +84,13 @@ class LoadedModel:
             config.names and hashing.file_digest(Path(config.names)),
             config.keyword_list and hashing.file_digest(Path(config.keyword_list)),
         ]
-        choices = [config.runtime, config.precision, self._reranks, self.gives_fit]
+        choices: list[object] = [config.runtime, config.precision, self._reranks, self.gives_fit]
         choices.append(config.max_keywords)
         code = [versions.SEARCH, versions.CAPTIONS]
+        if self.describes:
+            files.append(hashing.digest(litert.file_stamps(config.describer_weights)))
+            choices += [config.writer.writer_style, config.read_writing and writing.VERSION]
+            code.append(versions.DESCRIBER)
         self.fingerprint = hashing.digest([files, choices, self.features.fingerprint, code])
         self._conversions: dict[DecodeSettings, litert.LiteFunction] = {}
 
@@ -88,6 +108,8 @@ class LoadedModel:
 
     def require_possible(self, settings: DecodeSettings, with_text: bool) -> None:
         """Refuses what this model or the chosen runtime cannot do, before any photo is read."""
+        if self.describes:
+            return
         self._runs_in_litert(settings)
         if with_text and not self.manifest.model.use_text:
             raise InputError(NO_OWN_TEXT)
@@ -102,6 +124,38 @@ class LoadedModel:
         """Returns a caption for each row of `features`, as `write_captions` describes."""
         matcher = self.matcher if self.gives_fit else None
         return write_captions(self, features, settings, keys, matcher, hints, self.keyword_chooser)
+
+    def describe(
+        self,
+        photo: PhotoSource,
+        features: Features,
+        settings: DecodeSettings,
+        hint: Hint,
+        read_writing: Callable[[], str],
+    ) -> Caption | InputError:
+        """Returns the describer's caption of one photo, or why the photo cannot be read."""
+        assert self.bank
+        [scene] = scenes_of(self.bank, self.names, features, [hint], settings)
+        if scene.is_blank and not scene.opening:
+            found = blank_caption()
+        else:
+            describer = self.describer
+            try:
+                pixels = describer.pixels_of(photo)
+            except InputError as error:
+                return error
+            chat = PhotoChat(describer, describer.see(pixels))
+            writer = self.describer_writer(chat, scene, features, read_writing)
+            found = writer.caption(self._config.writer.writer_style, settings.n_best)
+        return with_keywords(self, [found], features, [hint], self.keyword_chooser)[0]
+
+    def describer_writer(
+        self, chat: PhotoChat, scene: Scene, features: Features, read_writing: Callable[[], str]
+    ) -> DescriberWriter:
+        """Returns the writer of one photo, who is told what the small model says of it."""
+        [own] = guided.write(self, features, [scene], self.manifest.decoding, guided.SEARCHED)
+        witnesses = [each.caption for each in own]
+        return DescriberWriter(chat, scene, self.matcher, witnesses, read_writing)
 
     def decode(
         self, features: Features, settings: DecodeSettings, texts: Sequence[str] | None
@@ -157,6 +211,11 @@ class LoadedModel:
             key = [versions.SEARCH, manifest.weights_digest(self._folder), vars(settings)]
             self._conversions[settings] = litert.cached(litert.cache_path("model", key), convert)
         return self._conversions[settings]
+
+    @functools.cached_property
+    def describer(self) -> Describer:
+        """It runs in LiteRT where the encoder does."""
+        return Describer(self._config.describer_weights, self.features.precision == "int8")
 
     @functools.cached_property
     def matcher(self) -> SiglipMatcher:

@@ -21,6 +21,7 @@ from tf_sglstm.text.tokenizers import TOKENIZERS, Tokenizer
 MANIFEST, WEIGHTS, VERDICT = "model.json", "weights.npz", "verdict.json"
 GUIDE, VECTORS, RERANKER = "guide", "word_vectors.npz", "reranker"
 REHEARSAL, ADAPTATION, CARD = "rehearsal.npz", "adaptation.json", "MODEL_CARD.md"
+CHECKER = "checker.json"
 TOO_FEW = "held-out photos are too few to show that it works"
 # UNCHANGED: the folder holds the model that training started from.
 GOOD, UNJUDGED, UNCHANGED, BAD = "good", "unjudged", "unchanged", "bad"
@@ -59,6 +60,7 @@ class ModelVerdict:
     use: bool
     why: str
     status: str = ""  # GOOD, UNJUDGED, UNCHANGED or BAD. `load` always gives one.
+    describer: bool = False  # The describer should write, with the folder's names.
 
     @property
     def is_unjudged(self) -> bool:
@@ -102,6 +104,12 @@ def _old_status(verdict: ModelVerdict, folder: Path) -> str:
 def is_adaptable(folder: Path) -> bool:
     """True if the model brings the examples that --adapt rehearses, as the built-in one does."""
     return (folder / REHEARSAL).exists()
+
+
+def prefers_describer(folder: Path) -> bool:
+    """True if the describer writes for this folder, unless the user says otherwise."""
+    verdict = ModelVerdict.load(folder)
+    return folder.resolve() == BUILT_IN.resolve() or bool(verdict and verdict.describer)
 
 
 def has_reranker(folder: Path) -> bool:
@@ -149,16 +157,15 @@ def is_found_bad(folder: Path) -> bool:
 
 def weights_digest(folder: Path) -> str:
     """Returns a digest of the files that decide what the model's beam search finds."""
-    concepts = (bank.NAMES, bank.ARRAYS, names.FILE, tagger.FILE)
+    concepts = (bank.NAMES, bank.ARRAYS, names.FILE, tagger.FILE, CHECKER)
     return _digest(folder, (VERDICT, ADAPTATION, REHEARSAL, CARD, *concepts))
 
 
 def folder_digest(folder: Path) -> str:
     """Returns a digest of the files that decide the model's captions."""
-    own = _digest(folder, (VERDICT, ADAPTATION, REHEARSAL, CARD, tagger.FILE))
-    return (
-        hashing.digest([own, content_keys([BUILT_IN / tagger.FILE])]) if has_bank(folder) else own
-    )
+    own = _digest(folder, (VERDICT, ADAPTATION, REHEARSAL, CARD, tagger.FILE, CHECKER))
+    borrowed = [BUILT_IN / tagger.FILE, BUILT_IN / CHECKER]
+    return hashing.digest([own, content_keys(borrowed)]) if has_bank(folder) else own
 
 
 def _digest(folder: Path, left_out: tuple[str, ...]) -> str:

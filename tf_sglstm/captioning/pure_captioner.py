@@ -3,6 +3,8 @@
 import dataclasses
 import functools
 import os
+import time
+from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +14,8 @@ from absl import logging
 from tf_sglstm.captioning.config import CaptionerConfig
 from tf_sglstm.captioning.loading import LoadedModel
 from tf_sglstm.captioning.result import Caption
-from tf_sglstm.captioning.writers.guided import Hint
+from tf_sglstm.captioning.scenes import Hint
+from tf_sglstm.captioning.wording import reworded
 from tf_sglstm.concepts import writing
 from tf_sglstm.concepts.bank import Concept
 from tf_sglstm.concepts.names import Names
@@ -54,12 +57,14 @@ class PureCaptioner:
     """A photo, its text and the collection's names go in, and ranked captions come out."""
 
     def __init__(self, config: CaptionerConfig) -> None:
-        self.model, self._writer_settings = LoadedModel(config), config.writer
+        self.model, self._config, self._writer_settings = LoadedModel(config), config, config.writer
         if config.writer.writer and not self.model.has_bank:
             raise InputError("--writer needs the built-in model, or one adapted from it.")
         self._reads_writing = config.read_writing and self.model.has_bank
         reader = self._reads_writing and writing.fingerprint()
-        self.fingerprint = hashing.digest([self.model.fingerprint, reader])
+        self.describing_times = deque[float](maxlen=3)  # in seconds, of the latest photos
+        wording = [config.no_gender, config.subject]
+        self.fingerprint = hashing.digest([self.model.fingerprint, reader, wording])
 
     def caption(self, task: Task) -> list[Caption | InputError]:
         """Returns each photo's caption, or why it has none. The cache lets a stopped run resume."""
@@ -76,25 +81,59 @@ class PureCaptioner:
         entries = {i: hashing.digest([keys[i], hint]) for i, hint in hints.items() if keys[i]}
         known = cache.find(list(entries.values()))
         captions = {i: Caption.from_bytes(known[key]) for i, key in entries.items() if key in known}
+        new = [i for i in hints if i not in captions]
+        settings = self._writer_settings
+        is_all_sent = settings.writer and settings.writer_below == 1
+        for i in new if self.model.describes else ():
+            if is_all_sent and requests[i].may_ask_writer:
+                entries.pop(i, None)  # The small model gives the keywords, and is not remembered.
+                continue
+            made = self._described(requests[i], keys[i], readable[i], task.decoding, hints[i])
+            if isinstance(made, InputError):
+                features[i] = made
+                del hints[i]
+            else:
+                captions[i] = made
+                cache.add({entries[i]: made.to_bytes()} if i in entries else {})
         if new := [i for i in hints if i not in captions]:
-            made = self.model.caption(
+            written = self.model.caption(
                 joined([readable[i] for i in new]),
                 task.decoding,
                 [keys[i] for i in new],
                 [hints[i] for i in new],
             )
-            captions |= dict(zip(new, made, strict=True))
+            captions |= dict(zip(new, written, strict=True))
             cache.add({entries[i]: captions[i].to_bytes() for i in new if i in entries})
-        for i, hint in hints.items():
-            if self._writer_settings.writer and requests[i].may_ask_writer:
-                public = hint._replace(own=hint.own and hint.own.without_private_names())
-                pooled = readable[i]["pooled"][0]
-                captions[i] = self._writer(requests[i].photo, pooled, captions[i], public)
-        for i, found in readable.items():  # Last, so that no caption or writer can depend on it.
-            if self._reads_writing and writing.suggests_writing(found["pooled"])[0]:
-                text = _writing_in(requests[i], keys[i])
-                captions[i] = dataclasses.replace(captions[i], writing=text)
-        return [f if isinstance(f, InputError) else captions[i] for i, f in enumerate(features)]
+        return [
+            found
+            if isinstance(found, InputError)
+            else self._finished(requests[i], keys[i], found, hints[i], captions[i])
+            for i, found in enumerate(features)
+        ]
+
+    def _described(
+        self, request: Request, key: str, features: Features, decoding: DecodeSettings, hint: Hint
+    ) -> Caption | InputError:
+        read = functools.cache(lambda: _writing_in(request, key) if self._reads_writing else "")
+        began = time.monotonic()
+        found = self.model.describe(request.photo, features, decoding, hint, read)
+        self.describing_times.append(time.monotonic() - began)
+        return found
+
+    def _finished(
+        self, request: Request, key: str, features: Features, hint: Hint, found: Caption
+    ) -> Caption:
+        """Adds what the cache does not hold: a server's caption, the wording and the writing."""
+        config = self._config
+        if self._writer_settings.writer and request.may_ask_writer:
+            public = hint._replace(own=hint.own and hint.own.without_private_names())
+            found = self._writer(request.photo, features, found, public)
+        if config.no_gender or config.subject:
+            found = reworded(found, config.no_gender, config.subject, self.model.bank)
+        # Last, so that no server is told of it.
+        if self._reads_writing and writing.suggests_writing(features["pooled"])[0]:
+            found = dataclasses.replace(found, writing=_writing_in(request, key))
+        return found
 
     @functools.cached_property
     def _writer(self) -> Any:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,13 +22,16 @@ class Caption:
     score: float
     candidates: tuple[Candidate, ...] = ()
     guiding_text: str | None = None
-    fit: float | None = None  # from 0 to 1, where SigLIP can judge it
+    fit: float | None = None  # the chance that all of it is true, where that can be judged
     keywords: tuple[str, ...] = ()  # the concepts that the detector is confident of
     writer: str = ""  # the model on a server that wrote it, if one did
     source: str = MODEL  # or replaced, approved, typed or rejected
     anonymous_caption: str = ""  # without the names from the photo's metadata, if it has any
     branches: tuple[str, ...] = ()  # of the keywords in a user's tree, as "Animals|Pets|dog"
     writing: str = ""  # the text that can be read in the photo
+    doubtful: tuple[str, ...] = ()  # its phrases that may well be false
+    describer: str = ""  # the describer's name, if that wrote it
+    subject: str = ""  # the exact words that --subject put into it
 
     @property
     def state(self) -> str:
@@ -37,13 +41,28 @@ class Caption:
     @property
     def sentence(self) -> str:
         """The caption for people to read. A model of whole words writes no capitals."""
-        is_final = self.source != MODEL or self.writer
+        is_final = self.source != MODEL or self.writer or self.describer or self.subject
         return self.caption if is_final else as_sentence(self.caption)
 
     def emptied_below(self, min_fit: float) -> "Caption":
         """Returns it with no text if its fit is too low. The candidates keep theirs."""
         doubtful = self.fit is not None and self.fit < min_fit
         return dataclasses.replace(self, caption="") if doubtful else self
+
+    def reworded(self, change: Callable[[str], str]) -> "Caption":
+        """Returns it with each sentence changed. Candidates that become alike are merged."""
+        candidates: dict[str, Candidate] = {}
+        for each in self.candidates:
+            text = each.caption and change(each.caption)
+            candidates.setdefault(text, dataclasses.replace(each, caption=text))
+        caption = self.caption and change(self.caption)
+        return dataclasses.replace(
+            self,
+            caption=caption,
+            candidates=tuple(candidates.values()),
+            anonymous_caption=self.anonymous_caption and change(self.anonymous_caption),
+            doubtful=tuple(phrase for phrase in self.doubtful if phrase in caption),
+        )
 
     def to_bytes(self) -> bytes:
         """Returns all of it, to be stored."""
@@ -57,7 +76,7 @@ class Caption:
             Candidate(**own | {"concepts": own["concepts"] and tuple(own["concepts"])})
             for own in fields["candidates"]
         )
-        lists = {name: tuple(fields.get(name, ())) for name in ("keywords", "branches")}
+        lists = {n: tuple(fields.get(n, ())) for n in ("keywords", "branches", "doubtful")}
         return cls(**fields | lists | {"candidates": candidates})
 
     def to_json(self, image_id: int | str, file_name: str, n_best: bool) -> dict[str, Any]:
@@ -68,6 +87,8 @@ class Caption:
         extra["caption"] = self.caption
         if self.fit is not None:
             extra["fit"] = round(self.fit, 4)
+        if self.doubtful:
+            extra["doubtful"] = list(self.doubtful)
         if self.keywords:
             extra["keywords"] = list(self.keywords)
         if self.writer:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tf_sglstm.captioning.result import Caption
-from tf_sglstm.captioning.writers.guided import Hint
+from tf_sglstm.captioning.scenes import Hint
 from tf_sglstm.concepts.matchers import SiglipMatcher
 from tf_sglstm.dataset.folder import DataFolder
 from tf_sglstm.dataset.photo import Photo

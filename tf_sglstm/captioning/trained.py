@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tf_sglstm.captioning.assembly import NO_OWN_TEXT, Lists, candidate_lists, write_captions
 from tf_sglstm.captioning.result import Caption
-from tf_sglstm.captioning.writers.guided import Hint
+from tf_sglstm.captioning.scenes import Hint
 from tf_sglstm.concepts.bank import Bank
 from tf_sglstm.concepts.fit import Calibration
 from tf_sglstm.concepts.matchers import Matcher

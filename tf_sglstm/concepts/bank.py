@@ -179,6 +179,11 @@ class Bank:
             and "-" not in sentence[mention.start - 1] + sentence[mention.end :][:1]
         ]
 
+    def nouns_under(self, kind: str, sentence: str) -> list[Mention]:
+        """Returns the sentence's nouns that are this kind, or a sort of it."""
+        wanted = self.find(kind)
+        return [noun for noun in self.nouns(sentence) if wanted in self.lineage(noun.concept)]
+
     @functools.cached_property
     def parents(self) -> np.ndarray:
         """[concepts]: the index of each one's kind, or -1."""

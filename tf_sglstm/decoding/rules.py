@@ -48,6 +48,10 @@ class Rules:
         phases = [first, *[early] * (settings.min_length - 1)]
         phases += [*[free] * (settings.max_length - settings.min_length), last]
         phases[: len(opening)] = range(4, len(allowed))
+        if opening and tokenizer.pieces[opening[-1]][-1:].isalnum():  # Its last word is whole.
+            lengthens = np.array([piece[:1].isalnum() for piece in tokenizer.pieces])
+            allowed = np.vstack([allowed, allowed[phases[len(opening)]] & ~lengthens])
+            phases[len(opening)] = len(allowed) - 1
         return cls(settings, special, np.where(allowed, 0, NEVER).astype(np.float32), phases, bans)
 
     def restrict(self, logits: tf.Tensor, t: tf.Tensor, history: tf.Tensor) -> tf.Tensor:

@@ -22,7 +22,8 @@ def _gelu(x: tf.Tensor) -> tf.Tensor:
 def _block(checkpoint: Checkpoint) -> Block:
     def scaled(name: str, layer_scale: str) -> Dense:
         layer, scale = checkpoint.under(name), checkpoint[f"{layer_scale}.lambda1"]
-        return Dense(layer["weight"] * scale[:, None], layer["bias"] * scale, checkpoint.precision)
+        weight = layer["weight"] * scale[:, None]
+        return Dense(weight.copy, layer["bias"] * scale, checkpoint.precision)
 
     query, key, value = (
         Dense.load(checkpoint.under(f"attention.attention.{part}"))

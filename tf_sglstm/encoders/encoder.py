@@ -85,7 +85,7 @@ class Encoder:
 
             graph = EncoderGraph(self._settings)  # Not `network`, which would stay in memory.
             atomic.write_json(path.with_suffix(".json"), dataclasses.asdict(graph.identity))
-            return litert.convert(name, graph.encode, graph.one_photo, precision == "int8")
+            return graph.converted(precision == "int8")
 
         encode = litert.cached(path, convert)
         identity = read_as(path.with_suffix(".json"), EncoderIdentity)

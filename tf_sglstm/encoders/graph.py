@@ -10,9 +10,11 @@ import numpy as np
 import tensorflow as tf
 from absl import logging
 
+from tf_sglstm.encoders import litert, quantizing
 from tf_sglstm.encoders.identity import (
     GRID_SIDE,
     SAVED_MODEL,
+    SIGLIP,
     TOP_LABELS,
     EncoderIdentity,
     Features,
@@ -69,6 +71,14 @@ class EncoderGraph:
         """The input of `encode`, for LiteRT, which is fastest where every shape is fixed."""
         size = self._spec.image_size
         return {"pixels": tf.TensorSpec([1, size, size, 3], tf.uint8)}
+
+    def converted(self, int8: bool) -> bytes:
+        """Returns `encode` as a LiteRT model."""
+        name, specs = self.identity.name, self.one_photo
+        if int8 and name == SIGLIP:
+            network = self._spec.build(self._source, "int8")
+            return quantizing.convert(name, network, functools.partial(_features, network), specs)
+        return litert.convert(name, self.encode, specs, int8)
 
     def encode(self, pixels: tf.Tensor) -> dict[str, tf.Tensor]:
         return _features(self._network, pixels)

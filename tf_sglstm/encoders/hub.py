@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 import safetensors
 
@@ -13,14 +14,20 @@ from tf_sglstm.errors import InputError
 from tf_sglstm.storage.cache import content_keys
 
 MODEL_FILES = ("config.json", "model.safetensors")
-# The built-in model's encoder: its revision, and how each file's SHA-256 begins.
+# The built-in model's encoder and the describer: the revision, and how each file's SHA-256 begins.
 PINNED = {
     "google/siglip-base-patch16-224": {
         "revision": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
         "config.json": "cd85b3d28829722820bcb89a2cfbb416",
         "model.safetensors": "2c63cb7d1f2e95ba501893cbb8faeb4e",
         "spiece.model": "1e5036bed065526c3c212dfbe2887523",
-    }
+    },
+    "HuggingFaceTB/SmolVLM-500M-Instruct": {
+        "revision": "753c1752602b5e739af7a7fa6947a635051897a3",
+        "config.json": "daacbbca6af3c34e50466c72aed2df45",
+        "model.safetensors": "d05b567eeaf534e83d375551f068ed57",
+        "tokenizer.json": "5ece781dc8d2b2f3e2f289ca0ae50b17",
+    },
 }
 
 
@@ -39,8 +46,21 @@ class Checkpoint:
     def under(self, name: str) -> "Checkpoint":
         return Checkpoint(self.file, self.precision, f"{self.prefix}{name}.")
 
+    def has(self, name: str) -> bool:
+        """True if there is an array of this name."""
+        return self.prefix + name in set(self.file.keys())
+
     def __getitem__(self, name: str) -> np.ndarray:
-        return self.file.get_tensor(self.prefix + name)
+        return _widened(self.file.get_tensor(self.prefix + name))
+
+    def rows(self, name: str, numbers: Sequence[int]) -> np.ndarray:
+        """Returns some rows of a matrix, without reading the rest."""
+        matrix = self.file.get_slice(self.prefix + name)
+        return _widened(np.concatenate([matrix[number : number + 1] for number in numbers]))
+
+
+def _widened(array: np.ndarray) -> np.ndarray:
+    return array.astype(np.float32) if array.dtype == ml_dtypes.bfloat16 else array
 
 
 def weights_folder(repository: str, names: Sequence[str], weights: str) -> Path:

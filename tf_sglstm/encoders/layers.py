@@ -24,24 +24,42 @@ class Pretrained(keras.layers.Layer):
 
 
 class Dense(Pretrained):
-    """Its output has the type of its weights."""
+    """Its output has the type of its weights, and is float32 if those are int8.
 
-    def __init__(self, weight: np.ndarray, bias: np.ndarray, precision: str) -> None:
+    In int8 it holds no weights and runs only in LiteRT: see `quantizing.convert`.
+    """
+
+    def __init__(
+        self, read_weight: Callable[[], np.ndarray], bias: np.ndarray | None, precision: str
+    ) -> None:
+        """`read_weight` gives [outputs, inputs]."""
         super().__init__()
-        self.kernel = self.frozen(weight.T, precision)
-        self.negative_bias = self.frozen(-bias, precision)
+        self.precision, self.read_weight = precision, read_weight
+        self.kernel = None if precision == "int8" else self.frozen(read_weight().T, precision)
+        own_type = "float32" if precision == "int8" else precision
+        self.negative_bias = None if bias is None else self.frozen(-bias, own_type)
 
     @classmethod
     def load(cls, checkpoint: Checkpoint) -> "Dense":
         """A convolution that covers its whole input loads too, for inputs flattened row by row."""
-        weight = np.moveaxis(checkpoint["weight"], 1, -1)
-        return cls(weight.reshape(len(weight), -1), checkpoint["bias"], checkpoint.precision)
+
+        def read_weight() -> np.ndarray:
+            weight = np.moveaxis(checkpoint["weight"], 1, -1)
+            return weight.reshape(len(weight), -1)
+
+        bias = checkpoint["bias"] if checkpoint.has("bias") else None
+        return cls(read_weight, bias, checkpoint.precision)
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        products = tf.matmul(tf.cast(x, self.kernel.dtype), self.kernel)
+        if self.precision == "int8":
+            products = tf.matmul(x, self.kernel, transpose_b=True)
+        else:
+            products = tf.matmul(tf.cast(x, self.precision), self.kernel)
+        if self.negative_bias is None:
+            return products
         # oneDNN fuses a sum into the product. That pays in half precision, but in float32 it
         # takes another kernel, up to half as fast with AVX2. A difference is left alone.
-        if self.kernel.dtype == "float32":
+        if self.precision == "float32":
             return products - self.negative_bias
         return tf.nn.bias_add(products, -self.negative_bias)
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 from tf_sglstm.encoders.hub import Checkpoint
 from tf_sglstm.encoders.layers import Attention, Block, Dense, FeedForward, LayerNorm, Pretrained
 from tf_sglstm.encoders.registry import EncoderSpec
-from tf_sglstm.encoders.siglip_text import REPOSITORY, TEXT_LENGTH, siglip_folder
+from tf_sglstm.encoders.siglip_text import PIECES, REPOSITORY, TEXT_LENGTH, siglip_folder
 
 IMAGE_SIZE = 224
 
@@ -18,7 +18,7 @@ def _feed_forward(checkpoint: Checkpoint) -> FeedForward:
     return FeedForward(widen, narrow, lambda x: tf.nn.gelu(x, approximate=True))
 
 
-def _block(checkpoint: Checkpoint, heads: int) -> Block:
+def block(checkpoint: Checkpoint, heads: int) -> Block:
     query, key, value, output = (
         Dense.load(checkpoint.under(f"self_attn.{part}_proj")) for part in "q k v out".split()
     )
@@ -45,14 +45,14 @@ class PhotoTower(Pretrained):
         self.patch = checkpoint["embeddings.patch_embedding.weight"].shape[-1]
         self.embed = Dense.load(checkpoint.under("embeddings.patch_embedding"))
         self.positions = self.frozen(checkpoint["embeddings.position_embedding.weight"])
-        self.blocks = [
-            _block(checkpoint.under(f"encoder.layers.{i}"), heads) for i in range(blocks)
-        ]
+        self.blocks = [block(checkpoint.under(f"encoder.layers.{i}"), heads) for i in range(blocks)]
         self.norm = LayerNorm(checkpoint.under("post_layernorm"))
         # The head pools the patches by attending to them from one learned query.
         self.probe = self.frozen(checkpoint["head.probe"][0])
         parts = (np.split(checkpoint[f"head.attention.in_proj_{n}"], 3) for n in ("weight", "bias"))
-        query, key, value = map(Dense, *parts, [precision] * 3)
+        query, key, value = (
+            Dense(weight.copy, bias, precision) for weight, bias in zip(*parts, strict=True)
+        )
         output = Dense.load(checkpoint.under("head.attention.out_proj"))
         self.pool = Attention(query, key, value, output, heads)
         self.head_norm = LayerNorm(checkpoint.under("head.layernorm"))
@@ -80,18 +80,19 @@ class TextTower(Pretrained):
     def __init__(self, weights: str = "", precision: str = "float32") -> None:
         super().__init__()
         checkpoint, blocks, heads = _open(weights, "text", precision)
-        self.embedding = self.frozen(checkpoint["embeddings.token_embedding.weight"])
+        self.embedding = self.frozen(checkpoint[PIECES])
         self.positions = self.frozen(checkpoint["embeddings.position_embedding.weight"])
-        self.blocks = [
-            _block(checkpoint.under(f"encoder.layers.{i}"), heads) for i in range(blocks)
-        ]
+        self.blocks = [block(checkpoint.under(f"encoder.layers.{i}"), heads) for i in range(blocks)]
         self.norm = LayerNorm(checkpoint.under("final_layer_norm"))
         self.head = Dense.load(checkpoint.under("head"))
 
     def call(self, ids: tf.Tensor) -> tf.Tensor:
         """Unit embeddings [texts, width]. The padding is not masked, and its last token is read."""
-        x = tf.gather(self.embedding.value, ids) + self.positions
-        x = tf.reshape(x, [-1, x.shape[-1]])
+        return self.read(tf.gather(self.embedding.value, ids))
+
+    def read(self, pieces: tf.Tensor) -> tf.Tensor:
+        """Like `call`, from the pieces' embeddings [texts, TEXT_LENGTH, width]."""
+        x = tf.reshape(pieces + self.positions, [-1, pieces.shape[-1]])
         for block in self.blocks:
             x = block(x, tokens=TEXT_LENGTH, last_only=block is self.blocks[-1])
         return tf.math.l2_normalize(tf.cast(self.head(self.norm(x)), tf.float32), -1)

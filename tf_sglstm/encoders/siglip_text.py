@@ -12,6 +12,7 @@ from tf_sglstm.storage import versions
 
 REPOSITORY = "google/siglip-base-patch16-224"
 TEXT_LENGTH = 64
+PIECES = "embeddings.token_embedding.weight"
 EOS = 1  # It also pads.
 
 
@@ -59,8 +60,12 @@ def text_encoder(weights: str, precision: str) -> Callable[[Sequence[str]], np.n
     if precision == "int8":
         path = litert.cache_path("text", [versions.ENCODERS, litert.file_stamps(weights)])
         run = litert.cached(path, lambda: _converted(weights))
+        tower = Checkpoint.open(siglip_folder(weights), "float32").under("text_model")
         return lambda texts: np.concatenate(
-            [run(ids=ids[None])["embeddings"] for ids in tokenizer.padded(texts)]
+            [
+                run(pieces=tower.rows(PIECES, ids.tolist())[None])["embeddings"]
+                for ids in tokenizer.padded(texts)
+            ]
         )
 
     import tensorflow as tf
@@ -75,9 +80,11 @@ def text_encoder(weights: str, precision: str) -> Callable[[Sequence[str]], np.n
 def _converted(weights: str) -> bytes:
     import tensorflow as tf
 
+    from tf_sglstm.encoders import quantizing
     from tf_sglstm.encoders.siglip import TextTower
 
-    tower, spec = TextTower(weights), tf.TensorSpec([1, TEXT_LENGTH], tf.int32)
-    return litert.convert(
-        "SigLIP's text tower", lambda ids: {"embeddings": tower(ids)}, {"ids": spec}, int8=True
+    tower = TextTower(weights, "int8")
+    specs = {"pieces": tf.TensorSpec([1, *tower.positions.shape])}
+    return quantizing.convert(
+        "SigLIP's text tower", tower, lambda pieces: {"embeddings": tower.read(pieces)}, specs
     )

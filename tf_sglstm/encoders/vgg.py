@@ -31,7 +31,7 @@ class Vgg16(Pretrained):
             for convolution in stage:
                 x = convolution(x)
             x = tf.nn.max_pool2d(x, 2, 2, "VALID")
-        x = tf.nn.relu(self.fc1(tf.reshape(x, [-1, self.fc1.kernel.shape[0]])))
+        x = tf.nn.relu(self.fc1(tf.reshape(x, [-1, x.shape[1:].num_elements()])))
         pooled = tf.nn.relu(self.fc2(x))
         logits = tf.cast(self.classify(pooled), tf.float32)
         return {"pooled": tf.cast(pooled, tf.float32), "probabilities": tf.nn.softmax(logits)}

@@ -23,5 +23,7 @@ class ExperimentSettings(Settings):
     critical_epochs: int = option(0, "Self-critical epochs for each of those models.", 0)
     original_schedules: bool = option(False, "Train mRNN and NIC by SGD, as their sources do.")
     built_in: bool = option(True, "Weigh each model against the built-in one, for its verdict.")
+    fast: bool = option(False, "Leave the describer out: an adapted model always writes itself.")
+    describer_weights: str = option("", "The describer's files on disk. Default: downloaded.")
     show_outside_photos: bool = option(False, "Let pages show photos outside the photo folder.")
     gallery_size: int = option(300, "Test photos in the report.", 0)

@@ -29,6 +29,7 @@ from tf_sglstm.encoders.identity import FEATURE_FILES
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.diversity import share_repeating
 from tf_sglstm.evaluation.intervals import paired_test
+from tf_sglstm.experiments.describer_rival import with_writer_chosen
 from tf_sglstm.experiments.record import Results, audit_counts
 from tf_sglstm.experiments.scoring import BASELINES, RunScorer
 from tf_sglstm.progress import counted
@@ -67,6 +68,7 @@ class Findings:
     repeating: float = 0.0  # the share of its captions that say a word twice, less the references'
     unchanged: str = ""  # why the folder holds the model that training started from, if it does
     names: int = 0  # that it learned from the collection
+    is_adapted: bool = False  # Its fit is then the checker's, which training has held to account.
 
 
 def judge(found: Findings) -> ModelVerdict:
@@ -93,7 +95,7 @@ def _fault(found: Findings) -> str:
         return "" if found.names else "it learned nothing from your text"
     if found.frequent.low <= 0:
         return "it does not clearly beat giving every photo the most frequent description"
-    if found.fitting is not None and found.fitting < LEAST_FITTING:
+    if found.fitting is not None and found.fitting < LEAST_FITTING and not found.is_adapted:
         return "too many of its captions do not fit their photos"
     if found.repeating > MOST_REPEATING:
         return "too many of its captions repeat their own words"
@@ -126,7 +128,7 @@ def _figures(found: Findings) -> list[str]:
     if found.fitting is not None:
         theirs = found.built_in_fitting
         against = "" if theirs is None else f", against {theirs:.0%} of the built-in model's"
-        sentences.append(f"By SigLIP's judgement {found.fitting:.0%} of its captions fit{against}.")
+        sentences.append(f"{found.fitting:.0%} of its captions fit{against}.")
     return sentences
 
 
@@ -140,7 +142,8 @@ def _advice(found: Findings, failed: bool) -> str:
             f"The audit kept {found.kept:.0%} of the descriptions as being about their photos. "
             "Check that text and photos are joined rightly, or write captions in sglstm-review."
         )
-    if _built_in_is_better(found) and (found.built_in_fitting or 1) >= LEAST_FITTING:
+    suits_the_photos = found.is_adapted or (found.built_in_fitting or 1) >= LEAST_FITTING
+    if _built_in_is_better(found) and suits_the_photos:
         return "Run sglstm-caption without --model_dir to use the built-in model."
     if found.unchanged:
         return "Write or approve captions in sglstm-review, and retrain there."
@@ -160,7 +163,7 @@ def add_verdicts(results: Results, scorer: RunScorer) -> None:
     for run, scores in results.items():
         scores["details"]["verdict"] = BASELINE_VERDICT
         if run not in BASELINES:
-            verdict = judge(comparison.findings(run, results))
+            verdict = with_writer_chosen(judge(comparison.findings(run, results)), run, scorer)
             scores["details"]["verdict"] = dataclasses.asdict(verdict)
             verdict.save(scorer.work.model(run))
 
@@ -208,7 +211,7 @@ class Comparison:
             model = load_model(BUILT_IN)
             return caption_stored(model, BUILT_IN, self._data, photos)
         paths = (self._data.image_dir / photo.name for photo in photos)
-        return Captioner.load(edits=False, read_writing=False).describe(
+        return Captioner.load(edits=False, fast=True, read_writing=False).describe(
             counted(paths, "Trying the built-in model", len(photos), "photos")
         )
 
@@ -249,6 +252,7 @@ class Comparison:
             repeating=share_repeating([row["caption"] for row in rows.values()]) - self._repeating,
             unchanged=adaptation.why if adaptation and not adaptation.adapted else "",
             names=len(learned.names) if learned else 0,
+            is_adapted=has_bank(self._work.model(run)),
         )
 
     def _built_in_fitting(self, run: str) -> float:

@@ -16,7 +16,6 @@ from PIL import Image
 from tf_sglstm.captioning.loading import LoadedModel
 from tf_sglstm.captioning.pure_captioner import PureCaptioner, Request, Task
 from tf_sglstm.captioning.result import Caption
-from tf_sglstm.encoders.encoder import BATCH_SIZE
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.diversity import warn_if_collapsed
 from tf_sglstm.guidance.photo_text import PhotoText
@@ -62,8 +61,8 @@ class Captioner:
 
         `edits=False` gives the model's own captions, whatever a library holds. Photos in
         `data_dir`, or in the model's own experiment, are not encoded again. The other arguments
-        are named as sglstm-caption's flags are: `encoder`, `encoder_weights`, `precision`,
-        `rerank`, `runtime`, `ignore_verdict`, `names`, `writer`, `writer_model` and so on.
+        are named as sglstm-caption's flags are: `fast`, `writer_style`, `no_gender`, `subject`,
+        `encoder`, `encoder_weights`, `ignore_verdict`, `names`, `writer` and so on.
         """
         given = {
             name: os.fspath(value) if isinstance(value, os.PathLike) else value
@@ -173,7 +172,7 @@ class Captioner:
                 run = Run(library, {**self._given, **more}, annotations, self._open)
                 check_min_fit(min_fit, run.model.gives_fit)
                 runs = dict(list(runs.items())[-1:]) | {library: run}
-            for given in batched(group, BATCH_SIZE):
+            for given in batched(group, runs[library].batch_size):
                 placed: Sequence[Request] = given
                 if libraries:
                     placed = [

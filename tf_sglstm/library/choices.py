@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from absl import logging
+
 from tf_sglstm.captioning.config import CaptionerConfig
-from tf_sglstm.captioning.manifest import BUILT_IN, has_bank
+from tf_sglstm.captioning.manifest import BUILT_IN, has_bank, prefers_describer
 from tf_sglstm.captioning.writers.settings import WriterSettings
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.encoders.settings import EncoderSettings
@@ -18,12 +20,15 @@ from tf_sglstm.photos.library_location import decode_path, encode_path
 Choices = Mapping[str, Any]
 BUILT_IN_NAME = "builtin"
 DECODING = [field.name for field in dataclasses.fields(DecodeSettings)]
-PATHS = ("model_dir", "encoder_weights", "names", "keyword_list")
+# Only the small model searches or samples. The describer takes the other decoding settings too.
+SEARCH = [name for name in DECODING if name not in ("n_best", "opening", "banned_words")]
+PATHS = ("model_dir", "encoder_weights", "describer_weights", "names", "keyword_list")
 # These concern no model's sentences, so they outlast a change of model.
 KEYWORDS_AND_WRITING = ("keyword_list", "max_keywords", "read_writing")
+WORDING = ("no_gender", "subject", "writer_style", "describer_weights")
 # A SavedModel --encoder is code, and --writer sends photos away, so those are named each time.
 REMEMBERED = {
-    *PATHS,
+    *(*PATHS, *WORDING, "fast"),
     *(name for name in DECODING if name != "n_best"),
     *("use_text", "max_keywords", "read_writing", "ignore_verdict"),
     *("encoder_precision", "precision", "runtime", "rerank"),
@@ -70,8 +75,10 @@ def in_effect(library: Library, given: Choices) -> dict[str, Any]:
 
 def _outlasting(stored: Choices, given: Choices) -> dict[str, Any]:
     """A model that gives no keywords would refuse a list of them."""
-    can_tag = has_bank(Path(given["model_dir"] or BUILT_IN))
-    names = KEYWORDS_AND_WRITING if can_tag else ("read_writing",)
+    can_tag = has_bank(_model_dir(given))
+    names: tuple[str, ...] = KEYWORDS_AND_WRITING if can_tag else ("read_writing",)
+    # A library that is too large for the describer stays so.
+    names += WORDING + ("fast",) * bool(stored.get("fast"))
     return {name: stored[name] for name in names if name in stored}
 
 
@@ -88,7 +95,28 @@ def combined(library: Library | None, given: Choices) -> dict[str, Any]:
                 f"there. In an export or in sglstm-review, name its new place or pass "
                 f"--{name}={other}."
             )
-    return stored | given
+    return _with_writer_settled(stored, given)
+
+
+def _with_writer_settled(stored: Choices, given: Choices) -> dict[str, Any]:
+    """Settings of the search ask for the small model, and --nofast puts remembered ones aside."""
+    search = [name for name in SEARCH if name in given]
+    if given.get("fast") is False:
+        if search:
+            raise InputError(
+                f"--{search[0]} is for the small model, so it cannot go with --nofast."
+            )
+        stored = {name: value for name, value in stored.items() if name not in SEARCH}
+    chosen = {**stored, **given}
+    if search and not chosen.get("fast", not prefers_describer(_model_dir(chosen))):
+        message = "The describer has no --%s, so the small model writes, as under --fast."
+        logging.log_first_n(logging.INFO, message, 1, search[0])
+        return chosen | {"fast": True}
+    return chosen
+
+
+def _model_dir(choices: Choices) -> Path:
+    return Path(choices.get("model_dir") or BUILT_IN)
 
 
 def _with_absolute_paths(given: Choices) -> dict[str, Any]:

@@ -103,7 +103,12 @@ class Decision(NamedTuple):
         fit = (found.fit if self.fit is None else self.fit) if self.source == REPLACED else None
         text, anonymous = self.text or "", self.anonymous or ""
         return dataclasses.replace(
-            found, caption=text, fit=fit, source=self.source, anonymous_caption=anonymous
+            found,
+            caption=text,
+            fit=fit,
+            source=self.source,
+            anonymous_caption=anonymous,
+            doubtful=tuple(phrase for phrase in found.doubtful if fit and phrase in text),
         )
 
 

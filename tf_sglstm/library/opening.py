@@ -5,7 +5,7 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from absl import logging
 from tf_sglstm.errors import InputError
 from tf_sglstm.library import choices, history, migration
 from tf_sglstm.library.database import SCHEMA, VERSION, Library
-from tf_sglstm.photos.exported import RANKS
+from tf_sglstm.photos.exported import EARLIER_RECORD, RANKS
 from tf_sglstm.photos.library_location import (
     FILE,
     FOLDER,
@@ -52,6 +52,8 @@ def open_copy(folder: Path, work_dir: Path | None = None, also: Sequence[Path] =
     library = _copy_of(places[0]) if places else Library(Location.inside(root))
     for place in places[1:]:
         merge(library, place)
+    if not (found and found.file.exists() and not is_earlier_format(found)):
+        _keep_earlier_writer(library, [root])
     return library
 
 
@@ -77,7 +79,7 @@ def open_library(folder: Path, work_dir: Path | None = None, also: Sequence[Path
         with locks.claim(location.folder, "experiment"):  # It refuses one that has other files.
             pass
     with taking_turns(location.folder / ".library.lock"):
-        if not location.file.exists() or is_earlier_format(location):
+        if is_new := not location.file.exists() or is_earlier_format(location):
             _create(location)
         library = Library(location, location.file)
         _require_one_root(library)
@@ -85,8 +87,29 @@ def open_library(folder: Path, work_dir: Path | None = None, also: Sequence[Path
         for place in dict.fromkeys([found, *named]):
             if place and place.file.exists() and not place.file.samefile(location.file):
                 merge(library, place)
+        if is_new:
+            _keep_earlier_writer(library, _folders_in(location.root))
         point_to(location)
     return library
+
+
+def _keep_earlier_writer(library: Library, folders: Iterable[Path]) -> None:
+    """Captions that were exported before there was a describer are not replaced unasked."""
+    remembered = choices.remembered(library)
+    if "fast" not in remembered and any((each / EARLIER_RECORD).exists() for each in folders):
+        choices.remember(library, remembered | {"fast": True})
+        message = (
+            "An earlier release exported captions in %s, so the small model still writes there. "
+            "Export or review once with --nofast for the describer's."
+        )
+        logging.log_first_n(logging.INFO, message, 1, library.root)
+
+
+def _folders_in(folder: Path) -> Iterator[Path]:
+    """Yields the folder and all below it that are not hidden."""
+    for parent, names, _ in os.walk(folder):
+        names[:] = sorted(name for name in names if not name.startswith("."))
+        yield Path(parent)
 
 
 def gather(library: Library, folder: Path, given: choices.Choices) -> None:
@@ -94,10 +117,8 @@ def gather(library: Library, folder: Path, given: choices.Choices) -> None:
 
     A library is captioned in one way. So if theirs differ, `given` must settle it.
     """
-    inner: list[Location] = []
-    for parent, names, _ in os.walk(folder):
-        names[:] = sorted(name for name in names if not name.startswith("."))
-        inner += filter(None, (library_of(Path(parent, name)) for name in names))
+    _, *below = _folders_in(folder)
+    inner = list(filter(None, map(library_of, below)))
     for location in inner:
         require_present(location)
         ours, theirs = (choices.in_effect(each, given) for each in (library, _copy_of(location)))

@@ -12,6 +12,7 @@ from tf_sglstm.captioning.known_text import own_text
 from tf_sglstm.captioning.pure_captioner import PureCaptioner, Request, Task
 from tf_sglstm.captioning.result import Caption
 from tf_sglstm.dataset.annotation import Annotation
+from tf_sglstm.encoders.encoder import BATCH_SIZE
 from tf_sglstm.errors import InputError
 from tf_sglstm.guidance.photo_text import PhotoText
 from tf_sglstm.library import choices
@@ -24,6 +25,7 @@ from tf_sglstm.photos.identity import picture_hash
 from tf_sglstm.storage import hashing
 
 CANDIDATES = 4  # that are kept of each caption, for the app to offer
+DESCRIBED_AT_ONCE = 2  # photos. Each takes seconds, and its line is printed when its batch ends.
 FOLDER, EXPERIMENT, GIVEN = range(3)  # Where annotations are from. A later origin outranks.
 
 
@@ -62,6 +64,14 @@ class Run:
         self.config = choices.config_of(self.choices)
         self.captioner = open_captioner(self.config)
         model = self.model = self.captioner.model
+        self.describes = model.describes
+        self.batch_size = DESCRIBED_AT_ONCE if self.describes else BATCH_SIZE
+        style = given.get("writer_style", "caption")
+        if style != "caption" and not (self.describes or self.config.writer.writer):
+            raise InputError(
+                f"--writer_style={style} needs the describer or --writer. The small model writes "
+                "only captions. Pass --nofast."
+            )
         asked = {name: self.choices[name] for name in choices.DECODING if name in self.choices}
         self.decoding = dataclasses.replace(model.manifest.decoding, **asked)
         self.uses_text = bool(self.choices.get("use_text"))

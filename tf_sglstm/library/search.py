@@ -63,7 +63,7 @@ def search(
 ) -> Found:
     """Finds a folder's photos by a string, or those like a photo: a Path, bytes or an image.
 
-    It captions the photos that have no caption yet, and changes none that is there. The other
+    The small model captions the photos that have no caption yet, and none is changed. The other
     arguments are as sglstm-search's flags.
     """
     if limit < 0:
@@ -120,7 +120,7 @@ def _update(library: Library, folder: Path, reading: ReadSettings, given: choice
         indexing.photos_below(folder, reading.exclude, passed_over, library.location.folder)
     )
     rows = listed_rows(folder, reading, passed_over)  # A table may tell of any folder's photos.
-    run = Run(library, given, Annotations(rows, read_for=folder))
+    run = Run(library, {**given, "fast": True}, Annotations(rows, read_for=folder))
     known = dict(library.query("select name, number from searchable"))
     annotated = {
         n for [n] in library.query("select number from files where annotations_json != ''")

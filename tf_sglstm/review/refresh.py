@@ -11,12 +11,13 @@ from typing import Any
 from absl import logging
 
 from tf_sglstm.captioning.config import CaptionerConfig
+from tf_sglstm.captioning.drafts import check_any
 from tf_sglstm.captioning.manifest import BUILT_IN
 from tf_sglstm.captioning.pure_captioner import PureCaptioner, Request
 from tf_sglstm.captioning.result import Caption
+from tf_sglstm.captioning.scenes import scenes_of
 from tf_sglstm.captioning.sources import listed_rows
 from tf_sglstm.concepts.bank import Bank
-from tf_sglstm.concepts.checking import Evidence, fit_of
 from tf_sglstm.dataset.annotation import Annotation
 from tf_sglstm.dataset.collection import describe
 from tf_sglstm.dataset.folder import DataFolder
@@ -215,10 +216,8 @@ class Refresher:
             ]
             known = indexing.keep_embeddings(self._library, judge, entries)
             for entry in (entry for entry in entries if entry.photo in known):
-                evidence = Evidence.of(bank, pooled := known[entry.photo])
-                self._amend(
-                    entry, fit=fit_of(entry.model_text, pooled, evidence, judge.model.matcher)
-                )
+                [scene] = scenes_of(bank, None, {"pooled": known[entry.photo][None]})
+                self._amend(entry, fit=check_any(scene, entry.model_text, judge.model.matcher).fit)
 
 
 def _uploaders(photo: Photo) -> list[Description]:

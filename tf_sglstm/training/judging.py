@@ -12,7 +12,9 @@ import numpy as np
 from absl import logging
 
 from tf_sglstm.captioning import model_folder
+from tf_sglstm.captioning.drafts import check_any
 from tf_sglstm.captioning.manifest import BUILT_IN, Adaptation
+from tf_sglstm.captioning.scenes import scenes_of
 from tf_sglstm.captioning.trained import TrainedModel
 from tf_sglstm.concepts.matchers import siglip_matcher
 from tf_sglstm.dataset.folder import DataFolder
@@ -132,7 +134,12 @@ def _fit_fault(trained: TrainedModel, start: TrainedModel, data: DataFolder) -> 
 
     def fitting(model: TrainedModel) -> np.ndarray:
         captions = model.caption({"pooled": pooled}, matcher=matcher)
-        return np.array([(each.fit or 0) > 0.5 for each in captions], float)
+        fits = [each.fit or 0 for each in captions]
+        if start.bank:  # Both models are checked by the same weights.
+            scenes = scenes_of(start.bank, model.names, {"pooled": pooled})
+            pairs = zip(scenes, captions, strict=True)
+            fits = [check_any(scene, each.caption, matcher).fit for scene, each in pairs]
+        return (np.array(fits) > 0.5).astype(float)
 
     now = fitting(trained)
     before = fitting(dataclasses.replace(start, calibration=trained.calibration))

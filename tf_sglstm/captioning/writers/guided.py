@@ -1,52 +1,33 @@
-"""Captions with a concept bank: it guides the model, and then checks what the model wrote.
-
-The model writes once freely, and once around the photo's subject. The best of those sentences gets
-its fit from SigLIP.
-"""
+"""Captions by the small model: once freely, and once around the subject that the bank sees."""
 
 import dataclasses
-import functools
-import re
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tf_sglstm.captioning import ranking
+from tf_sglstm.captioning.checker import SMALL, built_in_checker
+from tf_sglstm.captioning.drafts import Draft, check_any, draft_of
+from tf_sglstm.captioning.ranking import Option
+from tf_sglstm.captioning.repairs import Limits
 from tf_sglstm.captioning.result import Caption
-from tf_sglstm.captioning.writers import ranking
-from tf_sglstm.captioning.writers.own_names import with_own_names
-from tf_sglstm.captioning.writers.scenes import Scene
+from tf_sglstm.captioning.scenes import Hint, Scene, scenes_of
 from tf_sglstm.concepts import slots
-from tf_sglstm.concepts.bank import Bank, Concept
-from tf_sglstm.concepts.checking import Evidence
+from tf_sglstm.concepts.bank import Bank
 from tf_sglstm.concepts.matchers import Matcher
-from tf_sglstm.concepts.names import Names
-from tf_sglstm.concepts.sentences import FILLER, shorter_forms
+from tf_sglstm.concepts.phrases import cut_before, first_repeat
 from tf_sglstm.decoding.candidate import Candidate
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.encoders.identity import Features, rows_of
 from tf_sglstm.guidance.own_text import joined_guide
-from tf_sglstm.guidance.photo_text import PhotoText
-from tf_sglstm.text.proper_names import describing_part, without_names
-from tf_sglstm.text.tokens import plain_words, sentences
 
 if TYPE_CHECKING:
     from tf_sglstm.captioning.assembly import Model
 
-SEARCHED = 4  # sentences under each guide
-POOR_FIT = 0.12  # Below it, the subject alone is tried.
-# A last phrase must add this much to SigLIP's logit, if the model's own score of the sentence is
-# under UNSURE_BELOW. Both were chosen on validation photos.
-LEAST_GAIN, UNSURE_BELOW = 1.5, -1.9
-OWN_SENTENCE_FIT, OWN_SENTENCE_WORDS = 0.5, range(4, 31)
-BLANK = "A blank image."
-
-
-class Hint(NamedTuple):
-    """What is known of a photo besides its pixels."""
-
-    own: PhotoText | None = None
-    name: Concept | None = None  # An empty Concept turns off the model's learned names.
+SEARCHED = 4  # sentences under each guide, whatever --n_best is, so that the best is the same
+POOR_FIT = 0.12  # Below it, an adapted model's caption gives way to the subject alone.
 
 
 def caption_with_concepts(
@@ -57,156 +38,116 @@ def caption_with_concepts(
     matcher: Matcher | None,
     hints: Sequence[Hint] | None,
 ) -> list[Caption]:
-    """Returns each photo's caption. With no `matcher` it is not trimmed, and has no fit."""
-    pooled, banned = np.asarray(features["pooled"]), plain_words(" ".join(settings.banned_words))
-    names = learned_names(model.names, pooled, hints)
-    known = zip(Evidence.of_each(bank, pooled), hints or [Hint()] * len(pooled), names, strict=True)
-    scenes = [Scene.of(own, hint.own, name, banned) for own, hint, name in known]
+    """Returns each photo's caption. With no `matcher`, SigLIP reads no text."""
+    scenes = scenes_of(bank, model.names, features, hints, settings)
     # These settings ask for just what the search finds.
     may_cut = not (settings.opening or settings.sample or settings.min_length > 1)
-    written, results = _write(model, features, scenes, settings), []
-    blanks = blank_photos(bank, features)
-    for scene, found, own, is_blank in zip(scenes, written, pooled, blanks, strict=True):
-        ranked, fit = ranking.ranked(scene, found, model.concept_weight, may_cut), None
-        written_best = ranked[0]
-        if is_blank and may_cut:
-            ranked, fit = [Candidate(BLANK, 0.0)], 1.0 if matcher else None
-        elif matcher:
-            own_sentence = _own_sentence(scene) if may_cut and not banned else ""
-            weight = model.concept_weight if may_cut else 0
-            best, fit = _checked(scene, ranked[0], own_sentence, weight, own, matcher)
-            ranked = [best, *(each for each in ranked if each.caption != best.caption)]
-        top = tuple(_with_own_names(each, scene) for each in ranked[: settings.n_best])
-        guiding = None if scene.own is None else str(scene.own)
-        anonymous = _anonymous(ranked[0], written_best, scene)
-        caption = Caption(top[0].caption, top[0].score, top, guiding, fit)
-        if anonymous != caption.caption:
-            caption = dataclasses.replace(caption, anonymous_caption=anonymous)
-        results.append(caption)
+    written = write(model, features, scenes, settings, SEARCHED)
+    is_wide = settings.n_best > SEARCHED
+    wider = write(model, features, scenes, settings, settings.n_best) if is_wide else written
+    results = []
+    for scene, found, more in zip(scenes, written, wider, strict=True):
+        if scene.is_blank and may_cut:
+            results.append(ranking.blank_caption())
+            continue
+        options = _ranked(scene, found, model.concept_weight, may_cut, matcher)
+        if may_cut and not scene.banned:
+            options = ranking.own_sentence(scene, matcher, options[0].score) + options
+        if is_wide:
+            known = {option.text for option in options}
+            others = _ranked(scene, more, model.concept_weight, may_cut, None)
+            options += [option for option in others if option.text not in known]
+        results.append(ranking.caption_of(scene, options, settings.n_best))
     return results
 
 
-def learned_names(
-    names: Names | None, pooled: np.ndarray, hints: Sequence[Hint] | None
-) -> list[Concept | None]:
-    """Returns the collection's name for each photo: its hint's, or else one of the model's."""
-    found = names.detect(pooled) if names else [None] * len(pooled)
-    return [
-        hint.name or own for hint, own in zip(hints or [Hint()] * len(found), found, strict=True)
-    ]
-
-
-def blank_photos(bank: Bank, features: Features) -> np.ndarray:
-    """Returns [photos]: true for a picture of one flat colour."""
-    # The bank knows few colours, but stored features come without their photos' pixels.
-    is_flat = np.asarray(features.get("is_flat", False))
-    return bank.is_blank(np.asarray(features["pooled"])) | is_flat
-
-
-def _write(
-    model: "Model", features: Features, scenes: Sequence[Scene], settings: DecodeSettings
+def write(
+    model: "Model",
+    features: Features,
+    scenes: Sequence[Scene],
+    settings: DecodeSettings,
+    count: int,
 ) -> list[list[Candidate]]:
-    """Each photo's sentences under both guides, with their slots still open."""
-    rows, guides, is_adapted = [], [], model.concept_weight < 1
-    for row, scene in enumerate(scenes):
-        options = [("", scene.own_words)]
-        if (subject := scene.subject) and (model.concept_weight or scene.is_learned):
-            # The model knows how to use a word that is one token, as that was frequent in training.
-            # An adapted model has practised only the slot.
-            is_token = not subject.is_proper and len(model.tokenizer.encode(subject.name)) == 1
-            is_known = is_token and not is_adapted
-            slot = "" if is_known else slots.slot_guide(subject, scene.kind_names, model.tokenizer)
-            words = [subject.name, *scene.own_words] if is_known else scene.own_words
-            options.append((slot, words))
-        rows += [row] * len(options)
-        guides += [joined_guide(slot, " ".join(words)) for slot, words in options]
-    wide = dataclasses.replace(settings, n_best=max(settings.n_best, SEARCHED))
-    lists, _ = model.decode(rows_of(features, np.array(rows)), wide, guides)
+    """Returns each photo's best `count` sentences under each guide, with their slots filled."""
+    guides = [_guides(model, scene) for scene in scenes]
+    rows = [row for row, own in enumerate(guides) for _ in own]
+    lists, _ = model.decode(
+        rows_of(features, np.array(rows)),
+        dataclasses.replace(settings, n_best=count),
+        [guide for own in guides for guide in own],
+    )
     written: list[list[Candidate]] = [[] for _ in scenes]
     for row, found in zip(rows, lists, strict=True):
-        written[row] += found
+        for each in found:
+            text: str | None = each.caption
+            if slots.SLOT in each.caption:
+                text = scenes[row].subject and slots.fill(each.caption, scenes[row].said)
+            written[row] += [Candidate(text, each.score)] if text else []
     return written
 
 
-def _checked(
-    scene: Scene, best: Candidate, own: str, weight: float, pooled: np.ndarray, matcher: Matcher
-) -> tuple[Candidate, float]:
-    """The caption and its fit. `own` is the photo's own sentence, which wins if it fits.
-
-    `weight` is how far the bank overrules the model. Under 1, only a very poor caption is changed.
-    """
-
-    @functools.cache
-    def logit_of(text: str) -> float:
-        return float(matcher.score_pairs(pooled[None], [_without_learned_name(text, scene)])[0])
-
-    def fit_of(text: str) -> float:
-        return scene.evidence.fit(_without_learned_name(text, scene), logit_of(text))
-
-    if own and (theirs := fit_of(without_names(own))) > OWN_SENTENCE_FIT:
-        return Candidate(own, best.score), theirs
-    text = _supported_part(scene, best, logit_of) if weight == 1 else best.caption
-    if weight and fit_of(text) < POOR_FIT:
-        plainer = scene.said.sentence if scene.subject else [text, *shorter_forms(text)][-1]
-        text = max(text, plainer, key=fit_of)
-    return dataclasses.replace(best, caption=text), fit_of(text)
+def drafts_of(scene: Scene, written: Sequence[Candidate]) -> list[Draft]:
+    """Returns the sentences with their signs."""
+    texts = [each.caption for each in written]
+    return [
+        draft_of(scene, each.caption, texts[:place] + texts[place + 1 :], likelihood=each.score)
+        for place, each in enumerate(written)
+    ]
 
 
-def _supported_part(scene: Scene, best: Candidate, logit_of: Callable[[str], float]) -> str:
-    """Drops each last phrase that is in doubt and that SigLIP does not see in the photo."""
-    text, is_unsure = best.caption, (best.sentence_score or 0) < UNSURE_BELOW
-    for shorter in shorter_forms(text):
-        dropped = best.caption[len(shorter) - 1 :]
-        is_needed = scene.is_named_in(text) > scene.is_named_in(shorter) or any(
-            word in scene.own_words for word in plain_words(dropped)
-        )
-        in_doubt = (is_unsure or FILLER.search(dropped)) and not is_needed
-        if not in_doubt or logit_of(text) - logit_of(shorter) >= LEAST_GAIN:
-            break
-        text = shorter
-    return text
+def _guides(model: "Model", scene: Scene) -> list[str]:
+    options = [("", scene.own_words)]
+    if (subject := scene.subject) and (model.concept_weight or scene.is_learned):
+        # The model knows how to use a word that is one token, as that was frequent in training.
+        # An adapted model has practised only the slot.
+        is_token = not subject.is_proper and len(model.tokenizer.encode(subject.name)) == 1
+        is_known = is_token and model.concept_weight == 1
+        slot = "" if is_known else slots.slot_guide(subject, scene.kind_names, model.tokenizer)
+        options.append((slot, [subject.name, *scene.own_words] if is_known else scene.own_words))
+    return [joined_guide(slot, " ".join(words)) for slot, words in options]
 
 
-def _own_sentence(scene: Scene) -> str:
-    """The first of its own text that could describe it. It is the caption if it fits.
+def _ranked(
+    scene: Scene, written: list[Candidate], weight: float, may_cut: bool, matcher: Matcher | None
+) -> list[Option]:
+    """`weight` is how far the bank overrules the model. It is 1 unless the model was adapted."""
+    lowest = min((each.score for each in written), default=0.0)
+    alone = Candidate(scene.said.sentence if scene.subject else ranking.UNKNOWN, lowest)
+    limits = Limits(scene.evidence.bank, scene.given, shows_people=scene.evidence.person > 0)
+    repaired = (Candidate(limits.repaired(each.caption), each.score) for each in written)
+    sound = [_before_repeat(scene, each) if may_cut else each for each in repaired]
+    sound = [each for each in sound if each.caption]
+    if weight < 1:
+        return _by_own_style(scene, sound or [alone], weight, may_cut, matcher)
+    if may_cut and scene.is_mostly_writing:  # It cannot read, so whatever it adds is made up.
+        sound = []
+    if not sound or (may_cut and scene.subject and not scene.is_learned):
+        sound.append(alone)
+    return ranking.ranked(scene, SMALL, drafts_of(scene, sound), may_cut)
 
-    One that names nothing, such as "What a lovely day", would fit any photo.
-    """
-    lines = scene.own.text.split("\n") if scene.own else []
-    parts = (part.strip() for line in lines for part in sentences(describing_part(line.strip())))
-    describing = (
-        part
-        for part in parts
-        if len(part.split()) in OWN_SENTENCE_WORDS
-        and (scene.evidence.bank.nouns(part) or without_names(part) != part)
+
+def _before_repeat(scene: Scene, written: Candidate) -> Candidate:
+    place = first_repeat(scene.without_given(written.caption))
+    return (
+        written if place is None else Candidate(cut_before(written.caption, place), written.score)
     )
-    text = next(describing, "")
-    return text and f"{text[0].upper()}{text[1:].rstrip('.!')}."
 
 
-def _without_learned_name(text: str, scene: Scene) -> str:
-    """A name that came from text is no evidence that the sentence is true."""
-    if not (scene.subject and scene.is_learned):
-        return text
-    kind = scene.kinds[0].phrase if scene.kinds else "a place"
-    return re.sub(re.escape(scene.subject.phrase), kind, text, flags=re.IGNORECASE)
-
-
-def _with_own_names(candidate: Candidate, scene: Scene) -> Candidate:
-    if not scene.own or scene.is_mostly_writing:  # A map is of a place, and not in it.
-        return candidate
-    if candidate.caption in (BLANK, _own_sentence(scene)):
-        return candidate
-    caption = with_own_names(candidate.caption, scene.own, scene.evidence)
-    return dataclasses.replace(candidate, caption=caption)
-
-
-def _anonymous(best: Candidate, written: Candidate, scene: Scene) -> str:
-    """`best` with only the names that the user gave. `written` is the model's own best sentence."""
-    if not scene.own:
-        return best.caption
-    public = dataclasses.replace(scene, own=scene.own.without_private_names())
-    is_private = best.caption == _own_sentence(scene) != _own_sentence(public)
-    if is_private and not scene.own.names_nobody(best.caption):
-        best = written
-    return _with_own_names(best, public).caption
+def _by_own_style(
+    scene: Scene, written: list[Candidate], weight: float, may_cut: bool, matcher: Matcher | None
+) -> list[Option]:
+    """An adapted model knows what its collection would publish, so its own likelihood leads."""
+    options = []
+    for draft in drafts_of(scene, written):
+        checked = built_in_checker().check(SMALL, draft.text, draft.phrases)
+        score = draft.signs["likelihood"] + weight * math.log(checked.fit) / len(checked.chances)
+        options.append(ranking.with_bonus(scene, checked, score, weight / 2))
+    best, *others = ranking.best_first(options)
+    if not matcher:
+        return [best, *others]
+    # Its errors are not those that the small model's weights were fitted on.
+    best = best._replace(checked=check_any(scene, best.text, matcher))
+    if weight and may_cut and scene.subject and best.checked.fit < POOR_FIT:
+        alone = best._replace(checked=check_any(scene, scene.said.sentence, matcher))
+        return [alone, best, *others] if alone.checked.fit > best.checked.fit else [best, *others]
+    return [best, *others]

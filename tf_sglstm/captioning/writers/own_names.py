@@ -1,25 +1,24 @@
 """Puts the people, pet and place of a photo's own text into a finished sentence.
 
 A name takes the place of the sentence's subject and of nothing else. Where it is not clear which
-of those in the sentence it belongs to, the sentence stays as it is.
+of those in the sentence it belongs to, the sentence stays as it is. A writer guesses "his" and
+"her" from looks, so those are not said of someone who is named.
 """
 
 import re
 from collections.abc import Sequence
 
+from tf_sglstm.captioning.people import ANYONE, MANY, ONE, without_pronouns
 from tf_sglstm.concepts.bank import STATED_ABOVE, Mention
-from tf_sglstm.concepts.checking import Evidence
+from tf_sglstm.concepts.evidence import Evidence
+from tf_sglstm.concepts.phrases import FRAME
 from tf_sglstm.guidance.photo_text import PhotoText
 from tf_sglstm.guidance.roles import place_phrase, title_names
 from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
 MOST_NAMES = 4
 PETS = ("dog", "cat", "horse", "rabbit")
-FRAME = re.compile(r"(?:An? )?(?:close.?up|portrait|photo|picture) of ", re.IGNORECASE)
 ADJECTIVES = rf"(?:(?!(?:{'|'.join(sorted(FUNCTION_WORDS))}) )[a-z-]+(?: and|,)? ){{0,3}}?"
-ONE = "(?:man|woman|boy|girl|child|lady|person|baby|kid|toddler|guy)"
-MANY = "(?:men|women|boys|girls|children|ladies|people|kids|guys)"
-ANYONE = re.compile(rf"\b(?:{ONE}|{MANY}|someone|another|others?)\b", re.IGNORECASE)
 # A subject is whole where a verb or a preposition follows: not in "a baby goat" or "a man who".
 ENDS = r"(?= (?:is|are|has|have|in|on|at|with|near|next|\w+ing|\w+s|sit|stand|play|pose|walk)\b)"
 OPENING = re.compile(rf"(?i:an?|the|one) {ADJECTIVES}")
@@ -43,8 +42,13 @@ def with_own_names(caption: str, own: PhotoText, evidence: Evidence) -> str:
     return caption if not place or is_said else f"{caption.rstrip('.')} {place}."
 
 
+def listed(names: Sequence[str]) -> str:
+    """Returns "Ida, Tom and Anna"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
 def _with_subject_named(sentence: str, own: PhotoText, evidence: Evidence) -> str:
-    people, animals = (_nouns_under(kind, sentence, evidence) for kind in ("person", "animal"))
+    people, animals = (evidence.bank.nouns_under(kind, sentence) for kind in ("person", "animal"))
     has_people = people or ANYONE.search(sentence)
     if has_people and own.people:
         return _with_people(sentence, own.people, people)
@@ -52,7 +56,7 @@ def _with_subject_named(sentence: str, own: PhotoText, evidence: Evidence) -> st
     if has_people and evidence.person > 0 and not (animals or _may_show_a_pet(evidence)):
         return _with_people(sentence, _names_in_title(own, evidence), people)
     is_alone = len(animals) == 1 and evidence.person <= 0 and not (has_people or own.people)
-    pets = [noun for kind in PETS for noun in _nouns_under(kind, sentence, evidence)]
+    pets = [noun for kind in PETS for noun in evidence.bank.nouns_under(kind, sentence)]
     if is_alone and pets and _is_subject(pets[0], sentence):
         names = _names_in_title(own, evidence)
         # A name of two words is likelier its owner's, or its breed's.
@@ -65,9 +69,8 @@ def _with_people(sentence: str, names: Sequence[str], nouns: Sequence[Mention]) 
     """`nouns` are the sentence's words for people that the bank knows."""
     if not 0 < len(names) <= MOST_NAMES or any(name in sentence for name in names):
         return sentence
-    listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
     if group := GROUP.match(sentence):
-        return f"{group[0]}, including {listed},{sentence[group.end() :]}"
+        return f"{group[0]}, including {listed(names)},{sentence[group.end() :]}"
 
     def is_everyone(end: int) -> bool:
         return not ANYONE.search(sentence, end) and all(noun.start < end for noun in nouns)
@@ -78,20 +81,14 @@ def _with_people(sentence: str, names: Sequence[str], nouns: Sequence[Mention]) 
         if len(names) == 2:  # "A couple is sitting" and "A couple sits" need a plural verb.
             rest = re.sub(r"^ is\b", " are", rest)
         is_ungrammatical = len(names) == 2 and re.match(r" \w+s\b", rest)
-        return sentence if is_ungrammatical else listed + _without_gender(rest)
+        return sentence if is_ungrammatical else listed(names) + without_pronouns(rest)
     if len(names) == len(nouns) == 1 and _is_subject(noun := nouns[0], sentence):
         role, rest = sentence[: noun.end], sentence[noun.end :]
         is_one = role.endswith(("er", "ist", "naut", "chef"))  # unlike a choir or a family
         if is_one and is_everyone(noun.end) and re.match(rf"{ENDS}|\.$", rest):
             comma = "" if rest == "." else ","
-            return f"{listed}, {role[0].lower()}{role[1:]}{comma}{_without_gender(rest)}"
+            return f"{listed(names)}, {role[0].lower()}{role[1:]}{comma}{without_pronouns(rest)}"
     return sentence
-
-
-def _without_gender(words: str) -> str:
-    """The model guessed it from looks, and must not say it of someone who is named."""
-    words = re.sub(r"\b(?:him|her)\b(?=[.,]| (?:in|on|at|and|with)\b)", "them", words)
-    return re.sub(r"\b(?:his|her)\b", "their", words)
 
 
 def _names_in_title(own: PhotoText, evidence: Evidence) -> list[str]:
@@ -103,11 +100,6 @@ def _names_in_title(own: PhotoText, evidence: Evidence) -> list[str]:
 
 def _is_subject(noun: Mention, sentence: str) -> bool:
     return not noun.is_plural and bool(OPENING.fullmatch(sentence, 0, noun.start))
-
-
-def _nouns_under(kind: str, sentence: str, evidence: Evidence) -> list[Mention]:
-    bank = evidence.bank
-    return [noun for noun in bank.nouns(sentence) if bank.find(kind) in bank.lineage(noun.concept)]
 
 
 def _may_show_a_pet(evidence: Evidence) -> bool:

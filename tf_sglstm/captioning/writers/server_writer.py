@@ -2,48 +2,43 @@
 
 import dataclasses
 import json
+import math
 import os
 import re
 
-import numpy as np
 from absl import logging
 
+from tf_sglstm.captioning import ranking
+from tf_sglstm.captioning.checker import OTHER, Checked
+from tf_sglstm.captioning.drafts import check_any, drafts_by_siglip
+from tf_sglstm.captioning.ranking import Option
+from tf_sglstm.captioning.repairs import Limits
 from tf_sglstm.captioning.result import Caption
+from tf_sglstm.captioning.scenes import Hint, Scene, scenes_of
 from tf_sglstm.captioning.writers.answers import Answer, trimmed
-from tf_sglstm.captioning.writers.guided import BLANK, Hint, learned_names
 from tf_sglstm.captioning.writers.server import PHOTO_SIZE, Server
 from tf_sglstm.captioning.writers.settings import WriterSettings
+from tf_sglstm.captioning.writers.styles import STYLES
 from tf_sglstm.concepts.bank import MOSTLY_WRITING, Bank
-from tf_sglstm.concepts.checking import Evidence, fit_of
 from tf_sglstm.concepts.matchers import Matcher
 from tf_sglstm.concepts.names import Names
 from tf_sglstm.concepts.slots import SLOT, fill
 from tf_sglstm.decoding.candidate import Candidate
+from tf_sglstm.encoders.identity import Features
 from tf_sglstm.errors import InputError, shown
 from tf_sglstm.photos.pixels import PhotoSource, small_jpeg
 from tf_sglstm.text.languages import names_english
 from tf_sglstm.text.tokens import sentences
 
 JPEG_QUALITY = 85
-# The request, the most tokens that an answer may take, and the sentences of it that are kept.
-STYLES = {
-    "caption": ("Provide a one-sentence caption for the provided image.", 60, 1),
-    "alt_text": ("Write alt text for this image, in one or two plain sentences.", 90, 2),
-    "title": ("Give this image a title of at most six words. Answer with the title alone.", 30, 1),
-    "long": ("Describe this image in three to five sentences. Say only what is visible.", 300, 5),
-}
 OWN_TOKENS = 500  # for an answer to --writer_prompt
 LONGEST_OWN_TEXT = 600
-GOOD_ENOUGH = 0.8  # the fit at which an answer that names the subject ends the search
-NAMING_BONUS, FAULT_PENALTY = 0.5, 0.8  # on the fit
 MOST_TRIES = 20
 MORE_ROOM = 4  # times the tokens, for an answer that was cut before its first full stop
-FEWEST_WORDS = 4  # A shorter answer mostly just repeats the hint: "Goat."
 TOO_GENERAL = {"animal", "plant", "food"}  # Given as a hint, these make the answer vaguer.
 DEFINITION = re.compile(
     r"(?!(?:There|It|This|Here|In|On|At)\b)(?P<term>(?:[\w'.-]+ ){1,6})(?:is|are) (?:an?|one of) "
 )
-LOOP = re.compile(r"\b(\w+ \w+ \w+)\b.*\b\1\b.*\b\1\b")
 
 
 def _names(text: str, subject: str) -> bool:
@@ -62,7 +57,7 @@ class ServerWriter:
         self._has_answered = False
 
     def __call__(
-        self, photo: PhotoSource, pooled: np.ndarray, ours: Caption, hint: Hint
+        self, photo: PhotoSource, features: Features, ours: Caption, hint: Hint
     ) -> Caption:
         """Returns the server's best caption, or `ours` if that fits well enough for --writer_below.
 
@@ -70,11 +65,11 @@ class ServerWriter:
         """
         settings = self._settings
         is_sure = settings.writer_below < 1 and (ours.fit or 0) >= settings.writer_below
-        evidence = Evidence.of(self._bank, pooled)
-        seen = [] if ours.caption == BLANK else self._confident_names(pooled, evidence, hint)
+        [scene] = scenes_of(self._bank, self._names, features, [hint])
+        seen = [] if scene.is_blank else self._confident_names(scene)
         if is_sure and MOSTLY_WRITING.isdisjoint(seen):
             return ours
-        request = settings.writer_prompt or STYLES[settings.writer_style][0]
+        request = settings.writer_prompt or STYLES[settings.writer_style].server_request
         subject = seen[0] if seen and seen[0] not in TOO_GENERAL else ""
         guided, plain = (self._prompt(request, name, hint) for name in (subject, ""))
         # A hint can turn a small model from describing to explaining, so the second try has none.
@@ -82,20 +77,20 @@ class ServerWriter:
             [(guided, 0), (plain, 0), *((guided, n) for n in range(1, MOST_TRIES))]
         )
         jpeg = small_jpeg(photo, PHOTO_SIZE, JPEG_QUALITY)
-        found: list[Candidate] = []
+        options: list[Option] = []
         for prompt, attempt in list(tries)[: settings.writer_answers]:
             answer, text = self._ask(jpeg, prompt, attempt)
             self._has_answered |= bool(answer.text) or answer.is_refused
-            if text:
-                text = self._with_subject(text, subject)
-                found.append(self._judged(text, pooled, evidence, subject))
-                is_good = found[-1].score >= GOOD_ENOUGH + NAMING_BONUS * bool(subject)
-                if is_good or not self._is_english:
+            if text and (new := self._options(scene, text, subject)):
+                options = ranking.best_first(options + new)
+                if not self._is_english or self._is_good_enough(options[0], subject):
                     break
-        ranked: dict[str, Candidate] = {}  # by the final text, which several answers may share
-        for candidate in sorted(found, key=lambda candidate: -candidate.score):
-            ranked.setdefault(candidate.caption, candidate)
-        candidates = tuple(ranked.values()) or (self._no_caption(photo, answer),)
+        candidates = tuple(
+            Candidate(o.text, o.score, o.checked.fit, o.bonus, o.concepts)
+            if self._is_english
+            else Candidate(o.text, 0.0)
+            for o in options
+        ) or (self._no_caption(photo, answer),)
         return dataclasses.replace(
             ours,
             caption=candidates[0].caption,
@@ -103,20 +98,23 @@ class ServerWriter:
             candidates=candidates,
             guiding_text=guided,
             fit=candidates[0].sentence_score,
+            doubtful=options[0].checked.doubtful if options else (),
+            anonymous_caption="",
             writer=settings.writer_model,
+            describer="",
         )
 
-    def _confident_names(self, pooled: np.ndarray, evidence: Evidence, hint: Hint) -> list[str]:
+    def _confident_names(self, scene: Scene) -> list[str]:
         """The photo's learned name, then the bank's names, the most exact first."""
-        [learned] = learned_names(self._names, pooled[None], [hint])
-        found = (self._bank.concepts[i] for i in self._bank.confident(evidence.confidences))
+        found = (self._bank.concepts[i] for i in self._bank.confident(scene.evidence.confidences))
+        learned = scene.subject if scene.is_learned else None
         return [concept.name for concept in (learned, *found) if concept and concept.name]
 
     def _ask(self, jpeg: bytes, prompt: str, attempt: int) -> tuple[Answer, str]:
         """Returns an answer and the caption in it, if there is one."""
-        _, style_tokens, style_sentences = STYLES[self._settings.writer_style]
-        is_own = self._settings.writer_prompt
-        tokens, most_sentences = (OWN_TOKENS, None) if is_own else (style_tokens, style_sentences)
+        style, is_own = STYLES[self._settings.writer_style], self._settings.writer_prompt
+        tokens = OWN_TOKENS if is_own else style.most_tokens
+        most_sentences = None if is_own else style.most_sentences
         for most_tokens in (tokens, tokens * MORE_ROOM):
             answer = self._server.answer(jpeg, prompt, most_tokens, attempt)
             text = trimmed(answer.text, most_sentences, answer.is_cut)
@@ -168,19 +166,30 @@ class ServerWriter:
                 )
         return text
 
-    def _judged(self, text: str, pooled: np.ndarray, evidence: Evidence, subject: str) -> Candidate:
-        if not self._is_english:
-            return Candidate(text, 0.0)
+    def _options(self, scene: Scene, text: str, subject: str) -> list[Option]:
+        """Returns an answer as candidates. One to the user's own request is only checked."""
         settings = self._settings
-        definition = None if settings.writer_prompt else DEFINITION.match(text)
-        if definition and _names(definition["term"], subject):
-            # What it says of the subject comes from its memory, not from the photo.
-            _, *later = sentences(text[definition.end() :]) or [""]
-            text = " ".join([definition["term"].strip() + ".", *later])
-        fit = fit_of(text, pooled, evidence, self._matcher)
-        named = (subject,) if _names(text, subject) else ()
-        may_be_short = settings.writer_style == "title" or settings.writer_prompt
-        is_fragment = len(text.split()) < FEWEST_WORDS and not may_be_short
-        is_faulty = bool(is_fragment or definition or LOOP.search(text))
-        bonus = NAMING_BONUS * len(named) - FAULT_PENALTY * is_faulty
-        return Candidate(text, fit + bonus, fit, bonus, named)
+        if not self._is_english:
+            return [Option(Checked(text, []), 0.0)]
+        text = self._with_subject(text, subject)
+        if not settings.writer_prompt:
+            if (definition := DEFINITION.match(text)) and _names(definition["term"], subject):
+                # What it says of the subject comes from its memory, not from the photo.
+                _, *later = sentences(text[definition.end() :]) or [""]
+                text = " ".join([definition["term"].strip() + ".", *later])
+            given = [*scene.given, *str(scene.own or "").splitlines()]
+            limits = Limits(self._bank, given, shows_people=scene.evidence.person > 0)
+            text = " ".join(filter(None, (limits.repaired(each) for each in sentences(text))))
+        if not text:
+            return []
+        if settings.writer_style == "caption" and not settings.writer_prompt:
+            drafts = drafts_by_siglip(scene, [text], self._matcher)
+            return ranking.ranked(scene, OTHER, drafts, may_cut=False)
+        checked = check_any(scene, text, self._matcher)  # Its length is what was asked for.
+        per_phrase = math.log(checked.fit) / max(len(checked.chances), 1)
+        return [ranking.with_bonus(scene, checked, ranking.CAUTION * per_phrase)]
+
+    def _is_good_enough(self, best: Option, subject: str) -> bool:
+        """True if it names the subject, says more than that, and has no doubtful phrase."""
+        says_enough = len(best.checked.chances) > 1 or self._settings.writer_style == "title"
+        return says_enough and not best.checked.doubtful and subject.lower() in best.text.lower()

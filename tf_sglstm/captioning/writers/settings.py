@@ -17,7 +17,9 @@ class WriterSettings(Settings):
         1.0, "Send only photos whose fit is below this, and those that are mostly writing.", 0, 1
     )
     writer_style: str = option(
-        "caption", "What to write.", choices=("caption", "alt_text", "title", "long")
+        "caption",
+        "What the describer or a server writes.",
+        choices=("caption", "alt_text", "title", "long"),
     )
     writer_language: str = option("English", "The language to write in. Only English has a fit.")
     writer_prompt: str = option("", "Your own request, in place of the style's.")
@@ -26,9 +28,10 @@ class WriterSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.changed() and not (self.writer and self.writer_model):
+        for_a_server = [name for name in self.changed() if name != "writer_style"]
+        if for_a_server and not (self.writer and self.writer_model):
             missing = "--writer_model=NAME" if self.writer else "--writer=URL"
-            raise InputError(f"--{next(iter(self.changed()))} needs {missing}.")
+            raise InputError(f"--{for_a_server[0]} needs {missing}.")
         if self.writer and not re.fullmatch(r"https?://[^/@\s?#]+(/[^\s?#]*)?", self.writer):
             raise InputError(
                 "--writer must be an address such as http://localhost:11434/v1, with no password "

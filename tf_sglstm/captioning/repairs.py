@@ -1,0 +1,98 @@
+"""Takes out of a writer's sentence what no caption may say, however likely it is to be true."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from tf_sglstm.captioning import people
+from tf_sglstm.concepts import phrases
+from tf_sglstm.concepts.bank import Bank
+from tf_sglstm.concepts.phrases import Span
+from tf_sglstm.text.tokens import folded
+
+STUTTER = re.compile(r"\b([\w-]+)(?: (?:and )?\1\b)+(?![\w-])", re.IGNORECASE)
+# A quotation, a number, or words with capitals. "TV" and "T-shirt" are no names.
+WRITING_OR_NAME = re.compile(
+    r"""["“][^"”]*(?:["”]|$)|(?<!\w)['‘][^'’]+['’](?!\w)|[$€£#]?\b\w*\d(?:[\w%]|[.,:/-]\w)*"""
+    r"|(?<=[^.!?] )(?!TV\b|[A-Z]-)(?:[A-ZÀ-Þ][\w'’&-]*(?:\.(?= [A-Z]))?(?: (?=[A-ZÀ-Þ]))?)+"
+)
+# A writer's remarks on the picture as such, which say nothing of what it shows.
+OF_THE_PICTURE = re.compile(
+    r"\b(?:in|at|on) (?:the \w+(?: \w+)? of )?(?:the|this) (?:image|picture|photo|frame)\b"
+)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What one photo's captions may say."""
+
+    bank: Bank
+    given: Sequence[str] = ()  # words of the user's, and names with evidence. These always stay.
+    banned: Sequence[str] = ()
+    shows_people: bool = False  # even if the sentence has no word for one
+    # Reads the photo's writing. With none, a writer's quotations and names are trusted.
+    read_writing: Callable[[], str] | None = None
+
+    def repaired(self, sentence: str) -> str:
+        """Returns what may be said of the sentence, or "" if its first phrase may not."""
+        text = self._without_stutter(people.without_roles(sentence))
+        while text and (fault := max(self._faults(text), default=None)):
+            if self._is_modifier(text, fault):
+                text = phrases.replaced(text, fault, "")
+            else:
+                text = phrases.without_phrase(text, fault[0])
+        return text
+
+    def _without_stutter(self, text: str) -> str:
+        def once(match: re.Match[str]) -> str:
+            return match[0] if self._is_given(match[0]) else match[1]  # as in Bora Bora
+
+        return STUTTER.sub(once, text)
+
+    def _faults(self, text: str) -> Iterator[Span]:
+        found = [match.span() for match in OF_THE_PICTURE.finditer(text)]
+        if self.shows_people or people.mentions_people(text, self.bank):
+            found += people.indiscreet_words(text, self.bank)
+        found += self._guesses(text)
+        given = [m.span() for words in filter(None, self.given) for m in _places(words, text)]
+        yield from (span for span in found if not _is_within(span, given))
+        yield from (match.span() for word in self.banned for match in _places(word, text))
+
+    def _guesses(self, text: str) -> Iterator[Span]:
+        """Yields the quotations, numbers and names that were neither given nor read."""
+        bank = self.bank  # Some things have a capital: a Ferris wheel.
+        things = [(m.start, m.end) for m in bank.mentions(text) if not bank.is_proper[m.concept]]
+        for match in WRITING_OR_NAME.finditer(text) if self.read_writing else ():
+            is_thing = match[0][0].isalpha() and _is_within(match.span(), things)
+            if not (is_thing or self._is_given(match[0]) or self._is_read(match[0])):
+                yield match.span()
+
+    def _is_given(self, words: str) -> bool:
+        return any(next(_places(words, given), None) for given in self.given)
+
+    def _is_read(self, words: str) -> bool:
+        """Each word must have been seen whole: "3" is not read in "32"."""
+        assert self.read_writing
+        seen = set(re.findall(r"\w+", folded(self.read_writing())))
+        wanted = re.findall(r"\w+", folded(words))
+        return bool(wanted) and (seen.issuperset(wanted) or "".join(wanted) in seen)
+
+    def _is_modifier(self, text: str, span: Span) -> bool:
+        """True if the words only qualify a noun that follows, as in "a slim young man"."""
+        start, end = span
+        own = max(phrase for phrase in phrases.phrases_of(text) if phrase[0] <= start)
+        if not (rest := re.match(rf"{people.AGES},? (\w+)", text[end : own[1]])):
+            return False
+        if own[0] == 0:  # The first phrase has no verb of its own to mistake for a noun.
+            return rest[1] not in phrases.LOOSE_ENDS and not rest[1].endswith(("ing", "ed"))
+        nouns = {mention.start for mention in self.bank.mentions(text)}
+        is_garment = start in nouns and text[start:end].islower()  # as in "a bikini top"
+        return end + rest.start(1) in nouns and not is_garment
+
+
+def _places(words: str, text: str) -> Iterator[re.Match[str]]:
+    return re.finditer(rf"(?<!\w){re.escape(words)}(?!\w)", text, re.IGNORECASE)
+
+
+def _is_within(span: Span, others: Sequence[Span]) -> bool:
+    return any(start <= span[0] and span[1] <= end for start, end in others)

@@ -1,0 +1,62 @@
+"""The user's choice of words for finished captions: --no_gender and --subject."""
+
+import dataclasses
+import re
+
+from tf_sglstm.captioning import people
+from tf_sglstm.captioning.result import Caption
+from tf_sglstm.concepts.bank import Bank, Mention
+from tf_sglstm.concepts.phrases import FRAME, phrases_of
+from tf_sglstm.text.wordnet import FUNCTION_WORDS
+
+ARTICLES = ("a", "an", "the", "one")
+
+
+def reworded(found: Caption, no_gender: bool, subject: str, bank: Bank | None) -> Caption:
+    """Returns the caption with its candidates, doubtful phrases and keywords in those words."""
+
+    def neutral(text: str) -> str:
+        return people.without_gender(text) if no_gender else text
+
+    def worded(text: str) -> str:
+        return with_subject(neutral(text), subject, bank) if subject else neutral(text)
+
+    changed = found.reworded(worded)
+    return dataclasses.replace(
+        changed,
+        doubtful=tuple(each for each in map(neutral, found.doubtful) if each in changed.caption),
+        keywords=tuple(dict.fromkeys(map(neutral, found.keywords))),
+        subject=subject,
+    )
+
+
+def with_subject(text: str, subject: str, bank: Bank | None) -> str:
+    """Puts exact words in the place of the noun that they stand for, with its adjectives.
+
+    "ohwx dog" takes the first dog's place, and "ohwx" that of the first noun. Where there is no
+    such noun, the words go before the sentence.
+    """
+    if subject in text:
+        return text
+    if not (bank and (noun := _noun_for(subject, text, bank))):
+        is_name = text.partition(" ")[0].lower() not in FUNCTION_WORDS
+        return f"{subject}, {text if is_name else text[0].lower() + text[1:]}"
+    start = noun.start
+    for word in reversed(list(re.finditer(r"\S+", text[:start]))):
+        lower = word[0].lower()
+        if lower in ARTICLES:
+            return text[: word.start()] + subject + text[noun.end :]
+        if lower in FUNCTION_WORDS and lower != "and":
+            break
+    return text[:start] + subject + text[noun.end :]
+
+
+def _noun_for(subject: str, text: str, bank: Bank) -> Mention | None:
+    start = frame.end() if (frame := FRAME.match(text)) else 0
+    nouns = [noun for noun in bank.nouns(text) if noun.start >= start and not noun.is_plural]
+    if not (named := bank.nouns(subject)):
+        return next((noun for noun in nouns if noun.end <= phrases_of(text)[0][1]), None)
+    line, person = bank.lineage(named[-1].concept), bank.find("person")
+    wanted = person if person in line else line[0]  # A writer may call a woman a hiker.
+    fitting = (n for n in nouns if wanted in bank.lineage(n.concept) or n.concept in line)
+    return next(fitting, None)

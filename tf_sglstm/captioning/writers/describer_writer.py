@@ -1,0 +1,189 @@
+"""Captions by the describer. It is guided by beginning its answer, and checked by questions."""
+
+import dataclasses
+import re
+import statistics
+from collections.abc import Callable, Sequence
+
+from tf_sglstm.captioning import people, ranking
+from tf_sglstm.captioning.checker import DESCRIBER, DOUBTFUL_BELOW, Checked, built_in_checker
+from tf_sglstm.captioning.drafts import Draft, draft_of, shared_words, siglip_logits
+from tf_sglstm.captioning.ranking import Option
+from tf_sglstm.captioning.repairs import Limits
+from tf_sglstm.captioning.result import Caption
+from tf_sglstm.captioning.scenes import Scene
+from tf_sglstm.captioning.writers.own_names import MOST_NAMES, listed
+from tf_sglstm.captioning.writers.styles import ONE_SENTENCE, SHORT_CAPTION, STYLES, Style, as_title
+from tf_sglstm.concepts.evidence import Signs, content_words
+from tf_sglstm.concepts.matchers import Matcher
+from tf_sglstm.concepts.phrases import cut_after, phrases_of
+from tf_sglstm.describer.chat import SENTENCE_END, PhotoChat, Prompt, Token
+from tf_sglstm.describer.model import NAME
+from tf_sglstm.text.tokens import sentences
+
+CAPTION_TOKENS = 40
+Answer = tuple[Prompt, str]
+
+
+class DescriberWriter:
+    """Writes about one photo. `witnesses` are the small model's sentences, a second opinion."""
+
+    def __init__(
+        self,
+        chat: PhotoChat,
+        scene: Scene,
+        matcher: Matcher,
+        witnesses: Sequence[str],
+        read_writing: Callable[[], str],
+    ) -> None:
+        self._chat, self._scene, self._matcher, self._witnesses = chat, scene, matcher, witnesses
+        given = [*scene.given, scene.said.name, *str(scene.own or "").splitlines()]
+        shows_people = scene.evidence.person > 0
+        self._limits = Limits(scene.evidence.bank, given, scene.banned, shows_people, read_writing)
+
+    def caption(self, style: str, n_best: int) -> Caption:
+        """Returns the best caption in one of STYLES."""
+        scene = self._scene
+        answers = self.answers(self.prompts())
+        options = self.ranked(answers, answers)
+        if options:
+            options = self._begun_with_people(options[0], answers) + options
+        if options and STYLES[style].most_sentences > 1:
+            options = [self._continued(options[0], STYLES[style], answers), *options]
+        elif options and not (scene.opening or scene.banned):
+            options = ranking.own_sentence(scene, self._matcher, options[0].score) + options
+        found = ranking.caption_of(scene, list({o.text: o for o in options}.values()), n_best)
+        if style == "title":
+            found = found.reworded(as_title)
+        return dataclasses.replace(found, describer=NAME)
+
+    def prompts(self) -> list[Prompt]:
+        """Returns three free requests, and one whose answer begins with the subject."""
+        scene, name = self._scene, self._scene.said
+        prompts = [Prompt(request, scene.opening) for request in (SHORT_CAPTION, ONE_SENTENCE)]
+        if scene.opening:
+            return prompts
+        prompts.append(Prompt(SHORT_CAPTION, choice=1))
+        opening = name.sentence[:-1] if scene.subject else ""
+        if name.is_proper and "animal" in scene.kind_names:
+            opening += f" the {scene.kinds[0].name}"
+        elif name.is_proper:  # Begun by the name alone, it recites facts from memory.
+            opening = f"A view of {name.phrase}"
+        return prompts + [Prompt(SHORT_CAPTION, opening)] * bool(opening)
+
+    def answers(self, prompts: Sequence[Prompt]) -> list[Answer]:
+        """Returns each prompt with what may be said of its answer, if anything may."""
+        written = self._chat.write(prompts, CAPTION_TOKENS, 1)
+        texts = (self._limits.repaired(_finished(text)) for text in written)
+        return [(prompt, text) for prompt, text in zip(prompts, texts, strict=True) if text]
+
+    def ranked(self, answers: Sequence[Answer], all_answers: Sequence[Answer]) -> list[Option]:
+        """Returns the answers and their shorter forms, best first."""
+        return ranking.ranked(self._scene, DESCRIBER, self.drafts(answers, all_answers), True)
+
+    def drafts(self, answers: Sequence[Answer], all_answers: Sequence[Answer]) -> list[Draft]:
+        """Returns the answers with their signs. Each is compared with the rest of `all_answers`."""
+        if not answers:
+            return []
+        scene, texts = self._scene, [text for _, text in answers]
+        questions = [_questions(scene.with_kind_for_name(text), text) for text in texts]
+        odds = iter(self._chat.odds_of_yes([each for own in questions for each in own]).tolist())
+        judged = self._chat.tokens_of([(prompt.request, text) for prompt, text in answers])
+        usual = self._chat.tokens_of([(prompt.request, text) for prompt, text in all_answers[:2]])
+        unsureness = statistics.fmean(token.entropy for tokens in usual for token in tokens)
+        drafts = []
+        for answer, tokens, logit in zip(
+            answers, judged, siglip_logits(scene, texts, self._matcher), strict=True
+        ):
+            prompt, text = answer
+            begun = len(prompt.opening) if text.startswith(prompt.opening) else 0
+            is_guessed = bool(begun) and not (scene.is_learned or scene.opening)
+            is_guessed &= not any(name in prompt.opening for name in scene.people)
+            surprise = sum(token.log_probability for token in tokens[1:] if token.end <= begun)
+            others = [other[1] for other in all_answers if other is not answer]
+            draft = draft_of(
+                scene, text, others, siglip=logit, opening=surprise * is_guessed, unsure=unsureness
+            )
+            more: list[Signs] = [
+                {
+                    "entropy": _entropy(text, tokens, max(start, begun), end),
+                    "yes": next(odds),
+                    "small_model_agrees": share,
+                    "opening": draft.signs["opening"] * (start == 0),
+                }
+                for (start, end), share in zip(
+                    phrases_of(text), shared_words(scene, text, self._witnesses), strict=True
+                )
+            ]
+            drafts.append(draft.with_signs(more))
+        return drafts
+
+    def _begun_with_people(self, best: Option, answers: Sequence[Answer]) -> list[Option]:
+        """Returns a caption that opens with the photo's people, if they can only be its subject."""
+        scene, bank, names = self._scene, self._scene.evidence.bank, self._scene.people
+        if scene.opening or not 0 < len(names) <= MOST_NAMES:
+            return []
+        mentioned = bank.nouns_under("person", best.text)
+        is_one = len(mentioned) == 1 and not re.search(rf"\b{people.MANY}\b", best.text)
+        is_named = names[0] in ranking.caption_of(scene, [best], 1).caption
+        if is_named or not mentioned or is_one != (len(names) == 1):
+            return []
+        begun = self.ranked(self.answers([Prompt(SHORT_CAPTION, listed(names))]), answers)
+        return [
+            option._replace(checked=option.checked._replace(text=text))
+            for option in begun[:1]
+            if (text := people.without_pronouns(option.text)).startswith(opening := listed(names))
+            and len(phrases_of(text)) > 1
+            and not people.mentions_people(text.removeprefix(opening), bank)
+        ]
+
+    def _continued(self, first: Option, style: Style, answers: Sequence[Answer]) -> Option:
+        """Returns the caption with further sentences, each as far as its first doubtful phrase."""
+        prompt = Prompt(style.describer_request, first.text)
+        [whole] = self._chat.write([prompt], style.most_tokens, style.most_sentences - 1)
+        text, chances = first.text, list(first.checked.chances)
+        has_people = people.mentions_people(text, self._limits.bank)
+        limits = dataclasses.replace(
+            self._limits, shows_people=self._limits.shows_people or has_people
+        )
+        for sentence in sentences(" ".join(whole.removeprefix(first.text).split())):
+            sentence = limits.repaired(sentence.strip()) if SENTENCE_END.search(sentence) else ""
+            if not sentence or sentence in text:
+                continue
+            [draft] = self.drafts([(Prompt(style.describer_request), sentence)], answers)
+            # New detail is what was asked for, so it need not be in the short captions.
+            signs = [each | {"unshared_words": 0, "agreement": 1} for each in draft.phrases]
+            own = built_in_checker().check(DESCRIBER, sentence, signs).chances
+            count = next((n for n, chance in enumerate(own) if chance < DOUBTFUL_BELOW), len(own))
+            if count > 1 or count == len(own):  # A first phrase alone is mostly just "The sky".
+                text += " " + cut_after(sentence, phrases_of(sentence)[count - 1][1])
+                chances += own[:count]
+        return first._replace(checked=Checked(text, chances))
+
+
+def _finished(text: str) -> str:
+    """Ends it with a full stop. One that ran out of tokens loses its last phrase."""
+    text, spans = " ".join(text.split()), phrases_of(" ".join(text.split()))
+    if not spans or SENTENCE_END.match(text, len(text.rstrip('"”')) - 1):
+        return text
+    is_broken_off = len(text.split()) > CAPTION_TOKENS / 2 and len(spans) > 1
+    return cut_after(text, spans[-2][1]) if is_broken_off else f"{text.rstrip(',;:')}."
+
+
+def _questions(claims: str, text: str) -> list[str]:
+    """Returns a question for each phrase. `claims` is the text with no learned name in it."""
+    source = claims if len(phrases_of(claims)) == len(phrases_of(text)) else text
+    first, *others = (source[start:end] for start, end in phrases_of(source))
+    first = first[:1].lower() + first[1:]
+    later = (f"{first} {re.sub(r'^(?:and )?(?:is|are) ', '', phrase)}" for phrase in others)
+    return [f"Does the image show {claim}?" for claim in (first, *later)]
+
+
+def _entropy(text: str, tokens: Sequence[Token], start: int, end: int) -> float:
+    """Returns how unsure the describer was of the words that say something, in all."""
+    starts = [0, *(token.end for token in tokens)]
+    return sum(
+        token.entropy
+        for begins, token in zip(starts[1:], tokens[1:], strict=False)
+        if start < token.end <= end and content_words(text[begins : token.end])
+    )

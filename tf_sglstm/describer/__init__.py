@@ -1,0 +1,1 @@
+"""The describer: SmolVLM, a small vision-language model, run here without PyTorch."""

@@ -1,0 +1,112 @@
+"""The describer's files and its three networks, which run in LiteRT or, on a GPU, in TensorFlow."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from tf_sglstm.encoders import litert
+from tf_sglstm.encoders.hub import MODEL_FILES, Checkpoint, weights_folder
+from tf_sglstm.errors import InputError, first_line
+from tf_sglstm.photos.pixels import PhotoSource, open_photo
+from tf_sglstm.storage import parsing, versions
+
+NAME = "SmolVLM-500M"
+REPOSITORY = f"HuggingFaceTB/{NAME}-Instruct"
+FILES = (*MODEL_FILES, "tokenizer.json")
+Function = Callable[..., dict[str, Any]]
+
+
+class Describer:
+    """`weights` is a folder with the published files. With none they are downloaded."""
+
+    def __init__(self, weights: str = "", in_int8: bool = True) -> None:
+        import tokenizers
+
+        self._weights, self._in_int8 = weights, in_int8
+        with _loading():
+            self._folder = weights_folder(REPOSITORY, FILES, weights)
+            self.config = parsing.read_json(self._folder / "config.json")
+            self.image_size = self.config["vision_config"]["image_size"]
+            self._checkpoint = Checkpoint.open(self._folder, "float32")
+            tokenizer = tokenizers.Tokenizer.from_file(str(self._folder / "tokenizer.json"))
+            self._tokenizer = tokenizer.compile()
+
+    def encode(self, text: str) -> list[int]:
+        """Returns a text's token ids."""
+        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """Returns the text of token ids, without the special ones."""
+        return str(self._tokenizer.decode(list(ids)))
+
+    def pixels_of(self, photo: PhotoSource) -> np.ndarray:
+        """Returns the whole photo as one square tile, or raises InputError."""
+        image = open_photo(photo, self.image_size // 2)
+        return np.asarray(image.resize([self.image_size] * 2, Image.Resampling.LANCZOS))
+
+    def see(self, pixels: np.ndarray) -> np.ndarray:
+        """Returns the photo's tokens, [64, width]."""
+        return np.asarray(self._vision(pixels=pixels.astype(np.float32))["tokens"])
+
+    def embed(self, ids: Sequence[int]) -> np.ndarray:
+        """Returns [tokens, width]."""
+        return self._checkpoint.rows("model.text_model.embed_tokens.weight", ids)
+
+    def log_probabilities(self, states: np.ndarray) -> np.ndarray:
+        """Returns [states, vocabulary], of the token that comes next."""
+        logits = np.asarray(self._head(states=states)["logits"])
+        logits = logits - logits.max(1, keepdims=True)
+        return logits - np.log(np.exp(logits).sum(1, keepdims=True))
+
+    @functools.cached_property
+    def llama(self) -> Function:
+        """`network.Llama`, which takes its inputs by name."""
+        return self._function("Llama")
+
+    @functools.cached_property
+    def _vision(self) -> Function:
+        return self._function("VisionTower")
+
+    @functools.cached_property
+    def _head(self) -> Function:
+        return self._function("Head")
+
+    def _function(self, part: str) -> Function:
+        if not self._in_int8:
+            import tensorflow as tf
+
+            layer = self._layer(part, "float32")
+            graph = tf.function(layer, [dict(layer.specs)], autograph=False)
+            return lambda **inputs: graph(inputs)
+
+        def convert() -> bytes:
+            from tf_sglstm.encoders import quantizing
+
+            layer, what = self._layer(part, "int8"), f"the describer's {part}"
+            return quantizing.convert(what, layer, lambda **inputs: layer(inputs), layer.specs)
+
+        key = [versions.DESCRIBER, part, litert.file_stamps(self._weights)]
+        return litert.cached(litert.cache_path("describer", key), convert)
+
+    def _layer(self, part: str, precision: str) -> Any:
+        from tf_sglstm.describer import network
+
+        with _loading():
+            return getattr(network, part)(Checkpoint.open(self._folder, precision), self.config)
+
+
+@contextlib.contextmanager
+def _loading() -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # Downloaders and loaders share no error type.
+        raise InputError(
+            f"Could not load the describer: {first_line(error).rstrip('.')}. It needs "
+            f"hf://{REPOSITORY}. Name a copy on disk with --describer_weights, or pass --fast."
+        ) from error
