@@ -85,6 +85,12 @@ def test_it_stops_early_and_keeps_the_best(tmp_path, run, data_dir):
     assert "No gain" in done.err and "weights of epoch 1" in done.err
 
 
+def test_a_model_of_short_text_is_not_validated_on_long_text(mlstm):
+    """Its short texts are one form of sentence, and the long ones have words that it never sees."""
+    first, *_, last = (entry["validation"]["perplexity"] for entry in history(mlstm))
+    assert last < min(first, 2)
+
+
 def test_it_outlasts_a_dip_while_perplexity_falls(tmp_path, monkeypatch, run, data_dir):
     epochs = iter([(0.14, 60), (0.1, 50), (0.1, 40), (0.1, 35), (0.2, 36), (0.1, 37), (0.1, 38)])
     monkeypatch.setattr(

@@ -1,5 +1,6 @@
 """Measures a model on the validation photos after each epoch."""
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Sequence
@@ -12,12 +13,14 @@ from tf_sglstm.dataset.folder import DataFolder
 from tf_sglstm.dataset.input_pipeline import Batch, batch_spec
 from tf_sglstm.dataset.pairs import Pairs, as_sentences, kept_sentences, training_photos
 from tf_sglstm.dataset.photo import Photo, reference_texts
+from tf_sglstm.dataset.settings import PairSettings
 from tf_sglstm.dataset.splits import draw
 from tf_sglstm.encoders.identity import rows_of
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.metrics import Scorer
 from tf_sglstm.layers.dropout import Dropout
 from tf_sglstm.parallel import batched
+from tf_sglstm.text.tokenizers import Tokenizer
 from tf_sglstm.training.guiding import GuidingText, given_texts
 from tf_sglstm.training.job import TrainingJob
 from tf_sglstm.training.monitor import perplexity
@@ -38,6 +41,24 @@ def has_corrections(data: DataFolder) -> bool:
     return any(d.is_correction for photo in data.photos("train") for d in photo.descriptions)
 
 
+def _validation_pairs(
+    photos: Sequence[Photo], tokenizer: Tokenizer, settings: PairSettings, short_below: int
+) -> Pairs:
+    """Returns the texts of the length that the model learns from, or all if none has that length.
+
+    The better a model learns short text, the worse its perplexity on long text gets.
+    """
+    alike = (
+        dataclasses.replace(
+            photo,
+            descriptions=[d for d in photo.descriptions if d.is_in(settings.subset, short_below)],
+        )
+        for photo in photos
+    )
+    pairs = Pairs.encode(alike, tokenizer, settings.max_num_steps)
+    return pairs if len(pairs) else Pairs.encode(photos, tokenizer, settings.max_num_steps)
+
+
 class Validator:
     def __init__(
         self, model: TrainedModel, data: DataFolder, job: TrainingJob, guiding: GuidingText | None
@@ -50,7 +71,9 @@ class Validator:
             trained_on = training_photos(data, job.pairs)  # shown where nothing is held out
             self.photos = self.photos or list(itertools.islice(trained_on, SAMPLES))
             self.photos = list(as_sentences(self.photos))
-        self.pairs = Pairs.encode(self.photos, model.tokenizer, job.pairs.max_num_steps)
+        self.pairs = _validation_pairs(
+            self.photos, model.tokenizer, job.pairs, data.text.short_below
+        )
         if not len(self.pairs):
             raise InputError(
                 f"{data.path} has no validation text with a known word. Add photos, or prepare it "
