@@ -11,11 +11,14 @@ from conftest import TINY, make_collection, read_lines, succeed, write_lines
 from tf_sglstm.bin.flags import presets
 from tf_sglstm.captioning.model_folder import model_digest
 from tf_sglstm.decoding.settings import DecodeSettings
+from tf_sglstm.experiments import demo
+from tf_sglstm.experiments.layout import WorkFolder
 from tf_sglstm.experiments.recipes import RECIPES
 from tf_sglstm.experiments.scoring import best_decoding
 from tf_sglstm.experiments.stages import Stage, run_stages
 from tf_sglstm.models.settings import ModelSettings
 from tf_sglstm.options import option
+from tf_sglstm.storage import atomic
 from tf_sglstm.training.job import TrainingJob
 
 MARKUP = "=1+1 | <img src=x onerror=alert(1)> $x_1$ \\input{a} 100%"
@@ -293,11 +296,28 @@ def test_the_decoding_search_ignores_what_the_preset_chose():
 
 def test_the_demo_runs_on_the_real_encoder(tmp_path, run, monkeypatch):
     monkeypatch.setattr("tf_sglstm.experiments.demo.SPLITS", {"train": 48, "val": 4, "test": 4})
-    done = run("experiment", f"--work_dir={tmp_path}", "--num_epoch=1", "--runs=mlstm-short")
-    assert (
-        "This was a demo" in done.out
-        and "hf://timm/resnet50" in (tmp_path / "report.html").read_text()
-    )
+    monkeypatch.setattr("tf_sglstm.evaluation.jars._answers", lambda java: False)
+    runs = "--runs=sglstm-shuffled,sglstm"
+    done = run("experiment", f"--work_dir={tmp_path}", "--num_epoch=1", runs)
+    assert "hf://timm/resnet50" in (tmp_path / "report.html").read_text()
+    said = " ".join(done.out.split())
+    assert "their text is simulated" in said and "A gain on real text is not shown" in said
+    assert re.findall(r"^  ([\w-]+) +\d  ", done.out, re.M) == ["sglstm-shuffled", "sglstm"]
+
+
+def test_the_demo_counts_a_caption_only_if_the_whole_scene_is_right(tmp_path):
+    captions = [
+        "we found a red star by the sea.",
+        "a red star in the snow",
+        "a red star and a red box by the sea",
+        "photos from our summer trip",
+    ]
+    rows = [{"image": f"{n}.png", "description": "A red star by the sea"} for n in range(4)]
+    work = WorkFolder(tmp_path)
+    written = [{"file_name": f"{n}.png", "caption": text} for n, text in enumerate(captions)]
+    atomic.write_json(work.captions("sglstm"), written)
+    lesson = demo.lesson(write_lines(tmp_path / "listing.jsonl", rows), work, ["sglstm"])
+    assert "Of 4 test pictures" in lesson and re.search(r"^  sglstm +1  ", lesson, re.M)
 
 
 def test_the_benchmark_counts_only_real_words(capsys):

@@ -97,7 +97,7 @@ def _print_not_run(experiment: "Experiment") -> None:
 
 
 def _print_outcome(experiment: "Experiment") -> None:
-    from tf_sglstm.experiments import report_tables
+    from tf_sglstm.experiments import demo, report_tables
     from tf_sglstm.experiments.record import final_run, read_outcome
 
     work, (record, results) = experiment.work, read_outcome(experiment.work)
@@ -105,9 +105,13 @@ def _print_outcome(experiment: "Experiment") -> None:
     with parsing.fields_of(work.results):
         table = report_tables.score_table(results, record)
     with parsing.fields_of(work.captions(final)):
-        print(f"\nCaptions by {final}:")
-        for row in parsing.read_json(work.captions(final))[:5]:
-            print(f"  {command.printable(row['file_name'])}\t{row['caption']}")
+        if experiment.is_demo:
+            listing = Path(experiment.preparation.source.annotations[0])
+            print(f"\n{demo.lesson(listing, work, results)}")
+        else:
+            print(f"\nCaptions by {final}:")
+            for row in parsing.read_json(work.captions(final))[:5]:
+                print(f"  {command.printable(row['file_name'])}\t{row['caption']}")
     print(f"\n{report_tables.as_text(table)}\n({record.photos:,} {record.split} photos)")
     _print_not_run(experiment)
     if record.chosen:
@@ -117,7 +121,7 @@ def _print_outcome(experiment: "Experiment") -> None:
     print(f"\nReport: {work.report.absolute()}")
     print(f"Model:  {work.model(final).absolute()}")
     if experiment.is_demo:
-        print("\nThis was a demo on drawn pictures and generated text. For your own photos:")
+        print(f"\n{textwrap.fill(demo.LIMITS, 100)}\n\nFor your own photos:")
         print("  bash run_experiments.sh --annotations=captions.csv --image_dir=photos")
         print("  (Outside a checkout, sglstm-experiment takes the same flags.)")
     else:

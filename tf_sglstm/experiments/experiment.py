@@ -117,7 +117,8 @@ class Experiment:
         if self.is_demo:
             listing = Path(self.preparation.source.annotations[0])
             seed = self.preparation.text.split_seed
-            yield Stage("demo", seed, [], [listing], lambda: demo.draw(listing.parent, seed))
+            drawing = [seed, demo.SPLITS]
+            yield Stage("demo", drawing, [], [listing], lambda: demo.draw(listing.parent, seed))
         else:
             inputs = {
                 "files": hashing.digest(list(source_stamps(self.preparation, self.work.path)))

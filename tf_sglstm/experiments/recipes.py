@@ -86,6 +86,16 @@ def self_guiding(job: TrainingJob, settings: ExperimentSettings) -> Plan:
     return Plan([short, long, full, _sglstm("sglstm", _with_vectors(job))])
 
 
+def demo(job: TrainingJob, settings: ExperimentSettings) -> Plan:
+    """The paper's method with T standardised, and a control that gets another photo's T."""
+    guided = _with_vectors(job).with_settings(standardize_guide=True)
+    control = _sglstm("sglstm-shuffled", guided.with_settings(use_text=True))
+    unguided = [_mlstm(f"mlstm-{subset}", job, subset) for subset in ("short", "long")]
+    return Plan(
+        [*unguided, dataclasses.replace(control, texts="shuffled"), _sglstm("sglstm", guided)]
+    )
+
+
 def paper(job: TrainingJob, settings: ExperimentSettings) -> Plan:
     """The paper's method, which insists on the word vectors that it names."""
     if job.guide.vectorizer.startswith("glove") and not job.guide.word_vectors:
@@ -215,14 +225,13 @@ def best(job: TrainingJob, settings: ExperimentSettings) -> Plan:
 
 
 RECIPES: dict[str, Callable[[TrainingJob, ExperimentSettings], Plan]] = {
-    "demo": self_guiding,
     "small": self_guiding,
     "transformer": lambda job, _: Plan([Run("transformer", job)]),
     "mrnn": lambda job, _: Plan([Run("mrnn", job)]),
     "mrnn_init": lambda job, _: Plan([Run("mrnn-init", job)]),
 } | {
     make.__name__: make
-    for make in (paper, guidance, clean, table2, table3, table4, rerank, robust, best)
+    for make in (demo, paper, guidance, clean, table2, table3, table4, rerank, robust, best)
 }
 
 
