@@ -159,6 +159,7 @@ GOOD = Findings(
         ),
         ({"fitting": 0.1, "kept": 0.02}, "joined rightly"),
         ({"repeating": 0.5}, "repeat their own words"),
+        ({"repeating": 0.5}, "--no_repeat_ngram=2"),
     ],
 )
 def test_each_cause_turns_the_verdict(changes, words):

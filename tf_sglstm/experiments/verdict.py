@@ -149,6 +149,8 @@ def _advice(found: Findings, failed: bool) -> str:
             f"It had {found.descriptions:,} usable descriptions, and varied photos need some "
             "thousands. Add described photos, or use a general vision-language model for now."
         )
+    if found.repeating > MOST_REPEATING:
+        return "Try --no_repeat_ngram=2, which needs no new training. Then try --nostandardize."
     if found.fitting is None:
         return "Try --preset=robust with --encoder=siglip, in a new --work_dir."
     return "Read the audit page for noise that it kept, and try a higher --keep_above."
