@@ -13,20 +13,13 @@ import random
 from collections import defaultdict
 from pathlib import Path
 
+from scripts.make_benchmark import SHORT, some_words
 from scripts.make_noise import lookalike_albums, uploads, words
 from tf_sglstm.dataset.folder import DataFolder
 from tf_sglstm.dataset.readers import read_annotations
 from tf_sglstm.dataset.settings import ReadSettings
 from tf_sglstm.storage import atomic
 from tf_sglstm.text.cleaning import clean
-from tf_sglstm.text.wordnet import FUNCTION_WORDS
-
-LONG = 10  # words
-
-
-def some_words(caption: str, most: int, rng: random.Random) -> list[str]:
-    content = sorted(set(words(caption)) - FUNCTION_WORDS)
-    return rng.sample(content, min(len(content), rng.randint(1, most)))
 
 
 def main() -> None:
@@ -42,7 +35,7 @@ def main() -> None:
     captions = defaultdict(list)
     for row in read_annotations(options.flickr8k / "Flickr8k.token.txt", ReadSettings()):
         captions[row.image].append(row.text)
-    pool = [text for text in uploads(options.uploads) if len(words(clean(text))) >= LONG]
+    pool = [text for text in uploads(options.uploads) if len(words(clean(text))) >= SHORT]
     blurbs = lookalike_albums(list(splits), options.data_dir, pool, options.rate, rng, False)
     first = [captions[name][0] for name in splits]
     columns: dict[str, list[dict[str, object]]] = {

@@ -1,7 +1,6 @@
 """Makes simulated noisy collections from clean captions, and labels an existing one.
 
     python scripts/make_noise.py FLICKR8K OUT.jsonl --style=swapped --rate=0.4
-    python scripts/make_noise.py FLICKR8K OUT.jsonl --style=mixed --uploads=FILE --seed=1
     python scripts/make_noise.py FLICKR8K OUT.jsonl --style=lookalike --uploads=FILE --data_dir=DIR
     python scripts/make_noise.py FLICKR8K OUT.jsonl --label=descriptions.jsonl
 
@@ -24,14 +23,9 @@ from tf_sglstm.dataset.readers import read_annotations
 from tf_sglstm.dataset.settings import ReadSettings
 from tf_sglstm.storage import atomic, parsing
 from tf_sglstm.text.cleaning import clean
-from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
-STYLES = ("swapped", "albums", "uploads", "lookalike", "mixed")
+STYLES = ("swapped", "albums", "uploads", "lookalike")
 ALBUM_SIZE, LOOKALIKE_ALBUM_SIZE = 40, 15
-SHORT = 10  # Fewer words than this.
-# Noisy Flickr8k's shares of true text, an album's description and another photo's.
-SHORT_SHARES, LONG_SHARES = (0.85, 0.10, 0.05), (0.45, 0.30, 0.25)
-NOTICES = ("(c) All rights reserved", "f/2.8 1/250 ISO 200", "www.example.com", "@example", ":-)")
 
 
 def words(text: str) -> list[str]:
@@ -74,30 +68,6 @@ def lookalike_albums(
     return blurbs
 
 
-def mixed(
-    train: dict[str, list[str]], pool: list[str], rng: random.Random
-) -> list[tuple[str, str, bool]]:
-    """Half short text and half long, in the proportions of noisy Flickr8k."""
-    kinds = []
-    for shares, is_short in ((SHORT_SHARES, True), (LONG_SHARES, False)):
-        others = [text for text in pool if (0 < len(words(clean(text))) < SHORT) == is_short]
-        albums = rng.sample(others, max(1, round(shares[1] * len(train) / 2 / ALBUM_SIZE)))
-        kinds.append((is_short, shares, albums, others))
-    pairs = []
-    for image, texts in train.items():
-        is_short, shares, albums, others = rng.choice(kinds)
-        own = rng.choice([text for text in texts if len(words(text)) >= SHORT] or texts)
-        if is_short:
-            opening = rng.choice(texts).split()[: SHORT - 1]
-            while len(opening) > 1 and opening[-1].lower() in FUNCTION_WORDS:
-                opening.pop()
-            own = " ".join(opening)
-        [text] = rng.choices([own, rng.choice(albums), rng.choice(others)], shares)
-        notice = f" {rng.choice(NOTICES)}" if rng.random() < 0.2 else ""
-        pairs.append((image, text + notice, text == own))
-    return pairs
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("flickr8k", type=Path, help="Flickr8k's folder, or any annotation file")
@@ -107,8 +77,7 @@ def main() -> None:
         choices=STYLES,
         default="swapped",
         help="another training photo's caption; one such caption repeated over an album; a "
-        "description from --uploads; one of those over an album of photos that look alike; "
-        "or a new draw of noisy Flickr8k",
+        "description from --uploads; or one of those over an album of photos that look alike",
     )
     parser.add_argument("--rate", type=float, default=0.4)
     parser.add_argument("--uploads", type=Path, help="JSON Lines with a `description` a row")
@@ -131,8 +100,6 @@ def main() -> None:
     if options.label:
         given = (r for r in read_annotations(options.label, ReadSettings()) if r.split == "train")
         pairs = [(row.image, row.text, is_true(row.text, train[row.image])) for row in given]
-    elif options.style == "mixed":
-        pairs = mixed(train, uploads(options.uploads), rng)
     elif options.style == "lookalike":
         blurbs = lookalike_albums(
             list(train), options.data_dir, uploads(options.uploads), options.rate, rng
