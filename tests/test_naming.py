@@ -152,6 +152,13 @@ def test_names_are_learned_from_photos_that_look_alike(tmp_path):
         learn_names([], features_of, bank, {"Marta": ["2 0", "2 1"]})
 
 
+def test_a_name_counts_inside_a_title_and_in_a_hashtag():
+    texts = ["Up on Zorvan Hill again", "Zorvan Hill Sunset", "so cold #zorvanhill"]
+    rows = [(str(n), PhotoText(text)) for n, text in enumerate(texts)]
+    [name] = learn_names(rows, lambda keys: np.eye(WIDTH)[[10] * len(keys)], bank_of()).names
+    assert name.concept.name == "Zorvan Hill" and len(name.photos) == 3
+
+
 @pytest.mark.parametrize(
     ("text", "is_learned"),
     [

@@ -6,6 +6,7 @@ others. An album's blurb fails that test.
 
 import dataclasses
 import functools
+import itertools
 import json
 import re
 from collections import Counter, defaultdict
@@ -16,12 +17,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tf_sglstm.concepts.bank import NAME_ABOVE, Bank, Concept, as_concept
+from tf_sglstm.concepts.bank import LONGEST_NAME, NAME_ABOVE, Bank, Concept, as_concept
 from tf_sglstm.concepts.matchers import Matcher
 from tf_sglstm.errors import InputError
 from tf_sglstm.guidance.photo_text import PhotoText
 from tf_sglstm.storage import atomic, parsing
-from tf_sglstm.text.proper_names import proper_names
+from tf_sglstm.text.proper_names import capitalised_runs, proper_names
+from tf_sglstm.text.tokens import folded
 from tf_sglstm.text.towns import is_well_known_place
 
 FILE = "names.npz"
@@ -122,24 +124,28 @@ def learn_names(
         for concept in filter(found.get, found):
             spellings[concept.name.lower()][concept] += 1
         # A tag has often lost its capitals, so it counts only for a name that is certain elsewhere.
-        for lower in map(str.lower, [*(concept.name for concept in found), *own.keywords]):
-            if len(keys := keys_of[lower]) < MOST_PHOTOS and key not in keys:
+        for form in map(
+            _joined, [*_possible_names(own.text), *(c.name for c in found), *own.keywords]
+        ):
+            if len(keys := keys_of[form]) < MOST_PHOTOS and key not in keys:
                 keys.append(key)
     given = (taught or {}).items()
     names = [teach(name, keys, features_of(keys), bank) for name, keys in given if keys]
     candidates: list[Name] = []
     others = functools.cache(lambda: dict(zip(everything, features_of(everything), strict=True)))
-    for lower, keys in keys_of.items():
-        is_name = lower in spellings and 2 * spellings[lower].total() >= doubted[lower]
+    for lower, spelled in spellings.items():
+        keys, is_name = keys_of[_joined(lower)], 2 * spelled.total() >= doubted[lower]
         if len(keys) >= FEWEST_PHOTOS and is_name and lower not in people:
-            concept = spellings[lower].most_common(1)[0][0]
+            concept = spelled.most_common(1)[0][0]
             pooled = features_of(keys)
-            if _is_common_noun(concept, after_a[lower] / spellings[lower].total(), pooled, bank):
+            if _is_common_noun(concept, after_a[lower] / spelled.total(), pooled, bank):
                 continue
             name = _if_alike(concept, keys, pooled, bank)
             rest = [own for key, own in others().items() if key not in keys] if name else []
             candidates += [name] if name and _stands_out(name, rest, bank) else []
-    for name in sorted(candidates, key=lambda name: (-len(name.photos), -name.threshold)):
+    # The most often written comes first: a part of it, such as "Zorvan", has all its photos too.
+    uses = {name.concept: spellings[name.concept.name.lower()].total() for name in candidates}
+    for name in sorted(candidates, key=lambda name: (-uses[name.concept], -name.threshold)):
         shared = (len(set(name.photos) & set(other.photos)) for other in names)
         is_new = all(other.concept.name.lower() != name.concept.name.lower() for other in names)
         if is_new and max(shared, default=0) < SAME_PHOTOS * len(name.photos):
@@ -173,6 +179,19 @@ def _names_in(own: PhotoText, bank: Bank) -> Iterator[tuple[Concept, bool]]:
                 if known is not None and bank.is_proper[known]:
                     article = bank.concepts[known].article
                 yield Concept(name.text, article, is_proper=True), name.is_certain
+
+
+def _possible_names(text: str) -> Iterator[str]:
+    """Yields the hashtags, and each part of a run of capitals, as in "Zorvan Keep Sunset"."""
+    yield from re.findall(r"#(\w+)", text)
+    for run in capitalised_runs(text):
+        ends = itertools.combinations(range(len(run) + 1), 2)
+        yield from (" ".join(run[a:b]) for a, b in ends if b - a <= LONGEST_NAME)
+
+
+def _joined(name: str) -> str:
+    """Returns the name as a hashtag has it."""
+    return "".join(filter(str.isalnum, folded(re.sub("['’]s$", "", name))))
 
 
 def _is_common_noun(concept: Concept, after_a: float, pooled: np.ndarray, bank: Bank) -> bool:

@@ -73,6 +73,15 @@ def proper_names(text: str) -> Iterator[ProperName]:
         start = max(end, start + 1)
 
 
+def capitalised_runs(text: str) -> Iterator[list[str]]:
+    """Yields the words of each run of capitals, whether or not it is a name."""
+    words, start = list(WORD.finditer(text)), 0
+    while start < len(words):
+        if (end := _end_of_run(text, words, start)) > start:
+            yield [word[0] for word in words[start:end]]
+        start = max(end, start + 1)
+
+
 def is_title_case(text: str) -> bool:
     """True if it has several words, and each but the function words has a capital."""
     words = WORD.findall(text)
