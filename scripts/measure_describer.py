@@ -34,7 +34,7 @@ from tf_sglstm.concepts.names import with_listed_names
 from tf_sglstm.describer.chat import PhotoChat
 from tf_sglstm.evaluation.metrics import Scorer
 from tf_sglstm.guidance.photo_text import PhotoText
-from tf_sglstm.library.exports.publication import LEAST_FIT
+from tf_sglstm.library.exports.publication import DESCRIBERS_LEAST_FIT, LEAST_FIT
 from tf_sglstm.storage import atomic
 from tf_sglstm.storage.cache import content_keys
 
@@ -78,7 +78,10 @@ class Arms:
         found: dict[str, tuple[str, float | None]] = {FAST: (fast.caption, fast.fit)}
         for guide, own in scenes.items():
             writer = model.describer_writer(chat, own, features, read)
-            found[guide] = chat.write([writer.prompts()[-1 if own.subject else 0]], 40, 1)[0], None
+            found[guide] = (
+                chat.write([writer.prompts()[-1 if writer.scene.subject else 0]], 40, 1)[0],
+                None,
+            )
             if "label" in row or guide != UNGUIDED:
                 best = writer.caption("caption", 1)
                 found[f"{guide}, reranked"] = best.caption, best.fit
@@ -104,7 +107,7 @@ def print_ratings(rows: list[Row], rating: Callable[[Row, str], Row]) -> None:
         print(f"{short} short. CIDEr {cider:.2f} on {len(web)}")
         if arm != UNGUIDED:
             fits = np.array([row["arms"][arm][1] for row in rows])
-            passing = fits >= LEAST_FIT
+            passing = fits >= (LEAST_FIT if arm == FAST else DESCRIBERS_LEAST_FIT)
             print(f"  AUC {roc_auc_score(~false, fits):.2f}. ", end="")
             print(f"{passing.sum()} pass the gate, {false[passing].sum()} of them false")
 

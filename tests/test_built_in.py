@@ -178,11 +178,11 @@ def robust(tmp_path, run, monkeypatch, start, siglip, siglip_data):
     for module in ("experiments.experiment", "experiments.verdict", "training.judging"):
         monkeypatch.setattr(f"tf_sglstm.{module}.BUILT_IN", start)
 
-    def call(text_of, *flags, code=0, held_out=40):
+    def call(text_of, *flags, code=0, held_out=40, writer="--fast"):
         rows = read_lines(listing := make_collection(tmp_path / "photos", 120, held_out))[::2]
         write_lines(listing, [row | {"description": text_of(row)} for row in rows])
         places = (f"--annotations={listing}", f"--work_dir={tmp_path}/work")
-        more = (f"--features_from={siglip_data}", "--nowordnet_filter", "--fast")
+        more = (f"--features_from={siglip_data}", "--nowordnet_filter", writer)
         return run(
             "experiment", *places, siglip[1], *more, *flags, code=code
         ), tmp_path / "work/models/robust"
@@ -203,9 +203,13 @@ def in_their_words(row):
     return f"quartz {' and '.join(sorted(set(row['tags'])))}"
 
 
-def test_robust_learns_the_collections_words_and_keeps_what_it_knew(robust, start, siglip):
+def test_robust_learns_the_collections_words_and_keeps_what_it_knew(
+    robust, start, siglip, tiny_describer
+):
     flags = ("--beam_size=2", "--fine_tune_factor=8", "--patience=0")
-    _, folder = robust(in_their_words, *flags)
+    _, folder = robust(in_their_words, *flags, writer=f"--describer_weights={tiny_describer}")
+    verdict = ModelVerdict.load(folder)
+    assert "the describer scores 0.00" in verdict.why and not verdict.describer
     assert Adaptation.load(folder).adapted and model_in_the_app(folder) == folder
     captioner, photo = load(folder, siglip), picture("blue", "blue", 999)
     assert captioner.caption(photo) == ["Quartz blue."]
@@ -216,12 +220,16 @@ def test_robust_learns_the_collections_words_and_keeps_what_it_knew(robust, star
     assert vars(ModelManifest.load(folder).decoding) == decoding
 
 
-def test_with_nothing_to_learn_the_user_gets_the_built_in_model(robust, start):
+def test_with_nothing_to_learn_the_user_gets_the_built_in_model(
+    robust, start, siglip, tiny_describer
+):
     def of_another_colour(row):
         return f"A {min(COLOURS.keys() - set(row['tags']))} thing"
 
-    done, folder = robust(of_another_colour)
+    done, folder = robust(of_another_colour, writer="--nofast")
     assert same_weights(folder, start)
+    captioner = load(folder, siglip, describer_weights=tiny_describer)
+    assert captioner.describe(picture("red", "blue"))[0].describer
     assert "You get the built-in model's captions: only" in " ".join(done.out.split())
 
 

@@ -111,6 +111,19 @@ def test_people_begin_the_answer_and_stay_out_of_the_anonymous_caption():
     assert alone.caption == answers[0]  # It cannot tell which of the three she is.
 
 
+def test_a_landmarks_name_needs_a_second_witness():
+    named, plain = "A view of Brighton Palace Pier at dusk.", "A pier stands in a calm sea at dusk."
+    scene, doubting = (
+        scene_of(["Brighton Palace Pier"]),
+        ScriptedChat([plain, named], ["Bri", "Pal"]),
+    )
+    assert described(ScriptedChat([plain, named]), scene).caption == named
+    assert described(doubting, scene).caption == plain
+    assert doubting.openings == ["A pier"]
+    described(doubting, scene, writing="BRIGHTON PALACE PIER")
+    assert doubting.openings[1:] == ["A view of Brighton Palace Pier"]
+
+
 def test_a_quotation_needs_the_text_reader():
     chat = ScriptedChat(['A wooden gate with a sign that says "Keep out".'])
     assert "Keep out" in described(chat, scene_of([]), writing="KEEP OUT").caption

@@ -3,8 +3,9 @@
 import os
 import shutil
 
-from conftest import make_collection, picture, read_lines
+from conftest import ROOT, make_collection, picture, read_lines
 
+from tf_sglstm import Captioner
 from tf_sglstm.storage import hashing
 
 TWO_WORKERS = (
@@ -65,3 +66,16 @@ def test_an_audit_in_blocks_judges_as_the_whole_does(tmp_path, run, monkeypatch,
     blocks = verdicts("blocks")
     assert blocks.keys() == whole.keys() and len(read_lines(tmp_path / "blocks.jsonl")) == 276
     assert sum(blocks[key] == whole[key] for key in whole) > 0.9 * len(whole)
+
+
+def test_two_beam_workers_describe_as_one_process_does(tmp_path, run, monkeypatch, shared):
+    photos = tmp_path / "photos"
+    photos.mkdir()
+    for name in ("cat.jpg", "coffee.jpg"):  # More bytes make them new to the cache.
+        (photos / name).write_bytes((ROOT / "docs/examples" / name).read_bytes() + os.urandom(8))
+    monkeypatch.setattr("tf_sglstm.captioning.distributed.PART_SIZE", 1)
+    monkeypatch.setattr("tf_sglstm.library.run.DESCRIBED_AT_ONCE", 1)
+    run("caption", photos, f"--output={tmp_path}/spread.jsonl", TWO_WORKERS)
+    alone = Captioner.load().caption(ROOT / "docs/examples" / n for n in ("cat.jpg", "coffee.jpg"))
+    assert [row["caption"] for row in read_lines(tmp_path / "spread.jsonl")] == alone
+    assert len(os.listdir(photos)) == 2

@@ -3,11 +3,12 @@
     python -m scripts.benchmark --size=small|paper [--precision=float32|bfloat16] [--json]
     python -m scripts.benchmark --job=transformer
     python -m scripts.benchmark --job=encode --encoder=NAME --image_dir=DIR
-    python -m scripts.benchmark --job=caption|start --image_dir=DIR
+    python -m scripts.benchmark --job=describe|stages|caption|start --image_dir=DIR
 
 The first two train and decode beside PyTorch. `encode` runs an encoder beside its PyTorch original.
-`caption` goes from files to captions beside SmolVLM-256M. `start` captions one photo in a new
-process, beside a process that only imports TensorFlow.
+`describe` goes from files to the describer's captions, beside the same model in PyTorch at
+--precision, and `stages` says where that time goes. `caption` is --fast beside SmolVLM-256M.
+`start` describes one photo in a new process, as PyTorch does.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from typing import Any
 from absl import logging
 
 from scripts.benchmark import jobs
+from scripts.benchmark.stages import print_stages
 from tf_sglstm.encoders.settings import PRECISIONS
 from tf_sglstm.errors import InputError
 
@@ -31,7 +33,9 @@ PEERS = {
     "transformer": ("PyTorch", ["torch"]),
     "encode": ("PyTorch", ["torch", "timm", "transformers"]),
     "caption": ("SmolVLM-256M", ["torch", "transformers"]),
-    "start": ("import tensorflow", []),
+    "describe": ("PyTorch", ["torch", "transformers"]),
+    "stages": ("", []),
+    "start": ("PyTorch", ["torch", "transformers"]),
 }
 HEADINGS = {"train_words_per_s": "training, words/s", "decode_photos_per_s": "decoding, photos/s"}
 
@@ -45,6 +49,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         logging.warning("%s is not installed, so its peer is absent: pip install '.[peer]'.", peer)
         given.peer = False
     try:
+        if given.job == "stages":
+            return print_stages(jobs.photos_in(given.image_dir)[: jobs.DESCRIBED])
         result = _measure(given)
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
@@ -83,8 +89,10 @@ def _measure(given: argparse.Namespace) -> dict[str, Any]:
         return jobs.encode(given.encoder, precision, folder, given.peer, rounds)
     if given.job == "caption":
         return jobs.caption(folder, precision, given.peer, rounds)
+    if given.job == "describe":
+        return jobs.describe(folder, given.precision, given.peer, rounds)
     if given.job == "start":
-        return jobs.start(folder, rounds)
+        return jobs.start(folder, given.peer, rounds)
     peer = ["peer"] if given.peer else []
     if given.job == "transformer":
         return jobs.benchmark(["ours", *peer], "transformer", given.precision, rounds)
@@ -100,7 +108,7 @@ def _print_table(result: dict[str, Any], labels: dict[str, str]) -> None:
     headings = (HEADINGS.get(task, task.replace("_per_", "/")) for task in tasks)
     print(" " * 18 + "".join(f"{heading:>36}" for heading in headings) + f"{'peak GiB':>10}")
     for name, own in contenders.items():
-        cells = ("{:,.2f} ({:,.1f} to {:,.1f})".format(own[k], *own["spread"][k]) for k in tasks)
+        cells = ("{:,.3f} ({:,.2f} to {:,.2f})".format(own[k], *own["spread"][k]) for k in tasks)
         row = "".join(f"{cell:>36}" for cell in cells) + f"{own['peak_memory_gib']:>10.2f}"
         print(f"{labels.get(name, name):<18}{row}")
     if peer := contenders.get("peer"):

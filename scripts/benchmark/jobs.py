@@ -25,6 +25,7 @@ from tf_sglstm.library.captioner import Captioner
 from tf_sglstm.photos.finding import find_photos
 from tf_sglstm.photos.pixels import load_photo
 
+DESCRIBED = 8  # photos a turn
 # The encoders that PyTorch has too, with their input sizes.
 ENCODERS = {
     "siglip": 224,
@@ -63,7 +64,7 @@ def model_tasks(module: str, size: str, precision: str) -> dict[str, Task]:
 
 def encode(name: str, precision: str, folder: Path, peer: bool, rounds: int) -> dict[str, Any]:
     """It also gives how far each contender's features lie from the peer's, as a share of those."""
-    pixels = np.stack([load_photo(path, ENCODERS[name]) for path in _photos(folder)])
+    pixels = np.stack([load_photo(path, ENCODERS[name]) for path in photos_in(folder)])
     entries = {"ours": TaskMaker("jobs:encoder_tasks", (name, "float32", pixels))}
     if (precision := precision or default_precision(name)) != "float32":
         entries[precision] = TaskMaker("jobs:encoder_tasks", (name, precision, pixels))
@@ -79,27 +80,37 @@ def encode(name: str, precision: str, folder: Path, peer: bool, rounds: int) -> 
 
 
 def caption(folder: Path, precision: str, peer: bool, rounds: int) -> dict[str, Any]:
-    entries = {"ours": TaskMaker("jobs:caption_tasks", (_photos(folder), precision))}
+    entries = {"ours": TaskMaker("jobs:caption_tasks", (photos_in(folder), precision, True))}
     if peer:
-        entries["peer"] = TaskMaker("smolvlm:caption", (_photos(folder),))
+        entries["peer"] = TaskMaker("smolvlm:caption", (photos_in(folder),))
     return _result(take_turns(entries, rounds)[0], rounds)
 
 
-def start(folder: Path, rounds: int) -> dict[str, Any]:
+def describe(folder: Path, peers_precision: str, peer: bool, rounds: int) -> dict[str, Any]:
+    paths = photos_in(folder)[:DESCRIBED]
+    entries = {"ours": TaskMaker("jobs:caption_tasks", (paths, "", False))}
+    if peer:
+        entries["peer"] = TaskMaker("smolvlm:describe", (paths, peers_precision))
+    return _result(take_turns(entries, rounds)[0], rounds)
+
+
+def start(folder: Path, peer: bool, rounds: int) -> dict[str, Any]:
     """One photo in a new process, once the first run has downloaded and converted the model."""
-    ours = TaskMaker("jobs:process_tasks", (("-m", "tf_sglstm.bin.caption"), _photos(folder)[0]))
+    modules = {"ours": "tf_sglstm.bin.caption"} | (
+        {"peer": "scripts.benchmark.smolvlm"} if peer else {}
+    )
     entries = {
-        "ours": ours,
-        "peer": TaskMaker("jobs:process_tasks", (("-c", "import tensorflow"), None)),
+        name: TaskMaker("jobs:process_tasks", (("-m", module), photos_in(folder)[0]))
+        for name, module in modules.items()
     }
     return _result(take_turns(entries, rounds)[0], rounds)
 
 
-def process_tasks(arguments: Sequence[str], photo: Path | None) -> dict[str, Task]:
+def process_tasks(arguments: Sequence[str], photo: Path) -> dict[str, Task]:
     def run() -> None:
-        with tempfile.NamedTemporaryFile(suffix=photo.suffix if photo else "") as copy:
+        with tempfile.NamedTemporaryFile(suffix=photo.suffix) as copy:
             # A few more bytes make it a photo that the cache has not met.
-            copy.write((photo.read_bytes() if photo else b"") + os.urandom(8))
+            copy.write(photo.read_bytes() + os.urandom(8))
             copy.flush()
             command = [sys.executable, *arguments, copy.name]
             done = subprocess.run(command, capture_output=True, text=True)
@@ -109,7 +120,7 @@ def process_tasks(arguments: Sequence[str], photo: Path | None) -> dict[str, Tas
     return {"starts_per_s": Task(run, 1)}
 
 
-def _photos(folder: Path) -> list[Path]:
+def photos_in(folder: Path) -> list[Path]:
     if not (paths := list(itertools.islice(find_photos(folder), PHOTOS))):
         raise InputError(f"There are no photos in {folder}.")
     return paths
@@ -124,7 +135,7 @@ def encoder_tasks(name: str, precision: str, pixels: np.ndarray) -> dict[str, Ta
     return tasks
 
 
-def caption_tasks(paths: list[Path], precision: str) -> dict[str, Task]:
-    """With fit, which chooses among captions. Opened photos are not looked up in the cache."""
-    captioner = Captioner.load(encoder_precision=precision)
+def caption_tasks(paths: list[Path], precision: str, fast: bool) -> dict[str, Task]:
+    """The whole job, with fit and keywords. Opened photos are not looked up in the cache."""
+    captioner = Captioner.load(encoder_precision=precision, fast=fast)
     return {"photos_per_s": Task(lambda: captioner.caption(map(Image.open, paths)), len(paths))}

@@ -1,5 +1,6 @@
 """SmolVLM as a captioner, at its cheapest: one 512-pixel tile and a short answer."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from scripts.benchmark.timing import Task
 
 REPOSITORY = "HuggingFaceTB/SmolVLM-256M-Instruct"
+LARGER = "HuggingFaceTB/SmolVLM-500M-Instruct"
 PROMPT = "Provide a one-sentence caption for the provided image."  # the best of three on validation
 BATCH_SIZE = 4
 
@@ -42,3 +44,13 @@ class SmolVlm:
 def caption(paths: list[Path]) -> dict[str, Task]:
     model, batch = SmolVlm(), paths[:BATCH_SIZE]
     return {"photos_per_s": Task(lambda: model(batch), len(batch))}
+
+
+def describe(paths: list[Path], dtype: str) -> dict[str, Task]:
+    """The describer's own model, which writes one unchecked caption of each photo in one batch."""
+    model = SmolVlm(LARGER, dtype)
+    return {"photos_per_s": Task(lambda: model(paths), len(paths))}
+
+
+if __name__ == "__main__":
+    print(SmolVlm(LARGER)([Path(sys.argv[1])]))

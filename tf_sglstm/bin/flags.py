@@ -108,7 +108,7 @@ COMMAND_FLAGS: dict[str, tuple[Any, str]] = {
     "val_concepts": ("", "The validation photos' concepts, if not in --concepts."),
     "theta": (-1.0, "The concepts' weight, from 0 to 1. Default: tuned."),
     "prune": (False, "Afterwards, delete the earlier versions of the models."),
-    "min_fit": (0.0, "Leave a caption empty if its fit is below this. Sidecars default to 0.5."),
+    "min_fit": (0.0, "Leave a caption empty if its fit is below this. Sidecars have a default."),
     "show_fit": (False, "Print each caption's fit as a third column."),
     "limit": (0, "Most photos to give. 0: all that match."),
     "paths_only": (False, "Print only the paths, for a pipe."),

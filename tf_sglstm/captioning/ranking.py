@@ -24,7 +24,7 @@ from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
 # What no label says, chosen on validation photos: how much worse false is than thin, and what it
 # is worth to name a subject that the bank is sure of, or to use a word of the photo's own text.
-CAUTION, NAMING_BONUS, OWN_WORD_BONUS = 1.5, 2.0, 0.7
+CAUTION, NAMING_BONUS, OWN_WORD_BONUS = 2.5, 7.0, 0.7
 OWN_SENTENCE_FIT = 0.5
 BLANK, UNKNOWN = "A blank image.", "An image."
 
@@ -52,7 +52,7 @@ def ranked(scene: Scene, writer: str, drafts: Sequence[Draft], may_cut: bool) ->
             if (may_cut and text.startswith(scene.opening)) or text == draft.text:
                 checked = Checked(text, chances[:count])
                 score = math.log(checker.worth(writer, signs)) + CAUTION * math.log(checked.fit)
-                options.append(with_bonus(scene, checked, score))
+                options.append(with_bonus(scene, checked, score, NAMING_BONUS))
     return best_first(options)
 
 
@@ -72,12 +72,14 @@ def forms_of(draft: Draft) -> Iterator[tuple[str, int, Signs]]:
         yield text, count, signs | draft.signs
 
 
-def with_bonus(scene: Scene, checked: Checked, score: float, weight: float = 1.0) -> Option:
-    """Adds the bonus for the guiding words that it says. `weight` is that of the bank's subject."""
+def with_bonus(scene: Scene, checked: Checked, score: float, naming_bonus: float) -> Option:
+    """Adds the bonus for the guiding words that it says."""
     named = [scene.subject.name] if scene.subject and scene.is_named_in(checked.text) else []
     used = sorted(set(scene.own_words).intersection(plain_words(checked.text)))
     # A learned name needs little, as it is put before a sentence that lacks it.
-    for_name = OWN_WORD_BONUS if scene.is_learned else weight * NAMING_BONUS * scene.sureness
+    is_exact = not scene.evidence.bank.is_general(scene.said.name)  # unlike "an animal"
+    for_bank = naming_bonus * scene.sureness**2 * is_exact
+    for_name = OWN_WORD_BONUS if scene.is_learned else for_bank
     bonus = for_name * len(named) + OWN_WORD_BONUS * len(used)
     return Option(checked, score + bonus, bonus, (*named, *used))
 

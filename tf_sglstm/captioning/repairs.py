@@ -16,6 +16,7 @@ WRITING_OR_NAME = re.compile(
     r"""["“][^"”]*(?:["”]|$)|(?<!\w)['‘][^'’]+['’](?!\w)|[$€£#]?\b\w*\d(?:[\w%]|[.,:/-]\w)*"""
     r"|(?<=[^.!?] )(?!TV\b|[A-Z]-)(?:[A-ZÀ-Þ][\w'’&-]*(?:\.(?= [A-Z]))?(?: (?=[A-ZÀ-Þ]))?)+"
 )
+FEASTS = ("christmas", "easter", "halloween")  # These tell what a decoration is, and name nobody.
 # A writer's remarks on the picture as such, which say nothing of what it shows.
 OF_THE_PICTURE = re.compile(
     r"\b(?:in|at|on) (?:the \w+(?: \w+)? of )?(?:the|this) (?:image|picture|photo|frame)\b"
@@ -64,14 +65,15 @@ class Limits:
         things = [(m.start, m.end) for m in bank.mentions(text) if not bank.is_proper[m.concept]]
         for match in WRITING_OR_NAME.finditer(text) if self.read_writing else ():
             is_thing = match[0][0].isalpha() and _is_within(match.span(), things)
-            if not (is_thing or self._is_given(match[0]) or self._is_read(match[0])):
+            is_thing |= match[0].lower().partition("-")[0] in FEASTS
+            if not (is_thing or self._is_given(match[0]) or self.is_read(match[0])):
                 yield match.span()
 
     def _is_given(self, words: str) -> bool:
         return any(next(_places(words, given), None) for given in self.given)
 
-    def _is_read(self, words: str) -> bool:
-        """Each word must have been seen whole: "3" is not read in "32"."""
+    def is_read(self, words: str) -> bool:
+        """True if the text reader saw each word whole: "3" is not read in "32"."""
         assert self.read_writing
         seen = set(re.findall(r"\w+", folded(self.read_writing())))
         wanted = re.findall(r"\w+", folded(words))
@@ -84,7 +86,7 @@ class Limits:
         if not (rest := re.match(rf"{people.AGES},? (\w+)", text[end : own[1]])):
             return False
         if own[0] == 0:  # The first phrase has no verb of its own to mistake for a noun.
-            return rest[1] not in phrases.LOOSE_ENDS and not rest[1].endswith(("ing", "ed"))
+            return not phrases.is_loose_end(rest[1])
         nouns = {mention.start for mention in self.bank.mentions(text)}
         is_garment = start in nouns and text[start:end].islower()  # as in "a bikini top"
         return end + rest.start(1) in nouns and not is_garment

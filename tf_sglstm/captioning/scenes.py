@@ -23,7 +23,6 @@ from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
 OWN_SENTENCE_WORDS = range(4, 31)
 KIND_BELOW = 0.9  # the confidence in a rare animal's name under which its kind is said too
-MANY_SORTS = 5  # A word that has as many below it, such as "gull", is well known.
 
 
 class Hint(NamedTuple):
@@ -46,6 +45,7 @@ class Scene:
     kinds: tuple[Concept, ...] = ()  # the subject's, the nearest first
     sureness: float = 0.0
     is_learned: bool = False  # The subject is one of the collection's own names.
+    is_stated: bool = False  # The subject is in the photo's own text, or on the user's list.
 
     def with_subject(self, name: Concept | None) -> "Scene":
         """Chooses the subject: `name` if given, else the bank's, and never a banned word."""
@@ -67,7 +67,15 @@ class Scene:
         if next(indiscreet_words(subject.name, bank), None) and self.evidence.person > 0:
             return self
         sureness = 1.0 if lineage[0] in stated else float(confidences[lineage[0]])
-        return replace(self, subject=subject, kinds=tuple(above), sureness=sureness)
+        is_stated = lineage[0] in stated or subject.name.lower() in bank.listed
+        return replace(
+            self, subject=subject, kinds=tuple(above), sureness=sureness, is_stated=is_stated
+        )
+
+    def with_kind_as_subject(self) -> "Scene":
+        """Returns it about "a pier", where it was about one pier."""
+        common = [kind for kind in self.kinds if not kind.is_proper]
+        return replace(self, subject=next(iter(common), None), kinds=tuple(common[1:]))
 
     @property
     def people(self) -> tuple[str, ...]:
@@ -130,7 +138,7 @@ class Scene:
         if self.sureness >= KIND_BELOW or "animal" not in self.kind_names[1:]:
             return subject
         kind, last_word = self.kinds[0], subject.name.split()[-1]
-        is_a_kind = (bank.parents == bank.find(last_word)).sum() >= MANY_SORTS
+        is_a_kind = bank.is_general(last_word)
         says_its_kind = is_common(last_word) or kind.name in subject.name or is_a_kind
         if says_its_kind or not is_common(kind.name):
             return subject

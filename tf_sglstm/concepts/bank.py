@@ -25,6 +25,7 @@ STATED_ABOVE, CONFIDENT_ABOVE = 0.01, 0.5
 BLANK_ABOVE = 0.95  # the cosine with a picture of one flat colour
 MOSTLY_WRITING = {"map", "chart", "diagram", "document", "screenshot"}
 LONGEST_NAME = 4  # words
+MANY_SORTS = 5
 
 
 class Concept(NamedTuple):
@@ -70,6 +71,7 @@ class Bank:
     blanks: np.ndarray  # [colours, width]: the features of blank pictures
     usual: np.ndarray  # [width]: the mean feature of everyday photos
     person: np.ndarray  # [width]. Its product with a photo of a person is positive.
+    listed: frozenset[str] = frozenset()  # the names that the user gave, in lower case
 
     def __post_init__(self) -> None:
         if not self.embeddings.shape[:1] == self.biases.shape == (len(self.concepts),):
@@ -189,6 +191,10 @@ class Bank:
         """[concepts]: the index of each one's kind, or -1."""
         index = {concept.name: number for number, concept in enumerate(self.concepts)}
         return np.array([index.get(concept.kind, -1) for concept in self.concepts])
+
+    def is_general(self, name: str) -> bool:
+        """True for a word with many sorts below it, such as "gull" or "building"."""
+        return bool((self.parents == self.find(name)).sum() >= MANY_SORTS)
 
     @functools.cached_property
     def _deepest_first(self) -> list[np.ndarray]:

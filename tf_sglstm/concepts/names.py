@@ -260,6 +260,7 @@ def read_names(path: Path) -> list[Concept]:
 def with_listed_names(bank: Bank, path: Path, matcher: Matcher) -> Bank:
     """Returns the bank with the file's names added, or made likelier if it has them."""
     listed, biases = read_names(path), bank.biases.copy()
+    bank = dataclasses.replace(bank, listed=frozenset(each.name.lower() for each in listed))
     known = [bank.find(concept.name) for concept in listed]
     biases[[index for index in known if index is not None]] += LISTED_BONUS
     new = [concept for concept, index in zip(listed, known, strict=True) if index is None]

@@ -54,7 +54,7 @@ def phrases_of(text: str) -> list[Span]:
         is_pair = word[0] == "and" and (is_first or last in COLOURS)
         if before[0].rstrip('"”').endswith((".", "!", "?")) and word[0][0].isupper():
             starts += [index] * (len(last) > 3)  # A shorter word is an abbreviation.
-        elif begins and not (is_pair or _is_loose_end(last)):
+        elif begins and not (is_pair or is_loose_end(last)):
             starts.append(index)
     spans = [
         (words[start].start(), words[end - 1].end())
@@ -63,7 +63,8 @@ def phrases_of(text: str) -> list[Span]:
     return [(start, start + len(text[start:end].rstrip(",;.!?"))) for start, end in spans]
 
 
-def _is_loose_end(word: str) -> bool:
+def is_loose_end(word: str) -> bool:
+    """True for a word that is no noun, and that something must follow."""
     return word in LOOSE_ENDS or (word.endswith(("ing", "ed")) and word not in NOUNS_LIKE_VERBS)
 
 

@@ -22,6 +22,8 @@ from tf_sglstm.describer.model import NAME
 from tf_sglstm.text.tokens import sentences
 
 CAPTION_TOKENS = 40
+VIEW = "A view of"  # Begun by a landmark's name alone, it recites facts from memory.
+LEAST_LOG_PROBABILITY = -9  # of a landmark's name, to the describer. Chosen on validation photos.
 Answer = tuple[Prompt, str]
 
 
@@ -36,15 +38,17 @@ class DescriberWriter:
         witnesses: Sequence[str],
         read_writing: Callable[[], str],
     ) -> None:
-        self._chat, self._scene, self._matcher, self._witnesses = chat, scene, matcher, witnesses
+        if scene.said.is_proper and not _has_evidence(scene, chat, read_writing):
+            scene = scene.with_kind_as_subject()
+        self._chat, self.scene, self._matcher, self._witnesses = chat, scene, matcher, witnesses
         given = [*scene.given, scene.said.name, *str(scene.own or "").splitlines()]
         shows_people = scene.evidence.person > 0
         self._limits = Limits(scene.evidence.bank, given, scene.banned, shows_people, read_writing)
 
     def caption(self, style: str, n_best: int) -> Caption:
         """Returns the best caption in one of STYLES."""
-        scene = self._scene
-        answers = self.answers(self.prompts())
+        scene = self.scene
+        answers = self.answers(self.prompts()) or self._small_models_answers()
         options = self.ranked(answers, answers)
         if options:
             options = self._begun_with_people(options[0], answers) + options
@@ -59,7 +63,7 @@ class DescriberWriter:
 
     def prompts(self) -> list[Prompt]:
         """Returns three free requests, and one whose answer begins with the subject."""
-        scene, name = self._scene, self._scene.said
+        scene, name = self.scene, self.scene.said
         prompts = [Prompt(request, scene.opening) for request in (SHORT_CAPTION, ONE_SENTENCE)]
         if scene.opening:
             return prompts
@@ -67,8 +71,8 @@ class DescriberWriter:
         opening = name.sentence[:-1] if scene.subject else ""
         if name.is_proper and "animal" in scene.kind_names:
             opening += f" the {scene.kinds[0].name}"
-        elif name.is_proper:  # Begun by the name alone, it recites facts from memory.
-            opening = f"A view of {name.phrase}"
+        elif name.is_proper:
+            opening = f"{VIEW} {name.phrase}"
         return prompts + [Prompt(SHORT_CAPTION, opening)] * bool(opening)
 
     def answers(self, prompts: Sequence[Prompt]) -> list[Answer]:
@@ -79,13 +83,13 @@ class DescriberWriter:
 
     def ranked(self, answers: Sequence[Answer], all_answers: Sequence[Answer]) -> list[Option]:
         """Returns the answers and their shorter forms, best first."""
-        return ranking.ranked(self._scene, DESCRIBER, self.drafts(answers, all_answers), True)
+        return ranking.ranked(self.scene, DESCRIBER, self.drafts(answers, all_answers), True)
 
     def drafts(self, answers: Sequence[Answer], all_answers: Sequence[Answer]) -> list[Draft]:
         """Returns the answers with their signs. Each is compared with the rest of `all_answers`."""
         if not answers:
             return []
-        scene, texts = self._scene, [text for _, text in answers]
+        scene, texts = self.scene, [text for _, text in answers]
         questions = [_questions(scene.with_kind_for_name(text), text) for text in texts]
         odds = iter(self._chat.odds_of_yes([each for own in questions for each in own]).tolist())
         judged = self._chat.tokens_of([(prompt.request, text) for prompt, text in answers])
@@ -118,9 +122,15 @@ class DescriberWriter:
             drafts.append(draft.with_signs(more))
         return drafts
 
+    def _small_models_answers(self) -> list[Answer]:
+        """For a photo of which the describer says only what it may not."""
+        opening = self.scene.opening
+        texts = [f"{opening}."] if opening else map(self._limits.repaired, self._witnesses[:2])
+        return [(Prompt(SHORT_CAPTION, opening), text) for text in texts if text]
+
     def _begun_with_people(self, best: Option, answers: Sequence[Answer]) -> list[Option]:
         """Returns a caption that opens with the photo's people, if they can only be its subject."""
-        scene, bank, names = self._scene, self._scene.evidence.bank, self._scene.people
+        scene, bank, names = self.scene, self.scene.evidence.bank, self.scene.people
         if scene.opening or not 0 < len(names) <= MOST_NAMES:
             return []
         mentioned = bank.nouns_under("person", best.text)
@@ -161,9 +171,20 @@ class DescriberWriter:
         return first._replace(checked=Checked(text, chances))
 
 
+def _has_evidence(scene: Scene, chat: PhotoChat, read_writing: Callable[[], str]) -> bool:
+    """The bank takes any pier for the one that it knows, so a landmark needs a second witness."""
+    if scene.is_learned or scene.is_stated:
+        return True
+    [tokens] = chat.tokens_of([(SHORT_CAPTION, f"{VIEW} {scene.said.phrase}")])
+    if sum(t.log_probability for t in tokens if t.end > len(VIEW)) > LEAST_LOG_PROBABILITY:
+        return True
+    return Limits(scene.evidence.bank, read_writing=read_writing).is_read(scene.said.name)
+
+
 def _finished(text: str) -> str:
     """Ends it with a full stop. One that ran out of tokens loses its last phrase."""
-    text, spans = " ".join(text.split()), phrases_of(" ".join(text.split()))
+    text = re.sub(r"^A (?=[AaIi])", "An ", " ".join(text.split()))  # "A" came before its noun.
+    spans = phrases_of(text)
     if not spans or SENTENCE_END.match(text, len(text.rstrip('"”')) - 1):
         return text
     is_broken_off = len(text.split()) > CAPTION_TOKENS / 2 and len(spans) > 1

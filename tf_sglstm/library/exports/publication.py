@@ -12,7 +12,9 @@ from tf_sglstm.library.files import Scan
 from tf_sglstm.library.record import SidecarRecord
 from tf_sglstm.photos.exported import KEYWORDS_ONLY, MODEL, REJECTED
 
-LEAST_FIT = 0.5  # of a caption that is published though nobody has read it
+# Of a caption that is published though nobody has read it. The describer's was chosen on validation
+# photos, for nine in ten to be true. It would withhold most of the small model's.
+LEAST_FIT, DESCRIBERS_LEAST_FIT = 0.5, 0.75
 WRITTEN, UPDATED, UNCHANGED, WITHDRAWN = "written", "updated", "unchanged", "withdrawn"
 REPLACED_THEIRS = "written in place of a person's text"
 THEIRS = "left alone, as a person's text is there"
@@ -36,18 +38,20 @@ class Result:
 class Policy(NamedTuple):
     """Which captions are published, and with what before them."""
 
-    least_fit: float = LEAST_FIT
+    least_fit: float | None = None  # None is the usual one for the caption's writer.
     prefix: str = ""
 
     def why_withheld(self, found: Caption) -> str:
         """Returns why a caption is not published, or "" if it is."""
         if found.source == REJECTED:
             return "rejected"
-        if found.state == UNREVIEWED and self.least_fit:
+        usual = DESCRIBERS_LEAST_FIT if found.describer else LEAST_FIT
+        least_fit = usual if self.least_fit is None else self.least_fit
+        if found.state == UNREVIEWED and least_fit:
             if found.fit is None:
                 return "unreviewed, with no fit to check it by" if found.caption else "missing"
-            if found.fit < self.least_fit:
-                return f"unreviewed, with a fit under {self.least_fit:g}"
+            if found.fit < least_fit:
+                return f"unreviewed, with a fit under {least_fit:g}"
         return "" if found.caption else "missing"
 
     def prefixed(self, text: str) -> str:

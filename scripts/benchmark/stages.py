@@ -1,0 +1,68 @@
+"""Where the describer's time goes, and how near each network comes to the processor's peak."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from tf_sglstm import Captioner
+from tf_sglstm.encoders.litert import LiteFunction
+
+PEAK_ROWS = 512
+
+
+def _block_operations(tokens: int, width: int = 768, blocks: int = 12) -> float:
+    """Of SigLIP's network: 12 squares of the width in weights, and attention."""
+    return 2.0 * blocks * tokens * (12 * width**2 + 2 * tokens * width)
+
+
+def _stage(inputs: dict[str, np.ndarray]) -> tuple[str, float]:
+    """Returns which network takes these inputs, and its multiplications and additions."""
+    if "embeddings" in inputs:
+        tokens, is_first = len(inputs["embeddings"]), inputs["keys_0"].shape[1] == 1
+        name = "the prompt" if is_first else "writing" if tokens <= 4 else "requests and questions"
+        return f"Llama: {name}", 2.0 * tokens * 32 * 960 * (2 * 960 + 2 * 320 + 3 * 2560)
+    if "states" in inputs:
+        return "Llama: logits", 2.0 * inputs["states"].size * 49_280
+    if "pieces" in inputs:
+        return "SigLIP: captions", _block_operations(64)
+    if "pixels" not in inputs:
+        return "The small model", 0.0
+    is_describer = inputs["pixels"].ndim == 3
+    name, tokens = ("The vision tower", 1024) if is_describer else ("SigLIP: the photo", 196)
+    return name, _block_operations(tokens)
+
+
+def _seconds(work: Callable[[], Any]) -> float:
+    began = time.process_time()
+    work()
+    return time.process_time() - began
+
+
+def print_stages(paths: Sequence[Path]) -> None:
+    """Prints processor seconds a photo. The peak is that of one large product in int8."""
+    captioner, run = Captioner.load(edits=False, read_writing=False), LiteFunction.__call__
+    captioner.caption(Image.open(paths[0]))  # It loads the networks.
+    states = np.ones((PEAK_ROWS, 960), np.float32)
+    head = captioner.model.describer.head
+    peak = 2 * states.size * 49_280 / min(_seconds(lambda: head(states=states)) for _ in range(3))
+    seconds, operations = Counter[str](), Counter[str]()
+
+    def timed(function: LiteFunction, **inputs: np.ndarray) -> dict[str, np.ndarray]:
+        (name, count), began = _stage(inputs), time.process_time()
+        outputs = run(function, **inputs)
+        seconds[name] += time.process_time() - began  # type: ignore[assignment]
+        operations[name] += count  # type: ignore[assignment]
+        return outputs
+
+    LiteFunction.__call__ = timed  # type: ignore[method-assign, assignment]
+    total = _seconds(lambda: captioner.caption(map(Image.open, paths)))
+    print(f"The peak is {peak / 1e9:.0f} billion operations a second.")
+    for name, own in seconds.most_common():
+        print(f"{name:<32}{own / len(paths):6.2f} s{operations[name] / own / peak:6.0%}")
+    print(f"{'Python':<32}{(total - seconds.total()) / len(paths):6.2f} s")
+    print(f"{'All':<32}{total / len(paths):6.2f} s")
