@@ -47,8 +47,11 @@ class Scene:
     is_learned: bool = False  # The subject is one of the collection's own names.
     is_stated: bool = False  # The subject is in the photo's own text, or on the user's list.
 
-    def with_subject(self, name: Concept | None) -> "Scene":
-        """Chooses the subject: `name` if given, else the bank's, and never a banned word."""
+    def with_subject(self, name: Concept | None, copies_words: bool = False) -> "Scene":
+        """Chooses the subject: `name` if given, else the bank's, and never a banned word.
+
+        For a writer that `copies_words` from the photo's text, only a rare one becomes the subject.
+        """
         bank, confidences = self.evidence.bank, self.evidence.confidences
         banned = set(plain_words(" ".join(self.banned)))
 
@@ -60,6 +63,8 @@ class Scene:
             kinds = tuple(bank.concepts[index] for index in allowed(bank.find(name.kind)))
             return replace(self, subject=name, kinds=kinds, sureness=1.0, is_learned=True)
         stated = [noun.concept for noun in bank.mentions(_without_people(self.own))]
+        if copies_words:
+            stated = [index for index in stated if not is_common(bank.concepts[index].name)]
         lineage = allowed(bank.subject(confidences, stated))
         if not lineage or bank.concepts[lineage[0]].name == "person":  # The writer says which.
             return self
@@ -187,6 +192,7 @@ def scenes_of(
     features: Features,
     hints: Sequence[Hint] | None = None,
     settings: DecodeSettings = DecodeSettings(),  # noqa: B008 (It is frozen.)
+    copies_words: bool = False,
 ) -> list[Scene]:
     """Returns the scene of each row of `features`. `names` are those that the model has learned."""
     pooled = np.asarray(features["pooled"])
@@ -198,7 +204,9 @@ def scenes_of(
         strict=True,
     )
     return [
-        Scene(seen, hint.own, settings.opening, settings.banned_words, is_blank).with_subject(name)
+        Scene(seen, hint.own, settings.opening, settings.banned_words, is_blank).with_subject(
+            name, copies_words
+        )
         for seen, hint, is_blank, name in rows
     ]
 

@@ -194,7 +194,7 @@ class Bank:
 
     def is_general(self, name: str) -> bool:
         """True for a word with many sorts below it, such as "gull" or "building"."""
-        return bool((self.parents == self.find(name)).sum() >= MANY_SORTS)
+        return bool(np.sum(self.parents == self.find(name)) >= MANY_SORTS)
 
     @functools.cached_property
     def _deepest_first(self) -> list[np.ndarray]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import safetensors
 
@@ -41,6 +40,8 @@ class Checkpoint:
 
     @classmethod
     def open(cls, folder: Path, precision: str) -> "Checkpoint":
+        import ml_dtypes  # noqa: F401 (It teaches NumPy bfloat16.)
+
         return cls(safetensors.safe_open(folder / "model.safetensors", "np"), precision)
 
     def under(self, name: str) -> "Checkpoint":
@@ -60,7 +61,7 @@ class Checkpoint:
 
 
 def _widened(array: np.ndarray) -> np.ndarray:
-    return array.astype(np.float32) if array.dtype == ml_dtypes.bfloat16 else array
+    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
 
 
 def weights_folder(repository: str, names: Sequence[str], weights: str) -> Path:

@@ -16,6 +16,8 @@ from ai_edge_litert.tools import flatbuffer_utils
 from tf_sglstm.encoders import litert
 from tf_sglstm.encoders.layers import Dense
 
+LEAST_WEIGHT = 1e-30  # A row of smaller ones is all zeros. LiteRT refuses a step near 0.
+
 
 def convert(
     what: str,
@@ -54,7 +56,8 @@ def convert(
 
 def _rounded(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns the levels [outputs, inputs], and the size of one level for each output."""
-    steps = np.maximum(np.abs(weight).max(1), np.finfo(np.float32).tiny) / 127
+    largest = np.abs(weight).max(1)
+    steps = np.where(largest > LEAST_WEIGHT, largest / 127, np.float32(1))
     return np.rint(weight / steps[:, None]).astype(np.int8, order="C"), steps
 
 

@@ -39,7 +39,7 @@ def caption_with_concepts(
     hints: Sequence[Hint] | None,
 ) -> list[Caption]:
     """Returns each photo's caption. With no `matcher`, SigLIP reads no text."""
-    scenes = scenes_of(bank, model.names, features, hints, settings)
+    scenes = scenes_of(bank, model.names, features, hints, settings, copies_words=True)
     # These settings ask for just what the search finds.
     may_cut = not (settings.opening or settings.sample or settings.min_length > 1)
     written = write(model, features, scenes, settings, SEARCHED)
