@@ -17,7 +17,7 @@ setup(
     packages=[*find_packages(include=["tf_sglstm*"]), "tf_sglstm.flags"],
     package_dir={"tf_sglstm.flags": "flags"},
     package_data={
-        "tf_sglstm": ["builtin/*", "templates/*", "review/static/*", "text/*.txt"],
+        "tf_sglstm": ["builtin/*", "templates/*", "review/static/**/*", "text/*.txt"],
         "tf_sglstm.flags": ["*.flags"],
     },
     install_requires=(HERE / "requirements/ranges.txt").read_text().splitlines(),
@@ -28,6 +28,7 @@ setup(
         "peer": ["num2words", "timm", "torch>=2.13", "transformers"],
         "test": [
             "apache-beam",
+            "axe-playwright-python",
             "datasets",
             "hypothesis",
             "import-linter",

@@ -95,7 +95,7 @@ COMMAND_FLAGS: dict[str, tuple[Any, str]] = {
     "replace_descriptions": (False, "Replace a person's text in sidecars too, and keep a copy."),
     "prefix": ("", "Fixed words to put before each caption."),
     "names": ("", "Your own list of things and places to look for, one name a line."),
-    "names_only": (False, "With --refresh_only: look for no new photos or text."),
+    "answer": ("", "For the app itself: ask the writer the question of this step, and exit."),
     "edits": (True, "Apply what a person decided in sglstm-review."),
     "ignore_verdict": (False, "Use a model although its experiment found it bad."),
     "rerank": (True, "Apply the model's saved reranker, if it has one."),

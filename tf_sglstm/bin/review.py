@@ -30,7 +30,11 @@ def work(arguments: list[str]) -> None:
     if FLAGS.refresh_only:
         from tf_sglstm.review.refresh import refresh
 
-        refresh(project, FLAGS.names_only)
+        refresh(project)
+    elif FLAGS.answer:
+        from tf_sglstm.review.questions import answer
+
+        answer(project, flags.read(WriterSettings), FLAGS.answer)
     else:
         with in_use(project.location):
             _serve(project)
@@ -55,10 +59,11 @@ def _serve(project: Project) -> None:
         server.run()
     finally:
         jobs.cancel()
+        jobs.questions.cancel_all()
 
 
 def main() -> None:
-    names = ("work_dir", "port", "refresh_only", "names_only")
+    names = ("work_dir", "port", "refresh_only", "answer")
     command.run(work, __doc__, names, (ReviewSettings, WriterSettings), positional=True)
 
 

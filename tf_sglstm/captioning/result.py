@@ -28,6 +28,8 @@ class Caption:
     anonymous_caption: str = ""  # without the names from the photo's metadata, if it has any
     branches: tuple[str, ...] = ()  # of the keywords in a user's tree, as "Animals|Pets|dog"
     writing: str = ""  # the text that can be read in the photo
+    doubtful: tuple[str, ...] = ()  # STUB
+    describer: str = ""  # STUB
 
     @property
     def state(self) -> str:
@@ -57,7 +59,7 @@ class Caption:
             Candidate(**own | {"concepts": own["concepts"] and tuple(own["concepts"])})
             for own in fields["candidates"]
         )
-        lists = {name: tuple(fields.get(name, ())) for name in ("keywords", "branches")}
+        lists = {name: tuple(fields.get(name, ())) for name in ("keywords", "branches", "doubtful")}
         return cls(**fields | lists | {"candidates": candidates})
 
     def to_json(self, image_id: int | str, file_name: str, n_best: bool) -> dict[str, Any]:

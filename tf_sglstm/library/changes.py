@@ -1,9 +1,10 @@
-"""Tells which folders have changed since a search last indexed them, without opening a file."""
+"""Tells which folders and photos have changed since they were indexed, without opening a file."""
 
 import contextlib
 import hashlib
 import os
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tf_sglstm.library.database import Library
@@ -46,13 +47,42 @@ def known_folders(library: Library) -> list[Path]:
     return [library.path_of(name) for [name] in rows]
 
 
+def stamps_with_sidecars(photos: Sequence[Path]) -> Iterator[str]:
+    """Yields for each photo a text that changes whenever it does, or a file beside it.
+
+    A sidecar's name is the photo's as far as its first dot, so all such files share one stamp.
+    """
+    stamps: dict[str, dict[str, str]] = {}
+    for folder, _, name in (str(photo).rpartition("/") for photo in photos):
+        if folder not in stamps:
+            lines = defaultdict(list)
+            for line in _files_in(Path(folder or "/"))[0]:
+                lines[_first_part(line)].append(line)
+            stamps[folder] = {stem: _digest(its_lines) for stem, its_lines in lines.items()}
+        yield stamps[folder].get(_first_part(name), "")
+
+
+def _first_part(name: str) -> str:
+    return name.partition(".")[0].partition("/")[0].lower()
+
+
+def _digest(lines: Sequence[str]) -> str:
+    return hashlib.sha256(os.fsencode("/".join(sorted(lines)))).hexdigest()
+
+
 def _listed(library: Library) -> str:
     [[names]] = library.query("select cast(group_concat(name) as blob) from searchable")
     return hashlib.sha256(names or b"").hexdigest()
 
 
 def _look_at(folder: Path, settings: str) -> tuple[str, list[Path]]:
-    lines, inner = [settings], []
+    lines, inner = _files_in(folder)
+    return _digest([settings, *lines]), sorted(inner)[::-1]
+
+
+def _files_in(folder: Path) -> tuple[list[str], list[Path]]:
+    """A line for each file and folder in it, and the folders to enter."""
+    lines, inner = [], []
     with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
         # By a descriptor, so that the system need not follow the whole path for each file.
         stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
@@ -68,4 +98,4 @@ def _look_at(folder: Path, settings: str) -> tuple[str, list[Path]]:
                     lines.append(entry.name)
             except OSError:  # a link that leads nowhere
                 continue
-    return hashlib.sha256(os.fsencode("/".join(sorted(lines)))).hexdigest(), sorted(inner)[::-1]
+    return lines, inner

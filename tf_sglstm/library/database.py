@@ -1,4 +1,4 @@
-"""The library's SQLite file: its tables, and the rows that the rest of the package works with."""
+"""The library's SQLite file, and the rows that the rest of the package works with."""
 
 import contextlib
 import dataclasses
@@ -13,73 +13,18 @@ from typing import Any, NamedTuple
 
 from tf_sglstm.captioning.result import Caption
 from tf_sglstm.errors import InputError
+from tf_sglstm.library.schema import SCHEMA, UPGRADES, VERSION
+from tf_sglstm.parallel import batched
 from tf_sglstm.photos.exported import MODEL, REPLACED
 from tf_sglstm.photos.library_location import Location
 from tf_sglstm.storage.database import SECONDS_TO_WAIT
 
-VERSION = 3  # SQLite's user_version. `migration` reads the earlier ones.
-SCHEMA = f"""
-pragma user_version = {VERSION};
-create table settings (name text primary key, value_json text);
-
--- A person's decisions are rows under a step of the history. None is ever changed or deleted.
-create table history (step text primary key, time real, label text, state text, changed real);
-create index history_in_order on history (state, time);
-create view steps_in_force as select step, time from history where state in ('done', 'outside');
-create table captions (
-    step text, photo text, source text, text text, fit real, anonymous text,
-    primary key (photo, step)
-);
-create table keywords (step text, photo text, removed text, primary key (photo, step, removed));
-create table sentences (
-    step text, photo text, description text, sentence text, keep integer,
-    primary key (photo, step, description, sentence)
-);
-create table names (step text, id text, spelling text, photos_json text, primary key (id, step));
-
--- A photo's id is its picture's hash. The last five columns repeat the decisions in force.
-create table photos (
-    id text primary key, last_name blob, thumbnail blob, old_content text, successor text,
-    source text, text text, fit real, anonymous text, removed_json text
-);
-create table files (
-    number integer primary key autoincrement, name blob unique, photo text,
-    present integer default 1,
-    content text, stamp text, sidecars_stamp text, annotations_json text, own_text_json text,
-    exported_json text, made_from text, model_json text, model_text text default '',
-    trust real default 2, previous text, error text
-);
-create index files_by_photo on files (photo);
-create index files_by_content on files (content);
-create index files_by_trust on files (present, trust, number, photo, name, previous);
-create index photos_by_source on photos (id, source);
-create index photos_by_successor on photos (successor);
-create index photos_by_name on photos (last_name);
-create index photos_by_old_content on photos (old_content);
--- The files whose words have changed since the index last read them.
-create table unindexed (number integer primary key);
-create trigger caption_changed after update of model_json on files
-begin insert or ignore into unindexed values (new.number); end;
-create trigger decision_changed after update of text, removed_json on photos
-begin insert or ignore into unindexed select number from files where photo = new.id; end;
-create table learned_names (
-    id text primary key, is_taught integer, concept_json text, photos_json text, direction blob,
-    threshold real
-);
--- Each text that a sidecar's field has held for a photo. `current` marks the last that was seen.
-create table exports (
-    place blob, field text, photo text, digest text, destination text, source text,
-    current integer, primary key (place, field, photo, digest)
-);
-create index exports_by_digest on exports (digest);
-create index exports_by_photo on exports (photo);
-"""
 IN_LIST = "in (select value from json_each(?))"
-DECISION = "coalesce(source, 'model'), text, fit, anonymous, removed_json"
+DECISION = "coalesce(source, 'model'), text, fit, anonymous, removed_json, added_json, answer_json"
 ENTRIES = f"""
 select number, name, photo, present, content, stamp, sidecars_stamp, annotations_json,
     own_text_json, exported_json, made_from, model_json, model_text, previous, error, {DECISION}
-from files join photos on photos.id = photo
+from files left join decided using (photo)
 """
 
 
@@ -91,13 +36,28 @@ class Decision(NamedTuple):
     fit: float | None = None  # of the caption that a bulk replace changed
     anonymous: str | None = None  # a model's words without the names from the photo's metadata
     removed_json: str | None = None  # the keywords that were removed
+    added_json: str | None = None  # and those that were added
+    answer_json: str | None = None  # the caption that a person asked a writer for
+
+    @property
+    def answer(self) -> Caption | None:
+        """The writer's caption, which stands in for the model's."""
+        return Caption.from_bytes(self.answer_json.encode()) if self.answer_json else None
 
     def applied_to(self, found: Caption) -> Caption:
         """Returns the photo's caption: a person's if there is one, and else the model's."""
+        if answer := self.answer:
+            own = {name: getattr(found, name) for name in ("keywords", "branches", "writing")}
+            found = dataclasses.replace(answer, **own)
         if removed := json.loads(self.removed_json or "[]"):
             kept = tuple(word for word in found.keywords if word not in removed)
             branches = tuple(each for each in found.branches if each.rpartition("|")[2] in kept)
             found = dataclasses.replace(found, keywords=kept, branches=branches)
+        if added := [w for w in json.loads(self.added_json or "[]") if w not in found.keywords]:
+            branches = found.branches and (*found.branches, *added)
+            found = dataclasses.replace(
+                found, keywords=(*found.keywords, *added), branches=branches
+            )
         if self.source == MODEL:
             return found
         fit = (found.fit if self.fit is None else self.fit) if self.source == REPLACED else None
@@ -141,7 +101,12 @@ class Entry:
     @property
     def text(self) -> str:
         """The photo's caption, as a sentence."""
-        return self.model_text if self.decision.source == MODEL else self.decision.text or ""
+        return self.proposal if self.decision.source == MODEL else self.decision.text or ""
+
+    @property
+    def proposal(self) -> str:
+        """The sentence that the photo has unless a person decides otherwise."""
+        return answer.sentence if (answer := self.decision.answer) else self.model_text
 
 
 class Library:
@@ -159,6 +124,14 @@ class Library:
             )
             if self.is_copy:
                 self.tables.executescript(SCHEMA)
+
+    def upgrade(self) -> None:
+        """Brings the tables of an earlier version up to date, each version in one transaction."""
+        [[found]] = self.query("pragma user_version")
+        for version in range(found + 1, VERSION + 1):
+            script = f"begin immediate; {UPGRADES[version]} pragma user_version = {version};"
+            with self.explaining(), self.tables:
+                self.tables.executescript(script)
 
     @contextlib.contextmanager
     def explaining(self) -> Iterator[None]:
@@ -186,9 +159,9 @@ class Library:
     def insert(self, table: str, rows: Iterable[Sequence[Any]], clash: str = "ignore") -> None:
         """Adds whole rows. `clash` is what to do where a key is taken: ignore or replace."""
         with self.writing():
-            for row in rows:
-                marks = ", ".join("?" * len(row))
-                self.tables.execute(f"insert or {clash} into {table} values ({marks})", row)
+            for batch in batched(rows, 1000):
+                marks = ", ".join("?" * len(batch[0]))
+                self.tables.executemany(f"insert or {clash} into {table} values ({marks})", batch)
 
     def update_file(self, number: int, **values: Any) -> None:
         """Sets columns of one file's row."""
@@ -219,9 +192,9 @@ class Library:
 
     def entries(self, where: str, *values: Any) -> list[Entry]:
         """Returns the files that meet an SQL condition."""
-        entries = []
+        entries, last = [], -len(Decision._fields)
         for row in map(list, self.query(f"{ENTRIES} where {where}", *values)):
-            row[1], row[-5:] = os.fsdecode(row[1]), [Decision(*row[-5:])]
+            row[1], row[last:] = os.fsdecode(row[1]), [Decision(*row[last:])]
             entries.append(Entry(*row))
         return entries
 
@@ -234,5 +207,5 @@ class Library:
 
     def decision_of(self, photo: str) -> Decision:
         """Returns what is in force for a picture, whichever file holds it."""
-        rows = self.query(f"select {DECISION} from photos where id = ?", photo)
+        rows = self.query(f"select {DECISION} from decided where photo = ?", photo)
         return Decision(*rows[0]) if rows else Decision()

@@ -4,9 +4,11 @@ A file and its sidecars are read only when their sizes or times have changed.
 """
 
 import contextlib
+import dataclasses
 import functools
 import json
 import os
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -30,6 +32,7 @@ BATCH_SIZE = 64  # photos to a transaction, so that no other process waits long
 SHORTLIST = 3  # missing photos that a new picture is aligned with
 IS_MISSING = """successor is null
     and not exists (select 1 from files where photo = photos.id and present)"""
+DECIDED = "decided join photos on id = photo"
 HAS_DECISION = " or ".join(
     f"exists (select 1 from {table} where photo = photos.id)" for table in history.PHOTO_TABLES
 )
@@ -55,7 +58,7 @@ class Scan:
     """One look at a library's files. What it learns of their folders lasts as long as it does."""
 
     def __init__(self, library: Library) -> None:
-        self.library, self._shared_stems = library, functools.lru_cache(64)(shared_stems)
+        self.library, self._shared_stems = library, functools.lru_cache(64)(_shared_stems)
         used = library.setting("exports", {}).keys() - {XMP}
         self._seen_copies, self._last_step = set[Path](), 0.0
         self._extensions = sorted({*TEXT_EXTENSIONS, *used})
@@ -217,6 +220,20 @@ class Scan:
         return [row[0] for row in rows], np.array([likeness.outline(row[1])[0] for row in rows])
 
 
+def _shared_stems(folder: str) -> dict[str, list[str]]:
+    """The app looks beside photos at every key, and a large folder takes long to list."""
+    with contextlib.suppress(OSError):
+        # A change that comes within one tick of the disk's clock would leave the time as it is.
+        if (changed := os.stat(folder).st_ctime) < time.time() - 3:
+            return _stems_as_of(folder, changed)
+    return shared_stems(folder)
+
+
+@functools.lru_cache(64)
+def _stems_as_of(folder: str, changed: float) -> dict[str, list[str]]:
+    return shared_stems(folder)
+
+
 def in_batches(library: Library, where: str = "true", *values: object) -> Iterator[list[Entry]]:
     """Yields the entries of the files that are present, in the order of their names."""
     last = b""
@@ -224,6 +241,23 @@ def in_batches(library: Library, where: str = "true", *values: object) -> Iterat
     while entries := library.entries(order, *values, last):
         yield entries
         last = os.fsencode(entries[-1].name)
+
+
+def numbered(library: Library, numbers: Sequence[int]) -> list[Entry]:
+    """Returns the entries of those of the files that are present, in this order."""
+    found = {e.number: e for e in library.entries(f"number {IN_LIST}", json.dumps(numbers))}
+    return [found[number] for number in numbers if number in found and found[number].present]
+
+
+def as_it_was_shown(library: Library, entry: Entry, shown: str) -> Entry | None:
+    """Returns the entry with the model's caption that read so, if a newer one has replaced it."""
+    decision = entry.decision._replace(answer_json=None)
+    if shown in (entry.model_text, ""):
+        return dataclasses.replace(entry, model_text=shown, decision=decision)
+    query = "select model_json from superseded where number = ? and model_text = ?"
+    for [earlier] in library.query(query, entry.number, shown):
+        return dataclasses.replace(entry, model_json=earlier, model_text=shown, decision=decision)
+    return None
 
 
 def outside_the_root(library: Library) -> list[Entry]:
@@ -245,11 +279,12 @@ def mark_missing(library: Library) -> None:
 
 def lost_texts(library: Library, entry: Entry) -> list[str]:
     """Returns people's captions of the missing photos that had this file's name."""
-    query = f"select text from photos where last_name = ? and text != '' and {IS_MISSING}"
+    query = f"select text from {DECIDED} where last_name = ? and text != '' and {IS_MISSING}"
     return [text for [text] in library.query(query, os.fsencode(entry.name))]
 
 
 def lost_decisions(library: Library) -> list[LostDecision]:
     """Returns the decisions whose photos were missing at the last look. They are kept."""
-    query = f"select last_name, source, text from photos where source != 'model' and {IS_MISSING}"
+    where = f"source != 'model' and {IS_MISSING}"
+    query = f"select last_name, source, text from {DECIDED} where {where}"
     return sorted(LostDecision(os.fsdecode(name), *rest) for name, *rest in library.query(query))

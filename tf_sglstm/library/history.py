@@ -13,19 +13,32 @@ from typing import Any, Literal
 from tf_sglstm.errors import InputError
 from tf_sglstm.library.database import IN_LIST, Library
 
-PHOTO_TABLES = ("captions", "keywords", "sentences")  # Each row begins with a step and a photo.
+# Each row of these begins with a step and a photo.
+PHOTO_TABLES = ("captions", "keywords", "added_keywords", "answers", "sentences")
 TABLES = (*PHOTO_TABLES, "names")
 Direction = Literal["undo", "redo"]
-SETTLE = f"""
-update photos set (source, text, fit, anonymous) = (
-    select source, text, fit, anonymous from captions join steps_in_force using (step)
-    where photo = photos.id order by time desc limit 1
-), removed_json = (
-    select json_group_array(removed) from keywords join steps_in_force using (step)
-    where photo = photos.id
-)
-where id {IN_LIST}
-"""
+LATEST = "join steps_in_force using (step) where photo = decided.photo"
+# A keyword counts as added or removed by the last step that names it.
+KEYWORDS = f"""(removed_json, added_json) = (
+    select json_group_array(word) filter (where not is_added),
+        json_group_array(word) filter (where is_added)
+    from (select word, is_added, max(time) from (
+        select removed as word, false as is_added, time from keywords {LATEST}
+        union all select added, true, time from added_keywords {LATEST}
+    ) group by word)
+)"""
+# What each table's rows settle in `decided`.
+SETTLED = {
+    "captions": f"""(source, text, fit, anonymous) = (
+        select source, text, fit, anonymous from captions {LATEST} order by time desc limit 1
+    )""",
+    "keywords": KEYWORDS,
+    "added_keywords": KEYWORDS,
+    "answers": f"""answer_json = (
+        select answer_json from answers {LATEST} and answer_json is not ''
+        order by time desc limit 1
+    )""",
+}
 
 
 class Conflict(InputError):
@@ -53,7 +66,8 @@ def add_step(
         library.insert("history", [(step, made_at, label, state, time.time())])
         for table, its_rows in rows.items():
             library.insert(table, ((step, *row) for row in its_rows))
-        settle(library, (row[0] for table in PHOTO_TABLES for row in rows.get(table, ())))
+        for table in rows.keys() & SETTLED.keys():
+            settle(library, (row[0] for row in rows[table]), [table])
 
 
 def latest_time(library: Library) -> float:
@@ -62,9 +76,17 @@ def latest_time(library: Library) -> float:
     return max(library.query(query, state)[0][0] or 0 for state in ("done", "outside"))
 
 
-def settle(library: Library, photos: Iterable[str]) -> None:
-    """Works out these photos' decisions again: the latest in force wins."""
-    library.query(SETTLE, json.dumps(list(set(photos))))
+def settle(library: Library, photos: Iterable[str], tables: Iterable[str] = SETTLED) -> None:
+    """Works out these photos' decisions again, from some tables: the latest in force wins."""
+    listed, columns = json.dumps(sorted(photos)), ", ".join({SETTLED[each] for each in tables})
+    library.query("insert or ignore into decided (photo) select value from json_each(?)", listed)
+    library.query(f"update decided set {columns} where photo {IN_LIST}", listed)
+
+
+def photos_of(library: Library, step: str, tables: Sequence[str] = PHOTO_TABLES) -> list[str]:
+    """Returns the photos that a step is about."""
+    query = " union ".join(f"select photo from {table} where step = ?1" for table in tables)
+    return [photo for [photo] in library.query(query, step)]
 
 
 def next_steps(library: Library) -> dict[str, Any]:
@@ -87,9 +109,8 @@ def undo_or_redo(library: Library, direction: Direction, offered: str | None) ->
         state = "undone" if direction == "undo" else "done"
         query = "update history set state = ?, changed = ? where step = ?"
         library.query(query, state, time.time(), step)
-        for table in ("captions", "keywords"):
-            rows = library.query(f"select photo from {table} where step = ?", step)
-            settle(library, (photo for [photo] in rows))
+        for table in SETTLED:
+            settle(library, photos_of(library, step, [table]), [table])
     return f"{direction.capitalize()}ne: {label}"
 
 

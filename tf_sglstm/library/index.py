@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sqlite3
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 from tf_sglstm.errors import InputError
 from tf_sglstm.library.database import IN_LIST, Entry, Library
 from tf_sglstm.library.decisions import printable
-from tf_sglstm.library.files import BATCH_SIZE
+from tf_sglstm.library.files import BATCH_SIZE, in_batches
 from tf_sglstm.photos.exported import MODEL
 from tf_sglstm.photos.library_location import INDEX
 from tf_sglstm.storage import atomic, hashing
@@ -46,13 +46,16 @@ create virtual table if not exists app.texts using fts5 (guessed, known, tokeniz
 -- sglstm-search has its own list of files, so that its --exclude does not change the app's.
 create table if not exists app.searched (number integer primary key);
 create table if not exists app.folders (name blob primary key, stamp text);
+-- How far the app's job has come with each file. `backlog` keeps it.
+create table if not exists app.looks (number integer primary key, stamp text, captioned text);
+create index if not exists app.looks_waiting on looks (number) where captioned is null;
 """
 # The files that the app shows. A card's id names its picture, so it never comes to mean another.
 CARDS = """
 create temp view cards as
 select number, photo || '-' || number as id, name, photo, trust, disputed,
     coalesce(source, 'model') as source, previous is not null as is_new
-from files join listed using (number) left join photos on photos.id = photo
+from files join listed using (number) left join decided using (photo)
 where present = 1 and {0};
 create temp view searchable as
 select number, name, photo from files join searched using (number) where present = 1 and {0}
@@ -102,14 +105,32 @@ def entries_of(library: Library, ids: Sequence[str]) -> list[Entry]:
     """Returns the entries of these cards, in order, without those whose picture has gone."""
     numbers = [int(number) for each in ids if (number := each.rpartition("-")[2]).isdecimal()]
     found = {card_id(e): e for e in library.entries(f"number {IN_LIST}", json.dumps(numbers))}
-    return [found[each] for each in ids if each in found]
+    return [found[each] for each in ids if each in found and found[each].present]
+
+
+def entry_showing(library: Library, id_: str) -> Entry | None:
+    """Returns a card's entry or, once the photos are renamed, that of any file with its picture."""
+    entries = library.entries("photo = ? and present", id_.partition("-")[0])
+    return min(entries, key=lambda entry: card_id(entry) != id_, default=None)
 
 
 def cards_of(library: Library, keys: Sequence[str]) -> list[str]:
     """Returns the ids of these photos' cards. A model's names know photos by their files."""
     numbers = f"select number from files where photo {IN_LIST} or content {IN_LIST}"
     query = f"select id from cards where number in ({numbers})"
-    return [id_ for [id_] in library.query(query, json.dumps(keys), json.dumps(keys))][: len(keys)]
+    return [id_ for [id_] in library.query(query, json.dumps(keys), json.dumps(keys))]
+
+
+def listed_entries(library: Library) -> Iterator[Entry]:
+    """Yields the files that the app has listed, in any folder of the library."""
+    for batch in in_batches(library, "exists (select 1 from listed where number = files.number)"):
+        yield from batch
+
+
+def day_of(library: Library, entry: Entry) -> int:
+    """Returns the day on which a photo was taken, as 20190701, or 0."""
+    rows = library.query("select taken from facts where number = ?", entry.number)
+    return int(rows[0][0]) if rows else 0
 
 
 def text_digests(library: Library, entries: Sequence[Entry]) -> dict[int, str]:
@@ -176,6 +197,7 @@ def index_words(library: Library) -> None:
                 found = entry.caption
                 known = [own_texts.get(entry.number, ""), found.writing, entry.name]
                 known += [word for word in found.keywords if not word.islower()]  # names
+                known += json.loads(entry.decision.added_json or "[]")
                 guessed = [*filter(str.islower, found.keywords), *found.branches]
                 (guessed if found.source == MODEL else known).append(entry.text)
                 columns = (" ".join(search_words(" ".join(each))) for each in (guessed, known))

@@ -112,6 +112,8 @@ def rename(library: Library, model_dir: Path, id_: str, spelling: str) -> str:
     if not (name := names_by_id(library, model_dir).get(id_)):
         raise Conflict("That name is no longer there.")
     old, new, edit = name.concept, spelling and _checked(spelling), _edits(library).get(id_)
+    if new and new == old.phrase:  # A step would end the chance to redo.
+        return f"It is “{new}” already"
     query = "select photo from keywords join steps_in_force using (step) where removed = ?"
     removed = [(photo, as_concept(new).name) for [photo] in library.query(query, old.name) if new]
     label = f"Renamed “{old.phrase}” to “{new}”" if new else f"Removed the name “{old.phrase}”"

@@ -13,7 +13,8 @@ from absl import logging
 
 from tf_sglstm.errors import InputError
 from tf_sglstm.library import choices, history, migration
-from tf_sglstm.library.database import SCHEMA, VERSION, Library
+from tf_sglstm.library.database import Library
+from tf_sglstm.library.schema import FIRST_VERSION, SCHEMA, VERSION
 from tf_sglstm.photos.exported import RANKS
 from tf_sglstm.photos.library_location import (
     FILE,
@@ -80,6 +81,7 @@ def open_library(folder: Path, work_dir: Path | None = None, also: Sequence[Path
         if not location.file.exists() or is_earlier_format(location):
             _create(location)
         library = Library(location, location.file)
+        library.upgrade()
         _require_one_root(library)
         named = [Location(location.root, path) for path in (work_dir, *also) if path]
         for place in dict.fromkeys([found, *named]):
@@ -162,7 +164,7 @@ def _outranking(one: Library, other: Library) -> Iterator[tuple[Any, ...]]:
     """The higher of two decisions about a photo, where neither library knew of the other's."""
     latest = """select step from captions join steps_in_force using (step)
         where photo = ? order by time desc"""
-    for [photo] in other.query("select id from photos where source is not null"):
+    for [photo] in other.query("select photo from decided where source is not null"):
         pairs = ((one, other), (other, one))
         steps = [(knower, row[0]) for own, knower in pairs for row in own.query(latest, photo)[:1]]
         if len(steps) == 2 and not any(
@@ -217,7 +219,7 @@ def _require_one_root(library: Library) -> None:
 
 def is_earlier_format(location: Location) -> bool:
     """True if an earlier release's file is there."""
-    return location.file.exists() and _version(location) < VERSION
+    return location.file.exists() and _version(location) < FIRST_VERSION
 
 
 def earlier_review_beside(model_dir: Path, folder: Path) -> list[Path]:
@@ -243,7 +245,8 @@ def _existing(folder: Path, work_dir: Path | None) -> Location | None:
 def _stays_with_photos(location: Location, work_dir: Path) -> bool:
     if not is_experiment(work_dir) or location.root.is_relative_to(work_dir):
         return False  # Photos that an experiment has unpacked go when its data folder does.
-    is_there = (work_dir / FILE).exists() and _version(Location(location.root, work_dir)) == VERSION
+    there = Location(location.root, work_dir)
+    is_there = there.file.exists() and not is_earlier_format(there)
     has_moved = location.folder.name != FOLDER and not location.file.exists()
     return not (is_there and has_moved) and not _obstacle(location.folder)
 
@@ -281,7 +284,7 @@ def _version(location: Location) -> int:
 
 def _copy_of(location: Location) -> Library:
     copy = Library(location)
-    if _version(location) < VERSION:
+    if _version(location) < FIRST_VERSION:
         migration.read_earlier(location, copy)
     else:
         stored = Library(location, location.file)
@@ -289,6 +292,7 @@ def _copy_of(location: Location) -> Library:
             tables.execute("begin")
             tables.execute("select 1 from settings")  # It waits for a writer, but not for ever.
             tables.backup(copy.tables)
+        copy.upgrade()
     copy.set_setting("exists", True)
     return copy
 

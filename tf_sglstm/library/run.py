@@ -137,6 +137,13 @@ class Run:
         is_kept = self._keeps_writers and request.text is None
         return stored if is_kept and stored and stored.writer and stored.caption else None
 
+    describes = False  # STUB until the describer is merged
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of all that this run's captions depend on, apart from the photos."""
+        return hashing.digest([self._fingerprint, self.uses_text])
+
     def task(self, requests: Sequence[Request]) -> Task:
         """Returns the work of captioning these photos as this run does."""
         return Task(self.config, self.decoding, self.names, requests)

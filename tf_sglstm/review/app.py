@@ -1,57 +1,48 @@
-"""The web app: one page, the JSON that it asks for, and the guard that keeps others out."""
+"""The web app: one page, and the pictures and JSON that it asks for."""
 
-import dataclasses
-import functools
-import secrets
+import os
 from typing import Any
+from urllib.parse import quote, unquote_to_bytes
 
 import flask
 import pydantic
-from werkzeug import Response
 
 from tf_sglstm.captioning.manifest import has_bank
-from tf_sglstm.captioning.pure_captioner import PureCaptioner, Request
 from tf_sglstm.captioning.writers.settings import WriterSettings
-from tf_sglstm.decoding.candidate import Candidate
 from tf_sglstm.errors import InputError
-from tf_sglstm.library import files, history, index, listing, names
-from tf_sglstm.library.database import Entry, Library
+from tf_sglstm.library import backlog, files, history, index, listing, names
+from tf_sglstm.library.database import Library
 from tf_sglstm.library.decisions import printable
-from tf_sglstm.library.listing import State
-from tf_sglstm.library.ranking import Ranker, Ranking, siglip_weights
-from tf_sglstm.library.run import Run, store_caption
-from tf_sglstm.photos.pixels import small_jpeg
-from tf_sglstm.review import cards, exports
-from tf_sglstm.review.jobs import Jobs, naming, retraining
+from tf_sglstm.library.listing import Selection, Sort, State
+from tf_sglstm.library.ranking import Ranker, siglip_weights
+from tf_sglstm.review import actions, cards, exports, on_screen, pictures
+from tf_sglstm.review.guard import guard
+from tf_sglstm.review.jobs import Jobs, asking, captioning, naming, retraining
 from tf_sglstm.review.project import Project
 
-PHOTO_SIZE = 480
-HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-}
-NO_TOKEN = "Open the whole address that sglstm-review printed, with its token."
+MOST_CARDS = 500  # in one answer
 
 
 class View(pydantic.BaseModel):
     """One search."""
 
-    state: State = "all"
     query: str = ""
+    state: State = "all"
+    sort: Sort = ""
+    folder: str = ""  # as /api/folders gives it
+    photo: str = ""  # the card that the person is at, which stays whatever its state has become
 
 
 class Shown(pydantic.BaseModel):
-    """The search that the page has run, and the cards that it shows of it."""
+    """The cards that the page asks for, and those that it has on screen."""
 
-    view: View = View()
-    ids: list[str] = pydantic.Field([], max_length=100)
+    ids: list[str] = pydantic.Field([], max_length=MOST_CARDS)
+    on_screen: list[str] = pydantic.Field([], max_length=MOST_CARDS)
 
 
 def make_app(project: Project, jobs: Jobs, token: str, writer: WriterSettings) -> flask.Flask:
     """Returns the app. Each request opens the library for itself."""
-    app, open_captioner = flask.Flask(__name__), functools.lru_cache(maxsize=1)(PureCaptioner)
+    app, questions = flask.Flask(__name__), jobs.questions
     guard(app, token)
     ranker = Ranker(siglip_weights(project.library()), in_app=True)
 
@@ -65,47 +56,45 @@ def make_app(project: Project, jobs: Jobs, token: str, writer: WriterSettings) -
         if opened := flask.g.pop("library", None):
             opened.tables.close()
 
-    def ranked(view: View) -> Ranking | None:
-        return ranker.rank(library(), view.query) if view.query.strip() else None
-
-    def entry_of(card_id: str) -> Entry:
-        """Only while its file holds the same picture, so that no caption stands beside another."""
-        paths = [library().path_of(e.name) for e in index.entries_of(library(), [card_id])]
-        now = filter(None, files.Scan(library()).sync(paths))
-        return next((e for e in now if index.card_id(e) == card_id), None) or flask.abort(404)
-
     @app.get("/")
     def page() -> flask.Response:
         return app.send_static_file("index.html")
 
-    @app.get("/photo/<card_id>")
-    def photo(card_id: str) -> flask.Response:
-        path = library().path_of(entry_of(card_id).name)
-        content = small_jpeg(path, PHOTO_SIZE) or flask.abort(404)
-        headers = {"Cache-Control": "private, max-age=600"}
+    @app.get("/photo/<any(small, large, full):size>/<card_id>")
+    def photo(size: pictures.Size, card_id: str) -> flask.Response:
+        content = pictures.jpeg_of(library(), card_id, size) or flask.abort(404)
+        headers = {"Cache-Control": "private, max-age=86400, immutable"}
         return flask.Response(content, mimetype="image/jpeg", headers=headers)
 
     @app.get("/api/search")
     def found() -> dict[str, Any]:
         view = View.model_validate(flask.request.args.to_dict())
-        if not (ranking := ranked(view)):
-            return {"ids": listing.card_ids(library(), view.state), "doubtful": 0, "note": ""}
+        wanted = Selection(view.state, view.sort, unquote_to_bytes(view.folder), view.photo)
+        if not view.query.strip():
+            return {"ids": listing.card_ids(library(), wanted), "doubtful": 0, "note": ""}
+        ranking = ranker.rank(library(), view.query)
         sure, doubtful = (
-            listing.card_ids(library(), view.state, numbers)
+            listing.card_ids(library(), wanted, numbers)
             for numbers in (ranking.sure, ranking.doubtful)
         )
         return {"ids": sure + doubtful, "doubtful": len(doubtful), "note": printable(ranking.note)}
 
+    @app.get("/api/folders")
+    def folders() -> dict[str, Any]:
+        rows = []
+        for folder, count in listing.count_folders(library()).items():
+            name = os.path.relpath(library().path_of(folder), project.photo_folder)
+            if name.split("/")[0] not in (".", ".."):
+                rows.append({"id": quote(folder), "name": printable(name), "count": count})
+        return {"folders": rows}
+
     @app.post("/api/details")
     def details() -> dict[str, Any]:
         shown = Shown.model_validate(flask.request.get_json())
-        entries = cards.up_to_date(library(), index.entries_of(library(), shown.ids))
-        ranking = ranked(shown.view)
-        return {
-            "photos": [cards.card(project, library(), entry) for entry in entries],
-            "count": listing.count(library(), shown.view.state, ranking and ranking.sure),
-            "steps": history.next_steps(library()),
-        }
+        if shown.on_screen:
+            on_screen.note(project, shown.on_screen)
+        photos = cards.cards(project, library(), cards.up_to_date(library(), shown.ids))
+        return {"photos": photos, "steps": history.next_steps(library())}
 
     @app.get("/api/names")
     def learned() -> dict[str, Any]:
@@ -118,47 +107,73 @@ def make_app(project: Project, jobs: Jobs, token: str, writer: WriterSettings) -
             "lost": [each._replace(last_name=printable(each.last_name))._asdict() for each in found]
         }
 
+    @app.post("/api/preview")
+    def preview() -> dict[str, Any]:
+        wanted = actions.Change.model_validate(flask.request.get_json())
+        return actions.preview(project, library(), wanted)
+
     @app.post("/api/change")
     def change() -> dict[str, Any]:
-        before = names.edits_digest(library())
-        message = cards.apply(
-            project, library(), cards.Change.model_validate(flask.request.get_json())
-        )
-        if names.edits_digest(library()) != before:
+        """Says what it did, and gives the card of a single photo as it now is."""
+        wanted = actions.Change.model_validate(flask.request.get_json())
+        photo = next(iter(wanted.seen), "").partition("-")[0]
+        if wanted.action == "write":
+            if not writer.writer:
+                raise InputError("Start sglstm-review with --writer=URL and --writer_model=NAME.")
+            if questions.is_waiting(photo):
+                raise InputError("The writer has not yet answered about this photo.")
+        with library().writing():
+            steps_before, names_before = (
+                history.next_steps(library()),
+                names.edits_digest(library()),
+            )
+            message = actions.apply(project, library(), wanted)
+            steps = history.next_steps(library())
+        if names.edits_digest(library()) != names_before:
             jobs.start(naming(project), may_wait=True)
-        return {"message": message}
+        if wanted.action == "write":
+            questions.ask(step := steps["undo"][0], photo, asking(project, writer, step))
+        touched: list[str] = []
+        if wanted.step and wanted.action in ("undo", "redo"):
+            questions.cancel(wanted.step)
+            photos = history.photos_of(library(), wanted.step)
+            touched = index.cards_of(library(), photos) if len(photos) <= MOST_CARDS else []
+        single = index.entries_of(library(), list(wanted.seen)) if len(wanted.seen) == 1 else []
+        return {
+            "message": message,
+            "has_changed": steps != steps_before,
+            "steps": steps,
+            "touched": touched,
+            "photos": cards.cards(project, library(), single),
+            "questions": questions.status(),
+        }
 
-    @app.post("/api/write/<card_id>")
-    def write(card_id: str) -> dict[str, Any]:
-        if not writer.writer:
-            raise InputError("Start sglstm-review with --writer=URL and --writer_model=NAME.")
-        entry, given = entry_of(card_id), project.unremembered_choices(library()) | vars(writer)
-        run = Run(library(), given, None, open_captioner)
-        request = Request(
-            library().path_of(entry.name), run.text_of(entry) if run.uses_text else None
-        )
-        [answer] = run.captioner.caption(run.task([request]))
-        if isinstance(answer, InputError) or not answer.caption:
-            raise InputError(f"{writer.writer_model} gave no caption of {printable(entry.name)}.")
-        ours = [Candidate(entry.model_text, answer.score)] * bool(entry.model_text)
-        answer = dataclasses.replace(
-            answer, candidates=(*answer.candidates[:1], *ours, *answer.candidates[1:])
-        )
-        store_caption(library(), entry, answer, entry.made_from or "")
-        return {"message": f"{writer.writer_model} wrote: {answer.caption}"}
+    @app.post("/api/withdraw/<step>")
+    def withdraw(step: str) -> dict[str, Any]:
+        questions.cancel(step)
+        return {"questions": questions.status()}
 
     @app.get("/api/status")
     def status() -> dict[str, Any]:
+        job = jobs.status()  # First, so that the counts of one that has ended are its last.
         states = listing.count_states(library())
         return {
             "folder": printable(str(project.photo_folder)),
-            "job": jobs.status(),
+            "job": job,
+            "questions": questions.status(),
             "changed": states.pop("changed"),
             "states": states,
+            "waiting": backlog.count_waiting(library()),
             "verdict": project.verdict(library()),
+            "has_audit": project.is_experiment,
             "has_names": has_bank(project.model_dir(library())),
-            "has_writer": bool(writer.writer),
+            "writer": writer.writer_model,
         }
+
+    @app.post("/api/refresh")
+    def refresh() -> dict[str, Any]:
+        jobs.start(captioning(project))
+        return {"message": "Looking for new photos."}
 
     @app.post("/api/retrain")
     def retrain() -> dict[str, Any]:
@@ -168,7 +183,7 @@ def make_app(project: Project, jobs: Jobs, token: str, writer: WriterSettings) -
     @app.post("/api/cancel")
     def cancel() -> dict[str, Any]:
         jobs.cancel()
-        return {"message": "Cancelling."}
+        return {"message": "Stopping. What is done is kept."}
 
     @app.post("/api/export")
     def deliver() -> dict[str, str]:
@@ -184,39 +199,16 @@ def make_app(project: Project, jobs: Jobs, token: str, writer: WriterSettings) -
     @app.errorhandler(UnicodeError)
     @app.errorhandler(pydantic.ValidationError)
     def explain(error: Exception) -> tuple[dict[str, str], int]:
-        return {"error": printable(str(error))}, 409 if isinstance(error, history.Conflict) else 400
+        status = 409 if isinstance(error, history.Conflict) else 400
+        return {"error": printable(_in_words(error))}, status
 
     return app
 
 
-def guard(app: flask.Flask, token: str) -> None:
-    """Refuses every request that lacks the token, or that another site has caused."""
-    app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=50_000_000)
-
-    @app.before_request
-    def refuse_others() -> tuple[dict[str, str], int] | None:
-        request = flask.request
-        own_origin = f"{request.scheme}://{request.host}"  # Flask refuses other host names here.
-        is_a_visit = request.path == "/" and request.headers.get("Sec-Fetch-Mode") == "navigate"
-        from_here = request.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
-        if request.headers.get("Origin", own_origin) != own_origin or not (from_here or is_a_visit):
-            flask.abort(403)
-        given = request.args.get("token") or request.cookies.get(_cookie_name(), "")
-        if not secrets.compare_digest(given.encode(), token.encode()):
-            return {"error": NO_TOKEN}, 403
-        if request.method == "POST" and not request.is_json:  # A form on another site sends none.
-            flask.abort(415)
-        return None
-
-    @app.after_request
-    def add_headers(response: Response) -> Response:
-        response.headers.update(HEADERS)
-        response.headers.setdefault("Cache-Control", "no-store")
-        if response.status_code in (200, 304) and "token" in flask.request.args:
-            response.set_cookie(_cookie_name(), token, httponly=True, samesite="Strict")
-        return response
-
-
-def _cookie_name() -> str:
-    """A browser shares cookies between ports, and two reviews may be open."""
-    return f"sglstm-{flask.request.host.rpartition(':')[2]}"
+def _in_words(error: Exception) -> str:
+    if isinstance(error, pydantic.ValidationError):
+        first = error.errors()[0]
+        return f"The request's {' '.join(map(str, first['loc']))} is wrong. {first['msg']}."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error)

@@ -44,7 +44,8 @@ def export(project: Project, library: Library, wanted: ExportRequest) -> dict[st
     folder, delivery = folder_of(project), Delivery(reviewed_only=not wanted.unreviewed_too)
     folder.mkdir(exist_ok=True)
     atomic.keep_as_private(folder, library.location.file)
-    results, states = _results(project, library), Counter[str]()
+    states, left_out = Counter[str](), Counter[str]()
+    results = _results(project, library, left_out)
     if wanted.kind in ("xmp", "sidecars"):
         require_writable_folder(project.photo_folder)
         replaces = wanted.replace_descriptions
@@ -57,19 +58,21 @@ def export(project: Project, library: Library, wanted: ExportRequest) -> dict[st
         place = f"In {folder / wanted.kind}."
     else:
         delivery.output = folder / f"captions.{wanted.kind}"
-        results = _with_captions(results, wanted.unreviewed_too, states)
+        results = _with_captions(results, wanted.unreviewed_too, states, left_out)
     delivery.deliver(results, LAYOUT)
     if delivery.output:
         total = counted(states.total(), "caption")
         place = (
             f"Exported {total}, {states[UNREVIEWED]:,} of them unreviewed, to {delivery.output}."
         )
+    if left_out:
+        place += f" Left out: {', '.join(f'{n:,} {why}' for why, n in left_out.items())}."
     hint = ["Approve a caption to publish it."] * (delivery.has_withheld and wanted.unreviewed_too)
     message = [*delivery.summary(), *hint, place, *notes_of(library), *delivery.errors[:3]]
     return {"message": " ".join(message), "file": delivery.output.name if delivery.output else ""}
 
 
-def _results(project: Project, library: Library) -> Iterator[Result]:
+def _results(project: Project, library: Library, left_out: Counter[str]) -> Iterator[Result]:
     """Of the photos as they are now, so that one that was renamed since the listing is there."""
     paths = list(project.photos())
     if project.settings.show_outside_photos:
@@ -81,17 +84,19 @@ def _results(project: Project, library: Library) -> Iterator[Result]:
                 name = project.name_of(library, entry)
                 image_id = coco_id(name) if ids[coco_id(name)] == 1 else name
                 yield Result(path, name, entry.caption, image_id, "", scan, entry)
+            else:
+                left_out["that cannot be read"] += 1
 
 
 def _with_captions(
-    results: Iterator[Result], unreviewed_too: bool, states: Counter[str]
+    results: Iterator[Result], unreviewed_too: bool, states: Counter[str], left_out: Counter[str]
 ) -> Iterator[Result]:
     for result in results:
         found = result.caption
-        if (
-            isinstance(found, Caption)
-            and found.caption
-            and (unreviewed_too or found.state != UNREVIEWED)
-        ):
+        assert isinstance(found, Caption)
+        if found.caption and (unreviewed_too or found.state != UNREVIEWED):
             states[found.state] += 1
             yield result
+        else:
+            has_none = found.state == UNREVIEWED and not found.caption
+            left_out["with no caption yet" if has_none else found.state] += 1

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tf_sglstm.captioning.manifest import BUILT_IN, ModelManifest
+from tf_sglstm.captioning.writers.settings import WriterSettings
 from tf_sglstm.encoders.identity import SAVED_MODEL
 from tf_sglstm.errors import InputError
 from tf_sglstm.experiments.rerun import arguments_to_rerun
@@ -18,9 +19,11 @@ from tf_sglstm.library.corrections import read_reviewed
 from tf_sglstm.library.database import Library
 from tf_sglstm.photos.library_location import decode_path, encode_path
 from tf_sglstm.review.project import Project
+from tf_sglstm.review.questions import Questions
 from tf_sglstm.storage import atomic, parsing
 
 CAPTIONS = "captions"  # the last stage of every job
+ACTIVITIES = "Listing|Captioning|Describing|Judging fit|Encoding"
 OVERRUN = 0.25  # A stage that outlasts its estimate is given this share of its time again.
 FEWEST_CORRECTIONS = 20  # to retrain on, where there is no other text
 # Until a folder has recorded its own times.
@@ -44,18 +47,21 @@ class Estimate:
 
     def __init__(self, seconds: Mapping[str, float], now: float) -> None:
         self._began, self._to_come = now, dict(seconds)
+        self._activity, self._is_timed = "", len(seconds) > 1
         self.enter("", now)
 
     def enter(self, stage: str, now: float) -> None:
         """Notes that a stage has begun."""
+        self._activity = ""
         self._entered, self._due = now, now + self._to_come.pop(stage, 0)
 
     def read(self, line: str, now: float) -> None:
         """Takes the stage, or the time left in it, from a line of the log."""
         if match := re.match(r"\[\d+/\d+\] ([\w-]+)", line):
             self.enter(match[1], now)
-        elif match := re.match(r"(?:Captioning|Judging fit|Encoding).*, ([\d:]+) left", line):
-            parts = reversed(match[1].split(":"))
+        elif match := re.match(rf"({ACTIVITIES}): (?:.*, ([\d:]+) left)?", line):
+            self._activity, self._is_timed = match[1], bool(match[2])
+            parts = reversed((match[2] or "0").split(":"))
             self._due = now + sum(int(part) * 60**power for power, part in enumerate(parts))
 
     def enter_last(self, now: float) -> None:
@@ -63,23 +69,27 @@ class Estimate:
         self._to_come = {CAPTIONS: self._to_come.get(CAPTIONS, 0)}
         self.enter(CAPTIONS, now)
 
-    def progress(self, now: float) -> dict[str, float]:
-        """Returns the seconds left, and the share that is done."""
+    def progress(self, now: float) -> dict[str, Any]:
+        """Returns what it is doing and, once those are known, the seconds left and share done."""
+        if not self._is_timed:
+            return {"activity": self._activity, "seconds_left": None, "done": None}
         in_this_stage = max(self._due - now, OVERRUN * (now - self._entered), 1)
         left = in_this_stage + sum(self._to_come.values())
-        return {"seconds_left": left, "done": (now - self._began) / (now - self._began + left)}
+        done = (now - self._began) / (now - self._began + left)
+        return {"activity": self._activity, "seconds_left": left, "done": done}
 
 
 class Jobs:
     """Runs one job at a time, and keeps at most one waiting."""
 
     def __init__(self) -> None:
+        self.questions = Questions()  # They wait for no job.
         self._lock = threading.Lock()
         self._process: subprocess.Popen[str] | None = None
         self._label, self._state, self._last_line = "", "idle", ""
         self._estimate = Estimate({}, time.monotonic())
         self._waiting: BackgroundJob | None = None
-        self._cancelled, self._ended = False, 0
+        self._cancelled, self._ended, self._is_captioning = False, 0, False
 
     def status(self) -> dict[str, Any]:
         """The state is idle, running, finished, cancelled or failed. `ended` counts the jobs."""
@@ -88,24 +98,34 @@ class Jobs:
         return known | self._estimate.progress(time.monotonic())
 
     def start(self, job: BackgroundJob, may_wait: bool = False) -> None:
-        """Starts a job. While another runs it is refused, unless it `may_wait`."""
+        """Starts a job. During training it is refused, unless it `may_wait`.
+
+        Captioning can take days, and every job ends with it. So it gives way, and goes on later.
+        """
         with self._lock:
-            if self._state == "running":
-                if not may_wait:
-                    raise InputError(f"{self._label} is still running. Wait for it, or cancel it.")
+            if self._state != "running":
+                return self._begin(job)
+            if not (may_wait or self._is_captioning):
+                raise InputError(f"{self._label} is still running. Wait for it, or cancel it.")
+            if not (may_wait and self._waiting):
                 self._waiting = job
-            else:
-                self._begin(job)
+            if self._is_captioning:
+                self._stop()
 
     def cancel(self) -> None:
         """The commands save their work when asked to stop, so a later job carries on."""
         with self._lock:
-            self._cancelled, self._waiting = True, None
-            if self._process:
-                self._process.terminate()
+            self._waiting = None
+            self._stop()
+
+    def _stop(self) -> None:
+        if self._process and not self._cancelled:
+            self._process.terminate()
+        self._cancelled = True
 
     def _begin(self, job: BackgroundJob) -> None:
         self._label, self._state, self._cancelled = job.label, "running", False
+        self._is_captioning = len(job.commands) == 1
         self._estimate = Estimate(job.seconds, time.monotonic())
         threading.Thread(target=self._run, args=[job.commands], daemon=True).start()
 
@@ -113,13 +133,16 @@ class Jobs:
         try:
             if succeeded := all(map(self._succeeds, commands[:-1])):
                 self._estimate.enter_last(time.monotonic())
+                with self._lock:
+                    self._is_captioning = True
+                    self._cancelled |= bool(self._waiting)  # That job will do the captioning.
                 succeeded = self._succeeds(commands[-1])
         except OSError as error:
             succeeded, self._last_line = False, f"Error: {error.filename}: {error.strerror}."
         with self._lock:
             self._ended += 1
             job, self._waiting = self._waiting, None
-            if job and succeeded:
+            if job and (succeeded or self._cancelled):
                 self._begin(job)
             else:
                 self._state = (
@@ -147,14 +170,20 @@ class Jobs:
 
 def captioning(project: Project) -> BackgroundJob:
     """Returns the job that looks for new photos, and captions them."""
-    return BackgroundJob("Captioning", [_refresh(project)], {CAPTIONS: SECONDS_TO_START})
+    return BackgroundJob(
+        "Captioning", [_review(project, "--refresh_only")], {CAPTIONS: SECONDS_TO_START}
+    )
 
 
 def naming(project: Project) -> BackgroundJob:
     """Returns the job that lets the captions follow a change of names."""
-    return BackgroundJob(
-        "Naming", [_refresh(project, "--names_only")], {CAPTIONS: SECONDS_TO_START}
-    )
+    return captioning(project)._replace(label="Naming")
+
+
+def asking(project: Project, writer: WriterSettings, step: str) -> Command:
+    """Returns the command that asks the writer the question of one step of the history."""
+    given = (f"--{name}={value}" for name, value in writer.changed().items())
+    return _review(project, f"--answer={step}", *given)
 
 
 def retraining(project: Project, library: Library) -> BackgroundJob:
@@ -171,11 +200,11 @@ def retraining(project: Project, library: Library) -> BackgroundJob:
     # A run that had nothing to learn was quick, and says nothing of one that has.
     seconds |= {n: s for n, s in FIRST_SECONDS.items() if not seconds or seconds.get(n, s) < s / 10}
     seconds[CAPTIONS] = SECONDS_TO_START + SECONDS_A_PHOTO * listing.count(library)
-    commands = [_command("experiment", *arguments), _refresh(project)]
+    commands = [_command("experiment", *arguments), _review(project, "--refresh_only")]
     return BackgroundJob("Retraining", commands, seconds)
 
 
-def _refresh(project: Project, *more: str) -> Command:
+def _review(project: Project, *more: str) -> Command:
     """It does not repeat what a plain folder's library remembers, as that may have changed."""
     given = project.settings.changed()
     names = [name for name in given if project.is_experiment or name not in choices.REMEMBERED]
@@ -183,7 +212,7 @@ def _refresh(project: Project, *more: str) -> Command:
     place = (
         f"--work_dir={project.work.path}" if project.is_experiment else str(project.photo_folder)
     )
-    return _command("review", "--refresh_only", *(f"--{n}={v}" for n, v in values), *more, place)
+    return _command("review", *(f"--{n}={v}" for n, v in values), *more, place)
 
 
 def _continue_the_model(project: Project, library: Library) -> list[str]:

@@ -1,10 +1,14 @@
-"""Brings the library and its index up to date with the photos, the model and the names."""
+"""The app's job: it looks for new photos, and brings every caption up to date.
+
+A photo with no caption first gets the quick model's. The describer takes seconds for each, so its
+captions follow a few at a time. In every pass the photos on screen go first.
+"""
 
 import dataclasses
 import functools
-import os
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,42 +18,33 @@ from tf_sglstm.captioning.config import CaptionerConfig
 from tf_sglstm.captioning.manifest import BUILT_IN
 from tf_sglstm.captioning.pure_captioner import PureCaptioner, Request
 from tf_sglstm.captioning.result import Caption
-from tf_sglstm.captioning.sources import listed_rows
 from tf_sglstm.concepts.bank import Bank
 from tf_sglstm.concepts.checking import Evidence, fit_of
-from tf_sglstm.dataset.annotation import Annotation
-from tf_sglstm.dataset.collection import describe
-from tf_sglstm.dataset.folder import DataFolder
 from tf_sglstm.dataset.locate import is_outside
-from tf_sglstm.dataset.photo import UPLOADER, Description, Photo
-from tf_sglstm.dataset.settings import ReadSettings
 from tf_sglstm.encoders.encoder import BATCH_SIZE
 from tf_sglstm.encoders.identity import SIGLIP
 from tf_sglstm.guidance.photo_text import PhotoText
-from tf_sglstm.library import files, index, indexing, names
+from tf_sglstm.library import backlog, files, index, indexing, listing, names
 from tf_sglstm.library.database import Entry, Library
-from tf_sglstm.library.run import CANDIDATES, EXPERIMENT, Annotations, Run, store_caption
+from tf_sglstm.library.run import CANDIDATES, Annotations, Run, store_caption
 from tf_sglstm.parallel import batched
-from tf_sglstm.photos.exported import TYPED
-from tf_sglstm.progress import counted
+from tf_sglstm.photos.exported import MODEL, TYPED
+from tf_sglstm.progress import ProgressBar, counted
+from tf_sglstm.review import on_screen
+from tf_sglstm.review.looking import look
 from tf_sglstm.review.project import Project
-from tf_sglstm.storage import hashing, parsing
+from tf_sglstm.storage import hashing
 from tf_sglstm.storage.locks import taking_turns
 from tf_sglstm.text.languages import mostly_latin
-from tf_sglstm.text.tokens import worded_sentences
 
-NOT_AUDITED = "not audited"
-Audit = Mapping[tuple[str, str], dict[str, Any]]  # by photo name and description
+DESCRIBED_AT_ONCE = 4
+FIRST_ON_SCREEN = 8  # A whole batch would keep a person waiting for the first of them.
 
 
-def refresh(project: Project, names_only: bool = False) -> None:
-    """Lists the photos, unless `names_only`, and then captions those that need it."""
-    library = project.library()
+def refresh(project: Project) -> None:
+    """Lists the photos, and captions those that need it."""
     with taking_turns(project.location.folder / ".refresh.lock"):
-        refresher = Refresher(project, library)
-        if not names_only:
-            refresher.list_photos()
-        refresher.caption()
+        Refresher(project, project.library()).refresh()
 
 
 class Refresher:
@@ -59,94 +54,106 @@ class Refresher:
         self._project, self._library = project, library
         self._open = functools.cache(PureCaptioner)
 
-    def _run(self, annotations: Annotations | None = None) -> Run:
+    def _run(self, annotations: Annotations | None = None, **more: Any) -> Run:
         given = self._project.unremembered_choices(self._library)
-        return Run(self._library, given, annotations, self._open)
+        return Run(self._library, given | more, annotations, self._open)
 
-    def list_photos(self) -> None:
-        """Enters each photo, with the sentences of its own text and the audit's verdicts."""
-        project, library, passed_over = self._project, self._library, Counter[str]()
-        described, audit = self._described(), self._read_audit()
-        paths = [*dict.fromkeys([*project.photos(passed_over), *map(Path, described)])]
-        if project.is_experiment:
-            annotations = Annotations(
-                {p: _rows(photo) for p, photo in described.items()},
-                EXPERIMENT,
-                project.photo_folder,
-            )
-        else:
-            reading = ReadSettings(exclude=project.settings.exclude)
-            annotations = Annotations(
-                listed_rows(project.photo_folder, reading, passed_over),
-                read_for=project.photo_folder,
-            )
-        run, numbers = self._run(annotations), list[int]()
-        by_content = {photo.key: photo for photo in described.values()}  # for one that was renamed
-        for found in indexing.enter(run, paths, "Listing"):
-            listed, changed = index.text_digests(library, list(found.values())), []
-            for path, entry in found.items():
-                photo = described.get(str(path)) or by_content.get(entry.content)
-                source: Any = list(_audited(photo, audit)) if photo else run.text_of(entry).text
-                if listed.get(entry.number) != (digest := hashing.digest(source)):
-                    changed.append((entry, digest, source if photo else _unaudited(source)))
-            if changed:
-                with library.writing():
-                    for each in changed:
-                        index.list_file(library, *each)
-            numbers += [entry.number for entry in found.values()]
-        files.mark_missing(library)
-        index.unlist_others(library, numbers)
-
-    def _described(self) -> dict[str, Photo]:
-        """An experiment's photos, by their absolute paths."""
-        project = self._project
-        photos = DataFolder(project.work.data).photos() if project.is_experiment else ()
-        shown = (
-            p for p in photos if project.settings.show_outside_photos or not is_outside(p.name)
-        )
-        return {os.path.normpath(project.photo_folder / photo.name): photo for photo in shown}
-
-    def _read_audit(self) -> Audit:
-        path = self._project.work.audit
-        if not (self._project.is_experiment and path.exists()):
-            return {}
-        with parsing.fields_of(path):
-            rows = parsing.read_json_rows(path)
-            return {(row["image"], row["description"]): row for _, row in rows}
-
-    def caption(self) -> None:
-        """Captions what is out of date, and again if the new photos teach more names."""
+    def refresh(self) -> None:
+        """Takes every step, the quick ones first."""
         library, run = self._library, self._run()
-        if library.setting("reviewed model") != run.model.fingerprint:
-            library.query("update files set previous = null where previous is not null")
-            library.set_setting("reviewed model", run.model.fingerprint)
+        quick = self._run(fast=True) if run.describes else run
+        is_siglip = run.model.manifest.encoder.name == SIGLIP
+        # The captions that count as changed are those since the model or the names last changed.
+        cause = [run.model.fingerprint, names.edits_digest(library)]
+        if library.setting("reviewed model") != cause:
+            backlog.forget_changes(library)
+            library.set_setting("reviewed model", cause)
+
+        for _ in look(self._project, library, self._run):
+            shown = files.numbered(library, on_screen.numbers(self._project))
+            new = [entry for entry in shown if not (entry.model_json or entry.error)]
+            for entries in batched(new, FIRST_ON_SCREEN):
+                self._caption_first(quick, entries, is_final=quick is run)
+        for entries in self._in_turn("Captioning", backlog.without_caption(library, is_siglip)):
+            self._caption_first(quick, entries, is_final=quick is run)
+
         self._learn_names(run)
-        self._caption_all(run := self._run())
-        if self._learn_names(run):
-            self._caption_all(self._run())
-        if run.model.manifest.encoder.name != SIGLIP and self._project.settings.fit:
+        backlog.expect(library, (run := self._run()).fingerprint)
+        if run.describes:
+            self._describe(run)
+        for entries in self._in_turn(
+            "Describing" if run.describes else "Captioning",
+            backlog.waiting(library),
+            DESCRIBED_AT_ONCE if run.describes else BATCH_SIZE,
+        ):
+            self._caption(run, entries)
+        if not is_siglip and self._project.settings.fit:
             self._add_fit()
         index.index_words(library)
 
+    def _in_turn(
+        self, label: str, numbers: Sequence[int], size: int = BATCH_SIZE
+    ) -> Iterator[list[Entry]]:
+        """Yields the files in batches, in their order but for those that the page shows now."""
+        if not (left := OrderedDict.fromkeys(numbers)):
+            return
+        logging.info("%s: %s to go.", label, f"{len(left):,}")
+        with ProgressBar(label, len(left), "photos") as bar:
+            while left:
+                shown = [number for number in on_screen.numbers(self._project) if number in left]
+                batch = shown[: min(size, FIRST_ON_SCREEN)] or [*itertools.islice(left, size)]
+                for number in batch:
+                    del left[number]
+                yield files.numbered(self._library, batch)
+                bar.advance(len(batch))
+
+    def _caption_first(self, quick: Run, entries: Sequence[Entry], is_final: bool) -> None:
+        """Gives these files a caption and an embedding, where they have none."""
+        new = [entry for entry in entries if not entry.model_json]
+        if is_final:
+            self._caption(quick, new)
+        else:
+            indexing.caption(quick, new)
+        self._keep_embeddings(quick, entries)
+
+    def _caption(self, run: Run, entries: Sequence[Entry]) -> None:
+        """Gives these files the captions that they are to keep."""
+        readable = indexing.caption(run, entries)
+        if not run.model.has_bank:
+            self._add_candidates(run, readable)
+        self._keep_embeddings(run, readable)
+        with self._library.writing():
+            backlog.note_as_captioned(self._library, run.fingerprint, entries)
+            if run.describes:  # That a quick caption gives way is no change to tell of.
+                quick = [e for e in entries if e.model_caption and not e.model_caption.describer]
+                backlog.forget_changes(self._library, quick)
+
+    def _keep_embeddings(self, run: Run, entries: Sequence[Entry]) -> None:
+        if run.model.manifest.encoder.name == SIGLIP:
+            indexing.keep_embeddings(self._library, run.captioner, entries)
+
+    def _describe(self, run: Run) -> None:
+        """Describes the unreviewed photos. Those that a person has settled can wait for them."""
+        library = self._library
+        index.index_words(library)  # A search would otherwise wait for that.
+        for numbers in batched(backlog.waiting(library), files.BATCH_SIZE):
+            entries = files.numbered(library, numbers)
+            stale = run.begin(list(map(Request, self._paths(entries)))).stale
+            current = [entry for place, entry in enumerate(entries) if place not in stale]
+            backlog.note_as_captioned(library, run.fingerprint, current)
+        for entries in self._in_turn("Describing", backlog.waiting(library), DESCRIBED_AT_ONCE):
+            self._caption(run, [entry for entry in entries if entry.decision.source == MODEL])
+
     def _listed(self, label: str = "") -> Iterator[list[Entry]]:
         """With a label the folder's files, under a progress bar. With none, the whole library's."""
-        library, where = self._library, "exists (select 1 from listed where number = files.number)"
-        entries = (entry for batch in files.in_batches(library, where) for entry in batch)
+        library = self._library
+        entries = index.listed_entries(library)
         is_whole = self._project.photo_folder == library.root
         inside = (
             e for e in entries if is_whole or not is_outside(self._project.name_of(library, e))
         )
-        [[total]] = library.query("select count(*) from cards")
+        total = listing.count(library)
         return batched(counted(inside, label, total, "photos") if label else entries, BATCH_SIZE)
-
-    def _caption_all(self, run: Run) -> None:
-        library = self._library
-        for entries in self._listed("Captioning"):
-            entries = indexing.caption(run, entries)
-            if not run.model.has_bank:
-                self._add_candidates(run, entries)
-            if run.model.manifest.encoder.name == SIGLIP:
-                indexing.keep_embeddings(library, run.captioner, entries)
 
     def _add_candidates(self, run: Run, entries: Sequence[Entry]) -> None:
         """By a second search, since a longer list can change the best caption."""
@@ -167,11 +174,11 @@ class Refresher:
     def _paths(self, entries: Sequence[Entry]) -> list[Path]:
         return [self._library.path_of(entry.name) for entry in entries]
 
-    def _learn_names(self, run: Run) -> bool:
-        """True if it had anything new to learn from."""
+    def _learn_names(self, run: Run) -> None:
+        """Only if there is anything new to learn from."""
         library = self._library
         if not run.model.has_bank:
-            return False
+            return
 
         def texts() -> Iterator[tuple[str, PhotoText]]:
             for entries in self._listed():
@@ -181,11 +188,9 @@ class Refresher:
                     typed = entry.text if entry.decision.source == TYPED else ""
                     yield entry.photo, text._replace(text=f"{text.text}\n{typed}".strip())
 
-        sources = functools.reduce(
-            lambda *both: hashing.digest(both), texts(), names.edits_digest(library)
-        )
+        sources = hashing.digest([backlog.texts_digest(library), names.edits_digest(library)])
         if library.setting("names learned from") == sources:
-            return False
+            return
         names.learn(
             library,
             texts(),
@@ -193,7 +198,6 @@ class Refresher:
             Bank.load(run.config.model_dir),
         )
         library.set_setting("names learned from", sources)
-        return True
 
     def _add_fit(self) -> None:
         """For a model of another encoder. The built-in model's parts judge its captions."""
@@ -219,34 +223,3 @@ class Refresher:
                 self._amend(
                     entry, fit=fit_of(entry.model_text, pooled, evidence, judge.model.matcher)
                 )
-
-
-def _uploaders(photo: Photo) -> list[Description]:
-    return [each for each in photo.descriptions if each.source == UPLOADER]
-
-
-def _rows(photo: Photo) -> list[Annotation]:
-    return [Annotation(photo.name, each.text, "", tags=photo.tags) for each in _uploaders(photo)]
-
-
-def _unaudited(text: str) -> list[index.Verdict]:
-    return list(_verdicts(found, None)) if text and (found := describe(text, clean=True)) else []
-
-
-def _audited(photo: Photo, audit: Audit) -> Iterator[index.Verdict]:
-    for description in _uploaders(photo):
-        yield from _verdicts(description, audit.get((photo.name, description.text)))
-
-
-def _verdicts(description: Description, row: dict[str, Any] | None) -> Iterator[index.Verdict]:
-    album = hashing.digest(description.spaced)[:16]
-    judged = {part["text"]: part for part in (row or {}).get("by_sentence", [])}
-    for sentence in worded_sentences(description.text):
-        if sentence in judged:
-            verdict, keep = judged[sentence]["verdict"], judged[sentence]["keep"]
-        elif row:  # Release 0.1 said only what to keep.
-            keep = row["keep"] and sentence in row["sentences"]
-            verdict = "fits" if keep else "does not fit"
-        else:
-            verdict, keep = NOT_AUDITED, True
-        yield index.Verdict(description.text, sentence, verdict, keep, album)

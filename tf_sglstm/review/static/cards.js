@@ -1,75 +1,69 @@
-// Draws a photo's card. Users' text reaches the page only through textContent and value.
-import { $ } from "./server.js";
+// Keeps the cards near the screen loaded, and keeps new captions from under a person's hands.
+import { nearScreen, onScreen } from "./layout.js";
+import { ask, inTurn } from "./server.js";
+import { currentId, draftOf, draw, pictureOf, state } from "./state.js";
 
-export const clone = (id) => $(id).content.firstElementChild.cloneNode(true);
+const MOST_AT_ONCE = 400;
+let [isLoading, lastToldOf, whenGone] = [false, "", () => {}];
+export const onGone = (step) => (whenGone = step);
 
-// An element stays as long as its key does. A button that was replaced would lose its click.
-export function showList(holder, items, keyOf, template, draw) {
-  const old = new Map([...holder.children].map((child) => [child.dataset.key, child]));
-  const wanted = new Set(items.map(keyOf));
-  for (const [key, child] of old) if (!wanted.has(key)) child.remove();
-  items.forEach((item, index) => {
-    const child = old.get(keyOf(item)) ?? clone(template);
-    child.dataset.key = keyOf(item);
-    if (holder.children[index] !== child) holder.insertBefore(child, holder.children[index] ?? null);
-    draw(child, item);
-  });
+const isBeingChanged = (id) => draftOf(id) !== undefined || state.saving.has(pictureOf(id));
+const isAboutToBeJudged = (id) => id === currentId() || state.selected.has(id);
+
+// A model's new caption waits in `newer` for as long as the person may be judging the old one.
+export function take(card, isAskedFor = false) {
+  const old = state.cards.get(card.id);
+  const isRewritten = old?.caption && old.caption !== card.caption && old.source === "model" && card.source === "model" && old.answer?.text === card.answer?.text;
+  if (isRewritten && !isAskedFor && isAboutToBeJudged(card.id)) {
+    state.cards.set(card.id, { ...old, keywords: card.keywords, sentences: card.sentences, is_waiting: false, newer: card });
+  } else state.cards.set(card.id, card);
+  state.fresh.add(card.id);
 }
 
-export function setText(element, text) {
-  if (element.textContent !== text) element.textContent = text;
+// It must run in its turn. With `isAskedFor` even the cards that are in use are replaced.
+export async function loadCards(ids, isAskedFor = false) {
+  ids = ids.slice(0, MOST_AT_ONCE);
+  const urgent = onScreen().filter((id) => (state.cards.get(id)?.state ?? "unreviewed") === "unreviewed");
+  const { photos, steps } = await ask("/api/details", { ids, on_screen: urgent.slice(0, MOST_AT_ONCE) });
+  state.steps = steps;
+  for (const id of ids) state.fresh.add(id);
+  for (const card of photos) if (isAskedFor || !state.cards.has(card.id) || !isBeingChanged(card.id)) take(card, isAskedFor);
+  const found = new Set(photos.map(({ id }) => id));
+  const gone = ids.filter((id) => !found.has(id) && !isBeingChanged(id));
+  if (gone.length) whenGone(gone);
 }
 
-export function drawCard(card, photo, draft, hasWriter) {
-  const [field, image] = [$(".caption", card), $("img", card)];
-  if (!image.src) Object.assign(image, { src: `/photo/${photo.id}`, alt: photo.name });
-  if (field.value !== (draft ?? photo.caption)) {
-    const wasSelected = field === document.activeElement && field.selectionEnd - field.selectionStart === field.value.length;
-    field.value = draft ?? photo.caption;
-    if (wasSelected) field.select();
+// After a change that may have touched any photo.
+export async function reloadCards() {
+  const inUse = [...state.cards.keys()].filter(isBeingChanged);
+  const wanted = new Set([...inUse, ...nearScreen()]);
+  state.fresh.clear();
+  for (const id of state.cards.keys()) if (!wanted.has(id)) state.cards.delete(id);
+  await loadCards([...wanted], true);
+}
+
+// They are asked for again when they are next near the screen.
+export function markCardsStale() {
+  state.fresh.clear();
+  draw();
+}
+
+// Runs after each drawing.
+export function keepCardsLoaded() {
+  const near = nearScreen();
+  for (const card of near.map((id) => state.cards.get(id))) {
+    if (!card?.newer || isAboutToBeJudged(card.id) || isBeingChanged(card.id)) continue;
+    state.cards.set(card.id, card.newer);
+    draw();
   }
-  field.placeholder = photo.error || (photo.state === "rejected" ? `Rejected: ${photo.model_caption}` : "No caption yet");
-  card.dataset.state = photo.state;
-  card.ariaLabel = photo.name;
-  card.classList.toggle("unsaved", draft !== undefined);
-  const isModels = (photo.caption === photo.model_caption || photo.source === "replaced") && draft === undefined;
-  setText($(".name", card), photo.name);
-  setText($(".state", card), draft === undefined ? photo.state : "not saved");
-  setText($(".fit", card), isModels && photo.fit !== null ? `fit ${photo.fit.toFixed(2)}${photo.writer ? `, by ${photo.writer}` : ""}` : "");
-  setText($(".previous", card), photo.previous ? `Before: ${photo.previous}` : "");
-  setText($(".writing", card), photo.writing && `Writing: ${photo.writing}`);
-  $(".reset", card).disabled = photo.state === "unreviewed";
-  $(".write", card).hidden = !hasWriter;
-  showList($(".keywords", card), photo.keywords, String, "#keyword", (item, word) => {
-    setText($(".find", item), word);
-    $(".remove", item).ariaLabel = `Remove the keyword ${word}`;
+  const missing = () => nearScreen().filter((id) => !state.fresh.has(id));
+  // The job captions what is on screen first, so it must hear of a scroll too.
+  const waiting = onScreen().filter((id) => state.cards.get(id)?.is_waiting).join();
+  const hasNews = state.status?.job.state === "running" && waiting && waiting !== lastToldOf;
+  if (isLoading || state.cannotLoad || state.blocking || !(missing().length || hasNews)) return;
+  [isLoading, lastToldOf] = [true, waiting];
+  inTurn(() => loadCards(missing())).then((succeeded) => {
+    [isLoading, state.cannotLoad] = [false, !succeeded];
+    draw();
   });
-  showList($(".alternatives", card), photo.alternatives, String, "#alternative", (item, text) => setText($("button", item), text));
-  showList($(".earlier", card), photo.earlier, String, "#alternative", (item, text) => setText($("button", item), `Earlier: ${text}`));
-  showList($(".sentences", card), photo.sentences, ({ id }) => id, "#sentence", (item, sentence) => drawSentence(item, photo, sentence));
-}
-
-function drawSentence(item, photo, sentence) {
-  item.classList.toggle("dropped", !sentence.keep);
-  setText($(".text", item), sentence.text);
-  const yours = sentence.overruled ? `, ${sentence.keep ? "kept" : "dropped"} by you` : "";
-  setText($(".verdict", item), `(${sentence.verdict}${yours})`);
-  const together = photo.sentences.filter((other) => other.description === sentence.description);
-  const labels = {
-    sentence: "sentence",
-    description: together.length > 1 && "description",
-    album: sentence.album_size > 1 && `under all ${sentence.album_size} photos`,
-  };
-  for (const button of item.querySelectorAll("button")) {
-    const { scope } = button.dataset;
-    const isKept = (scope === "sentence" ? [sentence] : together).some((each) => each.keep);
-    button.hidden = !labels[scope];
-    button.dataset.action = isKept ? "drop" : "keep";
-    setText(button, `${isKept ? "Drop" : "Keep"} ${labels[scope]}`);
-  }
-}
-
-export function isOnScreen(element) {
-  const { top, bottom } = element.getBoundingClientRect();
-  return bottom > 0 && top < innerHeight - 8;
 }
