@@ -1,4 +1,4 @@
-"""Times a library's exports, and sglstm-review over HTTP, on a simulated collection.
+"""Times a library's exports, and the app's look for new photos, on a simulated collection.
 
     python -m scripts.measure_review NEW_FOLDER [--photos=3000]
 
@@ -7,19 +7,12 @@ are random, and are put into a cache of their own first, so that no model is tim
 """
 
 import argparse
-import functools
-import json
 import os
 import random
-import shutil
-import statistics
 import subprocess
 import sys
 import time
-import urllib.request
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 from unittest import mock
 
 import numpy as np
@@ -32,13 +25,10 @@ from tf_sglstm.captioning.manifest import BUILT_IN
 from tf_sglstm.captioning.result import Caption
 from tf_sglstm.concepts.bank import Bank
 from tf_sglstm.decoding.candidate import Candidate
-from tf_sglstm.storage.cache import cache_folder
 from tf_sglstm.storage.xmp import KEYWORDS, Xmp
 
 WORDS = "a a a the on in dog man beach runs red small two water street tree".split()
 WORDS += [f"word{number}" for number in range(30)]
-REPEATS = 9
-WITHOUT_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def make(folder: Path, count: int) -> None:
@@ -88,8 +78,9 @@ def make(folder: Path, count: int) -> None:
 def start(name: str, *arguments: object) -> "subprocess.Popen[str]":
     """Starts a command."""
     command = [sys.executable, "-m", f"tf_sglstm.bin.{name}", *map(str, arguments)]
-    output = subprocess.PIPE if name == "review" else subprocess.DEVNULL
-    return subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL, text=True)
+    return subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, text=True
+    )
 
 
 def report(label: str, process: "subprocess.Popen[str]", began: float) -> None:
@@ -103,54 +94,10 @@ def report(label: str, process: "subprocess.Popen[str]", began: float) -> None:
     )
 
 
-def request(address: str, path: str, body: Any = None) -> Any:
-    """Returns the app's answer."""
-    content = None if body is None else json.dumps(body).encode()
-    base, _, token = address.partition("?")
-    url = f"{base}{path}{'&' if '?' in path else '?'}{token}"
-    asked = urllib.request.Request(url, content, {"Content-Type": "application/json"})
-    with WITHOUT_PROXY.open(asked) as reply:
-        return json.load(reply) if path.startswith("api") else reply.read()
-
-
-def open_app(folder: Path, label: str, then: Callable[..., None] | None = None) -> None:
-    """Runs the app until it has looked for new photos, and `then` has returned."""
-    began, server = time.perf_counter(), start("review", folder)
-    try:
-        assert server.stdout
-        ask = functools.partial(request, server.stdout.readline().split()[1])
-        ask("api/details", {"ids": ask("api/search")["ids"][:24]})
-        label += f" (first page at {time.perf_counter() - began:.1f} s)"
-        while ask("api/status")["job"]["state"] == "running":
-            time.sleep(1)
-        if then:
-            then(ask)
-    finally:
-        server.terminate()
-    report(label, server, began)
-
-
-def time_requests(ask: Callable[..., Any]) -> None:
-    """Prints how long each kind of request takes."""
-
-    def show(name: str, call: Callable[[int], object], repeats: int = REPEATS) -> None:
-        times = []
-        for turn in range(repeats):
-            began = time.perf_counter()
-            call(turn)
-            times.append(1000 * (time.perf_counter() - began))
-        print(f"{name}: median {statistics.median(times):,.0f} ms, slowest {max(times):,.0f}")
-
-    ids = ask("api/search")["ids"]
-    show("a page", lambda n: ask("api/details", {"ids": ids[24 * n :][:24]}))
-    show("the status", lambda _: ask("api/status"))
-    for query in ("state=all", "state=edited", "query=dog", "query=a", "query=IMG_777"):
-        show(query, lambda _, query=query: ask(f"api/search?{query}"))  # type: ignore[misc]
-    show("a photo", lambda n: ask(f"photo/{ids[n]}"))
-    show("approve", lambda n: ask("api/change", {"action": "approve", "seen": {ids[n]: None}}))
-    show("a new query", lambda n: ask(f"api/search?query=dog+{n}"))
-    everything = {"action": "approve", "seen": dict.fromkeys(ids)}
-    show("approve all", lambda _: ask("api/change", everything), 1)
+def open_app(folder: Path, label: str) -> None:
+    """Runs the job with which the app looks for new photos."""
+    began = time.perf_counter()
+    report(label, start("review", folder, "--refresh_only"), began)
 
 
 def main() -> None:
@@ -159,8 +106,6 @@ def main() -> None:
     parser.add_argument("--photos", type=int, default=3000)
     options = parser.parse_args()
     (cache := options.folder / "cache").mkdir(parents=True)
-    for conversion in cache_folder().glob("text-*"):  # A search by content needs SigLIP's.
-        shutil.copy(conversion, cache)
     os.environ["SGLSTM_CACHE"] = str(cache)
     make(photos := options.folder / "photos", options.photos)
     for label in ("The first export", "An export that changes nothing"):
@@ -168,7 +113,6 @@ def main() -> None:
         report(label, start("caption", photos, "--write_xmp", "--write_txt"), began)
     open_app(photos, "Opening the app")
     open_app(photos, "Reopening it")
-    open_app(photos, "With the requests above", time_requests)
 
 
 if __name__ == "__main__":

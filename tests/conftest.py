@@ -237,20 +237,26 @@ def needs_wordnet():
         pytest.skip("WordNet is not installed and cannot be downloaded")
 
 
-@pytest.fixture
-def browser():
-    """A page, and the list of its console errors and network requests."""
+@pytest.fixture(scope="module")
+def chromium():
     from playwright.sync_api import sync_playwright
 
     if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
-        page, faults = playwright.chromium.launch(executable_path=path).new_page(), []
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        local = ("file:", "data:", "blob:")
-        page.on("request", lambda r: r.url.startswith(local) or faults.append(r.url))
-        yield page, faults
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def browser(chromium):
+    """A page, and the list of its console errors and network requests."""
+    page, faults = chromium.new_page(), []
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    local = ("file:", "data:", "blob:")
+    page.on("request", lambda r: r.url.startswith(local) or faults.append(r.url))
+    yield page, faults
+    page.close()
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
 import random
+import re
 
 import numpy as np
 import pytest
+from browsers import violations
 from conftest import make_collection, read_lines, succeed, write_lines
 from sklearn.metrics import roc_auc_score
 
@@ -69,6 +71,8 @@ def test_the_page_is_a_report(audited, browser):
     assert page.get_by_text(BLURB).count() == 1
     assert page.locator("#section3 + .cards mark").count() == 0  # Nothing among the worst is kept.
     assert page.locator("input, button, script").count() == 0 and faults == []
+    blurb = page.locator("#section4 + .cards").inner_text()
+    assert re.search(r"Dropped under \d+ and kept under \d+ of", blurb) and not violations(page)
 
 
 def test_a_file_of_overrules_reaches_training_and_the_page(tmp_path, audited, run):

@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from browsers import violations
 from conftest import TINY, make_collection, read_lines, succeed, write_lines
 
 from tf_sglstm.bin.flags import presets
@@ -142,7 +143,18 @@ def test_the_report_in_a_browser(tmp_path, small, run, browser):
     page.select_option("#sort", label="sglstm: best first")
     scores = [float(card.get_attribute("data-scores").split()[2]) for card in cards.all()]
     assert scores == sorted(scores, reverse=True)
-    for words, count in (("SKY land", 8), ("lan", 0), ("png", 0), ("onerror sky", 5)):
+    name = cards.last.locator(".file").inner_text()
+    cards.last.scroll_into_view_if_needed()
+    page.select_option("#sort", label="sglstm: worst first")
+    bar = page.locator("#bar").bounding_box()
+    assert abs(cards.first.bounding_box()["y"] - bar["y"] - bar["height"]) < 2
+    cards.last.locator(".text").focus()
+    for _ in range(7):
+        page.keyboard.press("Shift+Tab")
+        assert page.locator(":focus").bounding_box()["y"] >= bar["y"] + bar["height"]
+    assert "trained on the long descriptions" in page.inner_text("#glossary")
+    assert not violations(page)
+    for words, count in (("SKY land", 8), ("lan", 0), (name[:6], 1), ("onerror sky", 5)):
         page.fill("#search", words)
         assert cards.count() == count
     page.select_option("#where", label="In sglstm")

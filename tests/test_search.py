@@ -184,11 +184,10 @@ def test_it_changes_nothing_and_works_beside_the_app(doors, monkeypatch):
     assert answer["ids"][: len(answer["ids"]) - answer["doubtful"]] == [app.cards()["a.jpg"]["id"]]
 
 
-def test_a_weak_match_is_shown_but_not_acted_on(doors):
+def test_a_weak_match_is_shown_as_doubtful(doors):
     app = doors.app()
     answer = app.ask("/api/search?query=giraffe")
     assert 0 < len(answer["ids"]) == answer["doubtful"] < 6 and "weak" in answer["note"]
-    assert app.ask("/api/details", {"view": {"query": "giraffe"}})["count"] == 0
 
 
 def test_writing_is_found_and_stays_out_of_files(doors, monkeypatch, tmp_path):

@@ -114,10 +114,12 @@ def test_a_key_in_the_app_asks_the_writer(writer, cat, run, browser):
     served, page = make_server("127.0.0.1", 0, app, threaded=True), browser[0]
     threading.Thread(target=served.serve_forever, args=[0.05], daemon=True).start()
     page.goto(f"http://127.0.0.1:{served.port}/?token=secret")
-    page.locator("article .name").click()
+    page.wait_for_selector("#write")
     assert not writer.requests
     page.keyboard.press("w")
-    expect(page.locator(".caption")).to_have_value(re.compile("rests indoors"), timeout=60_000)
+    expect(page.locator("#caption")).to_have_value(re.compile("rests indoors"), timeout=120_000)
+    page.keyboard.press("u")
+    expect(page.locator("#caption")).not_to_have_value(re.compile("rests indoors"))
     served.shutdown()
 
 

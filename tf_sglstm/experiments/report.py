@@ -4,6 +4,7 @@ import base64
 import io
 import itertools
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -43,7 +44,7 @@ def write_report(
         runs = [run for run in results if run not in BASELINES]
         made = list(report_tables.make_tables(results, record, data.summary))
         details = {run: scores["details"] for run, scores in results.items()}
-        plots = list(make_plots(details, data.summary["lengths"]))
+        plots = list(make_plots(details, learning_curves(work, details), data.summary["lengths"]))
     with parsing.fields_of(work.path):
         cards = list(itertools.islice(gallery(work, data, runs, outside_too), gallery_size))
     for table in made:
@@ -115,13 +116,27 @@ def gallery(
         }
 
 
-def make_plots(details: Details, lengths: Mapping[str, int]) -> Iterator[tuple[str, str]]:
+def learning_curves(work: WorkFolder, details: Details) -> dict[str, Any]:
+    """Returns each run's epochs. One such as `robust` is joined from members, which have them."""
+    histories = {}
+    for run, own in details.items():
+        if "history" in own:
+            histories[run] = own["history"]
+            continue
+        for path in sorted(work.models.glob(f"{run}-*/training/history.json")):
+            if re.fullmatch(r"-\d+(-critical)?", (member := path.parts[-3]).removeprefix(run)):
+                histories[member] = parsing.read_json(path)
+    return histories
+
+
+def make_plots(
+    details: Details, histories: Mapping[str, Any], lengths: Mapping[str, int]
+) -> Iterator[tuple[str, str]]:
     """Yields each plot's title and picture."""
     axes = _axes("Description lengths", "words", "descriptions")
     axes.bar(list(lengths), list(lengths.values()))
     yield _finish(axes)
 
-    histories = {run: own["history"] for run, own in details.items() if "history" in own}
     for metric in ("perplexity", "CIDEr"):
         axes = _axes(f"Learning curves: {metric}", "epoch", f"validation {metric}")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -87,6 +87,43 @@ GLOSSARY = {
     "baseline-frequent": "Gives every photo the most frequent training description.",
     "baseline-nearest": "Copies the text of the training photo that looks most alike.",
 }
+# What a run's name says: its first part, and then any of the others.
+MODELS = {
+    "robust": "The model that learned from the text which the audit kept",
+    "best": "The model that learned from all the text",
+    "mlstm": "A multimodal LSTM, which sees only the photo",
+    "sglstm": "A self-guiding LSTM, which sees the photo and a guiding text",
+    "mrnn": "TF-mRNN's multimodal RNN",
+    "nic": "Show and Tell's LSTM",
+    "transformer": "A transformer that attends to parts of the photo",
+}
+NAME_PARTS = {
+    "short": "trained on the short descriptions",
+    "long": "trained on the long descriptions",
+    "full": "trained on all the descriptions",
+    r"half\d": "trained on a random half of the descriptions",
+    "init": "given the photo as its first state",
+    "pretrained": "trained on the rest of the photos",
+    "finetuned": "trained on other photos first",
+    "critical": "trained further on CIDEr itself",
+    "glove": "with GloVe's word vectors",
+    "corpus": "with word vectors from this text",
+    "embedding": "with the guide's own word vectors",
+    "ave": "averaged",
+    "tfidf": "weighted by TF-IDF",
+    "shuffled": "guided by another photo's caption",
+    "tags": "guided by the photo's tags",
+    "concepts": "guided by detected concepts",
+    "true": "guided by a true caption",
+    "standardized": "with its guide standardised",
+    "hierse": "reranked by HierSE's concepts",
+    "neivote": "reranked by the tags of similar photos",
+    "siglip": "reranked by SigLIP's concepts",
+    "fit": "reranked by fit",
+    "prior": "with a prior on the concepts",
+    "sum": "with the concepts' scores summed",
+    r"\d\d+-\d\d+": "at these widths of its recurrent and multimodal layers",
+}
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 LATEX |= {mark: "\\" + mark for mark in "&%$#_{}"}
@@ -116,9 +153,16 @@ def label(metric: str) -> str:
 
 
 def glossary(results: Results) -> dict[str, str]:
-    """Returns a line of explanation for each metric and baseline."""
+    """Returns a line of explanation for each metric, run and baseline."""
     names = dict.fromkeys(["BLEU" if m.startswith("Bleu") else label(m) for m in _metrics(results)])
-    return {name: GLOSSARY[name] for name in (*names, *BASELINES)}
+    runs = {run: _explained(run) for run in results if run.split("-")[0] in MODELS}
+    return {n: GLOSSARY[n] for n in names} | runs | {n: GLOSSARY[n] for n in BASELINES}
+
+
+def _explained(run: str) -> str:
+    found = ((re.search(rf"-{part}\b", run), line) for part, line in NAME_PARTS.items())
+    parts = sorted((match.start(), line) for match, line in found if match)
+    return ", ".join([MODELS[run.split("-")[0]], *(line for _, line in parts)]) + "."
 
 
 def winner(results: Results) -> str:

@@ -20,14 +20,14 @@ export function take(card, isAskedFor = false) {
   state.fresh.add(card.id);
 }
 
-// It must run in its turn. With `isAskedFor` even the cards that are in use are replaced.
-export async function loadCards(ids, isAskedFor = false) {
+// It must run in its turn. A card that is being changed stays as it is, unless `evenInUse`.
+export async function loadCards(ids, evenInUse = false) {
   ids = ids.slice(0, MOST_AT_ONCE);
   const urgent = onScreen().filter((id) => (state.cards.get(id)?.state ?? "unreviewed") === "unreviewed");
   const { photos, steps } = await ask("/api/details", { ids, on_screen: urgent.slice(0, MOST_AT_ONCE) });
   state.steps = steps;
   for (const id of ids) state.fresh.add(id);
-  for (const card of photos) if (isAskedFor || !state.cards.has(card.id) || !isBeingChanged(card.id)) take(card, isAskedFor);
+  for (const card of photos) if (evenInUse || !state.cards.has(card.id) || !isBeingChanged(card.id)) take(card);
   const found = new Set(photos.map(({ id }) => id));
   const gone = ids.filter((id) => !found.has(id) && !isBeingChanged(id));
   if (gone.length) whenGone(gone);
