@@ -19,6 +19,7 @@ from tf_sglstm.photos.exported import MODEL, REPLACED
 from tf_sglstm.photos.library_location import Location
 from tf_sglstm.storage.database import SECONDS_TO_WAIT
 
+CACHE_KB = 64_000  # at most. With SQLite's 2,000, a change of every photo reads pages many times.
 IN_LIST = "in (select value from json_each(?))"
 DECISION = "coalesce(source, 'model'), text, fit, anonymous, removed_json, added_json, answer_json"
 ENTRIES = f"""
@@ -122,6 +123,7 @@ class Library:
             self.tables = sqlite3.connect(
                 address, SECONDS_TO_WAIT, isolation_level=None, uri=True, check_same_thread=False
             )
+            self.tables.execute(f"pragma cache_size = -{CACHE_KB}")
             if self.is_copy:
                 self.tables.executescript(SCHEMA)
 

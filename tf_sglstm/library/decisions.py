@@ -49,7 +49,7 @@ def approve(library: Library, entries: Sequence[Entry], unread: Sequence[str] = 
             source = TYPED if found.source == TYPED else APPROVED
             changes.append((entry, found._replace(source=source, fit=None)))
         rejected += found.source == REJECTED
-    others = library.query(UNREAD, json.dumps(unread))
+    others = library.query(UNREAD, json.dumps(sorted(unread)))  # in the order of the tables' keys
     rejected += sum(row[1] == REJECTED for row in others)
     rows = [
         (photo, APPROVED, text, None, anonymous or "")

@@ -32,7 +32,6 @@ BATCH_SIZE = 64  # photos to a transaction, so that no other process waits long
 SHORTLIST = 3  # missing photos that a new picture is aligned with
 IS_MISSING = """successor is null
     and not exists (select 1 from files where photo = photos.id and present)"""
-DECIDED = "decided join photos on id = photo"
 HAS_DECISION = " or ".join(
     f"exists (select 1 from {table} where photo = photos.id)" for table in history.PHOTO_TABLES
 )
@@ -279,12 +278,14 @@ def mark_missing(library: Library) -> None:
 
 def lost_texts(library: Library, entry: Entry) -> list[str]:
     """Returns people's captions of the missing photos that had this file's name."""
-    query = f"select text from {DECIDED} where last_name = ? and text != '' and {IS_MISSING}"
+    where = f"last_name = ? and text != '' and {IS_MISSING}"
+    query = f"select text from photos join decided on photo = id where {where}"
     return [text for [text] in library.query(query, os.fsencode(entry.name))]
 
 
 def lost_decisions(library: Library) -> list[LostDecision]:
     """Returns the decisions whose photos were missing at the last look. They are kept."""
     where = f"source != 'model' and {IS_MISSING}"
-    query = f"select last_name, source, text from {DECIDED} where {where}"
+    tables = "decided cross join photos on id = photo"  # in this order, as few may be decided
+    query = f"select last_name, source, text from {tables} where {where}"
     return sorted(LostDecision(os.fsdecode(name), *rest) for name, *rest in library.query(query))

@@ -18,10 +18,13 @@ def cards(project: Project, library: Library, entries: Sequence[Entry]) -> list[
     """Returns all that the page shows of each photo."""
     folder = project.model_dir(library)
     model = "the built-in model" if folder == BUILT_IN else f"the model {folder.name}"
-    return [_card(project, library, entry, decisions.printable(model)) for entry in entries]
+    model, describes = decisions.printable(model), library.setting("describes", False)
+    return [_card(project, library, entry, model, describes) for entry in entries]
 
 
-def _card(project: Project, library: Library, entry: Entry, model: str) -> dict[str, Any]:
+def _card(
+    project: Project, library: Library, entry: Entry, model: str, describes: bool
+) -> dict[str, Any]:
     found, answer = entry.caption, entry.decision.answer
     overruled = decisions.overruled_sentences(library, entry.photo)
     sentences = [
@@ -33,6 +36,7 @@ def _card(project: Project, library: Library, entry: Entry, model: str) -> dict[
     earlier = history.earlier_texts(library, entry.photo) + files.lost_texts(library, entry)
     offered = [text for text in decisions.model_sentences(entry) if text != entry.text]
     offered, is_unreviewed = offered[:ALTERNATIVES], found.state == UNREVIEWED
+    is_waiting = found.source == MODEL and not answer and backlog.is_waiting(library, entry)
     return {
         "id": index.card_id(entry),
         "name": decisions.printable(project.name_of(library, entry)),
@@ -44,7 +48,8 @@ def _card(project: Project, library: Library, entry: Entry, model: str) -> dict[
         "author": _author(entry, model),
         "fit": found.fit if is_unreviewed else None,
         "doubtful": found.doubtful if is_unreviewed else (),
-        "is_waiting": found.source == MODEL and not answer and backlog.is_waiting(library, entry),
+        "is_waiting": is_waiting,
+        "is_quick": bool(is_waiting and describes and entry.text and not found.describer),
         "error": entry.error,
         "answer": answer and {"text": answer.sentence, "writer": answer.writer},
         "previous": entry.previous if found.source == MODEL else None,

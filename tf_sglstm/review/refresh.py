@@ -63,6 +63,7 @@ class Refresher:
         library, run = self._library, self._run()
         quick = self._run(fast=True) if run.describes else run
         is_siglip = run.model.manifest.encoder.name == SIGLIP
+        library.set_setting("describes", run.describes)
         # The captions that count as changed are those since the model or the names last changed.
         cause = [run.model.fingerprint, names.edits_digest(library)]
         if library.setting("reviewed model") != cause:

@@ -110,6 +110,7 @@ onGone((ids) => {
   const gone = new Set(ids);
   replaceList(state.ids.filter((id) => !gone.has(id)));
   for (const id of ids) state.cards.delete(id);
+  refreshList(); // Their files may hold other pictures now.
 });
 
 export function goTo(index) {

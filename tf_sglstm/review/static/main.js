@@ -5,7 +5,7 @@ import { focusPhotos, onKey, onPaste } from "./keys.js";
 import { resize } from "./layout.js";
 import { followAddress, keepAddress } from "./list.js";
 import { keepPicturesLoaded } from "./pictures.js";
-import { isBusy } from "./server.js";
+import { inTurn, isBusy } from "./server.js";
 import { $, draw, drawWith, isUnsaved, state } from "./state.js";
 import { refreshStatus } from "./status.js";
 import { render } from "./vendor/preact.js";
@@ -65,5 +65,4 @@ followAddress();
 const measure = () => resize({ width: $("#grid").clientWidth, height: $("#grid").clientHeight });
 measure();
 new ResizeObserver(measure).observe($("#grid"));
-refreshStatus(0);
-draw();
+inTurn(() => refreshStatus(0)); // The counts can wait for the first screen.

@@ -29,7 +29,9 @@ async function takeIn(status) {
 }
 
 async function poll() {
-  [dueAt, isAsking, isWanted] = [Infinity, true, false];
+  dueAt = Infinity;
+  if (document.hidden && state.status && !isRunning()) return pollIn(IDLE_MS);
+  [isAsking, isWanted] = [true, false];
   const [began, steps] = [performance.now(), state.steps];
   try {
     const status = await ask("/api/status");

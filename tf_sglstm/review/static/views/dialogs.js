@@ -45,7 +45,7 @@ function Confirm({ dialog: { action } }) {
   const waiting = action === "approve" && state.status?.waiting;
   return html`
     <p>Some of them are off the screen. ${effects[action]} One Undo takes it all back.</p>
-    ${waiting > 0 && html`<p class="callout warning">${plural(waiting, "photo")} in the library still ${waiting === 1 ? "waits" : "wait"} for a better caption. Approving keeps the quick one.</p>`}
+    ${waiting > 0 && html`<p class="callout warning">${plural(waiting, "photo")} in the library still ${waiting === 1 ? "waits" : "wait"} for the model. An approved caption stays as it is now.</p>`}
     <p class="buttons"><${Cancel} /><button id="confirm" class="primary" autofocus onClick=${onClick(() => state.dialog && actOnSelection(action))}>${capital(action)} ${count(state.selected.size)}</button></p>`;
 }
 
@@ -119,7 +119,7 @@ function Export({ dialog }) {
       <label class="tick"><input name="unreviewed_too" type="checkbox" checked=${Boolean(isAll)} />Unreviewed captions too</label>
       ${["xmp", "sidecars"].includes(kind) && html`<label class="tick"><input name="replace_descriptions" type="checkbox" />Replace a person's text in sidecars</label>`}
       <p id="export-counts" role="status">This exports ${plural(approved + edited, "reviewed caption")}${isAll && ` and up to ${count(unreviewed)} unreviewed`}. It leaves out ${!isAll && `${count(unreviewed)} unreviewed and `}${count(rejected)} rejected.</p>
-      ${waiting > 0 && html`<p class="callout warning">${plural(waiting, "photo")} still ${waiting === 1 ? "waits" : "wait"} for a better caption. Export again later to bring those up to date.</p>`}
+      ${waiting > 0 && html`<p class="callout warning">${plural(waiting, "photo")} still ${waiting === 1 ? "waits" : "wait"} for the model. Export again later to bring those up to date.</p>`}
       <div id="exported" role="status">${done && html`<p class="callout ${done.error ? "bad" : "good"}">${done.error ?? done.message}</p>`}</div>
       <p class="buttons">
         ${done?.file && html`<a id="download" href="/exports/${done.file}" download>Download ${done.file}</a>`}

@@ -36,7 +36,7 @@ function Tile({ id, index, style, hasCaption }) {
         <${Thumbnail} id=${id} />
         <span class="check" title="Select"><${Icon} name="approved" /></span>
         <span class="enlarge" title="Enlarge"><${Icon} name="enlarge" /></span>
-        ${state.lookalikes.has(id) ? html`<span class="tag">similar</span>` : card?.is_waiting && card.caption && html`<span class="tag" title="A better caption is on its way">quick</span>`}
+        ${state.lookalikes.has(id) ? html`<span class="tag">similar</span>` : card?.is_quick && html`<span class="tag" title="A quick caption, until the describer has written its own">quick</span>`}
         ${card && html`<${Badge} card=${card} />`}
       </div>
       ${hasCaption && card && html`<${Words} card=${card} />`}
@@ -58,8 +58,10 @@ function Empty() {
 }
 
 function onScroll({ target }) {
+  const before = layout();
   state.grid.top = target.scrollTop;
-  draw();
+  const { first, last, speed } = layout();
+  if (first !== before.first || last !== before.last || speed > 1) draw();
 }
 
 export function Grid() {

@@ -1,6 +1,6 @@
 // One photo, as large as it goes, above a strip of its neighbours.
 import { between, filmstrip } from "../layout.js";
-import { goTo, move, setLarge } from "../list.js";
+import { goTo, move, setLarge, toggleSelected } from "../list.js";
 import { hasFailed, sourceOf } from "../pictures.js";
 import { count, currentCard, currentId, state } from "../state.js";
 import { pan, toggleZoom, zoomBy } from "../zoom.js";
@@ -52,6 +52,7 @@ export function Large() {
     <section id="large" aria-label="Large view">
       <div class="controls">
         <button id="back" onClick=${onClick(() => setLarge(false))}><${Icon} name="grid" />Grid</button>
+        <button id="select" aria-pressed=${state.selected.has(id)} onClick=${onClick(() => toggleSelected())}><span class="check"><${Icon} name="approved" /></span>${state.selected.size ? `${count(state.selected.size)} selected` : "Select"}</button>
         <span id="place">${count(state.index + 1)} of ${count(state.ids.length)}</span>
         <${IconButton} icon="minus" label="Zoom out" aria-disabled=${!zoom} onClick=${() => zoomBy(1 / 1.5)} />
         <button id="zoom" title="Zoom in, or fit the photo to the window" onClick=${() => toggleZoom()}>${zoom ? `${zoom.scale.toFixed(1)}×` : "Whole"}</button>

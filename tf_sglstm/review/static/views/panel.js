@@ -113,7 +113,7 @@ function Details({ card }) {
       <span id="state" class="pill" data-state=${shown}>${capital(shown)}</span>
     </div>
     <${Caption} card=${card} />
-    <p id="author" class="note">${isModels ? authorText(card) : "Enter saves it, and Esc brings back the stored caption."}${card.is_waiting && card.caption && isModels && " A better caption is on its way."}</p>
+    <p id="author" class="note">${isModels ? authorText(card) : "Enter saves it, and Esc brings back the stored caption."}${card.is_quick && isModels && !card.newer && ` It is a quick caption${isRunning() ? ", and the describer's is on its way" : ""}.`}</p>
     <p id="doubts" class="note">${isModels && card.doubtful.length > 0 && html`Doubtful: ${card.doubtful.map((phrase, index) => html`${index > 0 && ", "}<mark>${phrase}</mark>`)}`}</p>
     ${card.fit !== null && html`<${Fit} card=${card} />`}
     ${card.previous && html`<p id="previous-caption" class="note">Before: ${card.previous}</p>`}
