@@ -31,9 +31,8 @@ def built(done):
 def small(tmp_path_factory, prepared_by):
     folder = tmp_path_factory.mktemp("small")
     rows = read_lines(listing := make_collection(folder / "photos", 60, 8))
-    write_lines(
-        listing, rows + [{**row, "description": MARKUP} for row in rows[-20:] * 2 + rows[:40]]
-    )
+    marked = [{**row, "description": MARKUP} for row in rows[-20:] * 2 + rows[:40]]
+    write_lines(listing, [*rows, *marked, rows[0] | {"image": "gone.png"}])
     flags = ("--preset=small", f"--annotations={listing}", f"--work_dir={folder}/work", "--noclean")
     succeed("experiment", *flags, *QUICK, *prepared_by)
     return folder / "work", (*flags, *QUICK, *prepared_by)
@@ -153,7 +152,7 @@ def test_the_report_in_a_browser(tmp_path, small, run, browser):
         page.keyboard.press("Shift+Tab")
         assert page.locator(":focus").bounding_box()["y"] >= bar["y"] + bar["height"]
     assert "trained on the long descriptions" in page.inner_text("#glossary")
-    assert not violations(page)
+    assert "1 (missing photo)" in page.inner_text("#skipped") and not violations(page)
     for words, count in (("SKY land", 8), ("lan", 0), (name[:6], 1), ("onerror sky", 5)):
         page.fill("#search", words)
         assert cards.count() == count
