@@ -43,6 +43,7 @@ export function followAddress() {
   const view = Object.fromEntries(Object.entries(FIRST_VIEW).map(([name, usual]) => [name, given.get(name) ?? usual]));
   const place = { photo: given.get("photo") ?? "", top: history.state?.top, isLarge: given.has("large") };
   state.dialog = null;
+  if (!state.ids) state.grid.tile = history.state?.tile ?? state.grid.tile;
   blocking(async () => {
     const isSameList = state.ids && JSON.stringify(view) === JSON.stringify(state.view) && placeOf(place.photo) >= 0;
     if (isSameList) {
@@ -59,7 +60,7 @@ export function followAddress() {
 function place() {
   const given = Object.entries({ ...state.view, photo: currentId(), large: state.isLarge && "1" });
   const address = `/?${new URLSearchParams(given.filter(([name, value]) => value && value !== FIRST_VIEW[name]))}`;
-  return [{ top: state.ids[layout().first] }, "", address];
+  return [{ top: state.ids[layout().first], tile: state.grid.tile }, "", address];
 }
 
 function writeAddress(how = "replace") {
