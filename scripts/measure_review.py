@@ -71,7 +71,7 @@ def make(folder: Path, count: int) -> None:
         mock.patch.object(FeatureSource, "encoder", staticmethod(encode)),
         mock.patch.object(LoadedModel, "caption", write),
     ):
-        for _ in Captioner.load().stream(folder):
+        for _ in Captioner.load(fast=True).stream(folder):
             pass
 
 
@@ -110,7 +110,7 @@ def main() -> None:
     make(photos := options.folder / "photos", options.photos)
     for label in ("The first export", "An export that changes nothing"):
         began = time.perf_counter()
-        report(label, start("caption", photos, "--write_xmp", "--write_txt"), began)
+        report(label, start("caption", photos, "--fast", "--write_xmp", "--write_txt"), began)
     open_app(photos, "Opening the app")
     open_app(photos, "Reopening it")
 

@@ -159,7 +159,7 @@ def test_teaching_and_renaming_a_name(tmp_path, shared, browser):
     for label, count in (("Colosseum", 8), ("Machu Picchu", 3)):
         for number, row in enumerate([r for r in rows if r["label"] == label][:count]):
             shutil.copy(shared / "things" / row["image"], tmp_path / f"{label[0]}{number}.jpg")
-    with serving(tmp_path) as address:
+    with serving(tmp_path, "--fast") as address:
         page = open_app(browser[0], address)
         page.select_option("#sort", "name")
         press(page, "jjjjxjxjxjx")

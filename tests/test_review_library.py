@@ -1,12 +1,13 @@
 """What the app keeps in the library, and how little its job does again."""
 
 import contextlib
+import dataclasses
 import shutil
 import sqlite3
 
 import pytest
 from conftest import ROOT
-from doors import field, type_into
+from doors import StandInModel, field, type_into
 
 from tf_sglstm.captioning.result import Caption
 from tf_sglstm.library import decisions, files, indexing, opening
@@ -111,3 +112,46 @@ def test_the_count_of_changed_captions_is_that_of_the_last_change_of_names(doors
     app.do("undo")
     assert "already" in app.do("rename", target=app.names()["Biscuit"], text="Biscuit")
     assert "Rex" in app.do("redo")
+
+
+def test_the_describer_follows_quick_captions_and_takes_those_on_screen_first(doors, monkeypatch):
+    described, meanwhile = [], {}
+
+    class SlowModel(StandInModel):
+        def __init__(self, config):
+            super().__init__(config)
+            self.describes, self._style = not config.fast, config.writer.writer_style
+            self.fingerprint += f" {self.describes} {self._style}"
+
+        def describe(self, photo, features, settings, hint, _):
+            meanwhile.pop(len(described), lambda: None)()
+            described.append(int(photo.stem))
+            [quick] = self.caption(features, settings, [""], [hint])
+            return dataclasses.replace(quick, caption=f"A {self._style}.", describer="VLM")
+
+    def review_early():
+        cards = app.cards()
+        assert all(card["is_quick"] and "picture" in card["caption"] for card in cards.values())
+        assert app.ask("/api/status")["waiting"] == 8
+        app.do("approve", "2.jpg", "3.jpg")
+        app.ask("/api/details", {"on_screen": [cards[name]["id"] for name in ("7.jpg", "6.jpg")]})
+
+    def stop():
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("tf_sglstm.captioning.pure_captioner.LoadedModel", SlowModel)
+    doors.add("0.jpg")
+    app = doors.app("--fast")
+    doors.add(*(f"{number}.jpg" for number in range(1, 8)), first=1)
+    assert not described
+    meanwhile |= {0: review_early, 4: stop}
+    doors.run("review", doors.folder, "--refresh_only", "--nofast", code=130)
+    assert described == [0, 1, 7, 6] and app.ask("/api/status")["waiting"] == 2
+    captions = doors.app().captions()
+    assert described[4:] == [4, 5, 2, 3] and app.ask("/api/status")["changed"] == 0
+    assert [name for name, text in captions.items() if text != "A caption."] == ["2.jpg", "3.jpg"]
+    assert (
+        doors.app("--writer_style=title").captions()["0.jpg"]
+        == doors.agreed()["0.jpg"]
+        == "A title."
+    )

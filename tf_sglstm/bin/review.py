@@ -22,6 +22,8 @@ def work(arguments: list[str]) -> None:
     if not 0 <= FLAGS.port <= 65535:
         raise InputError(f"--port must be from 0 to 65535, but is {FLAGS.port}.")
     settings, chosen = flags.read(ReviewSettings), flags.given(ReviewSettings)
+    if FLAGS["writer_style"].present and not FLAGS.writer:  # With a server, it is only that one's.
+        chosen["writer_style"] = FLAGS.writer_style
     if arguments:
         work_dir = Path(FLAGS.work_dir) if FLAGS.work_dir else None
         project = Project.of_photos(Path(arguments[0]), work_dir, settings, chosen)

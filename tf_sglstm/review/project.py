@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,7 +35,10 @@ RETRAINED = (
 CHOICES = (
     *("model_dir", "encoder_weights", "names", "use_text", "ignore_verdict"),
     *("keyword_list", "max_keywords", "read_writing"),
+    *("fast", "no_gender", "subject", "describer_weights"),
 )
+# What the flags gave, even if as a default: some of the settings, and perhaps `writer_style`.
+Chosen = Mapping[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,9 @@ class Project:
 
     @classmethod
     def of_experiment(
-        cls, work_dir: Path, settings: ReviewSettings, chosen: Collection[str] = ()
+        cls, work_dir: Path, settings: ReviewSettings, chosen: Chosen = None
     ) -> "Project":
-        """`chosen` names the settings that were given, even if as their defaults."""
+        """`work_dir` is the experiment's."""
         work = WorkFolder(Path(os.path.abspath(work_dir)))
         read_outcome(work)  # Refuses a folder that is not a finished experiment.
         named = settings.image_dir or DataManifest.load(work.data).image_dir
@@ -80,7 +83,7 @@ class Project:
         folder: Path,
         work_dir: Path | None,
         settings: ReviewSettings,
-        chosen: Collection[str] = (),
+        chosen: Chosen = None,
     ) -> "Project":
         """`work_dir` is where to keep the library."""
         if not folder.is_dir() or next(find_photos(folder, videos=True), None) is None:
@@ -96,9 +99,9 @@ class Project:
         project._remember(library, project._given(chosen))
         return project
 
-    def _given(self, chosen: Collection[str]) -> dict[str, Any]:
-        names = {*chosen, *self.settings.changed()}
-        return {name: getattr(self.settings, name) for name in CHOICES if name in names}
+    def _given(self, chosen: Chosen) -> dict[str, Any]:
+        given = {**self.settings.changed(), **(chosen or {})}
+        return {name: given[name] for name in (*CHOICES, "writer_style") if name in given}
 
     def _remember(self, library: Library, given: dict[str, Any]) -> None:
         """A choice that cannot work is refused first, so that it is not remembered."""

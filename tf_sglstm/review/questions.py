@@ -96,7 +96,9 @@ def answer(project: Project, writer: WriterSettings, step: str) -> None:
     [entry] = files.Scan(library).sync([library.path_of(known.name)]) if known else [None]
     if not entry or entry.photo != photo:
         raise InputError("The photo is no longer there.")
-    run = Run(library, project.unremembered_choices(library) | writer.changed())
+    # A person has asked, so it goes to the writer whatever its fit, and waits for no describer.
+    given = writer.changed() | {"writer_below": 1.0, "fast": True}
+    run = Run(library, project.unremembered_choices(library) | given)
     request = Request(library.path_of(entry.name), run.text_of(entry) if run.uses_text else None)
     [found] = run.captioner.caption(run.task([request]))
     if isinstance(found, InputError) or not (found.caption and found.writer):

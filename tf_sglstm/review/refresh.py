@@ -15,11 +15,12 @@ from typing import Any
 from absl import logging
 
 from tf_sglstm.captioning.config import CaptionerConfig
+from tf_sglstm.captioning.drafts import check_any
 from tf_sglstm.captioning.manifest import BUILT_IN
 from tf_sglstm.captioning.pure_captioner import PureCaptioner, Request
 from tf_sglstm.captioning.result import Caption
+from tf_sglstm.captioning.scenes import scenes_of
 from tf_sglstm.concepts.bank import Bank
-from tf_sglstm.concepts.checking import Evidence, fit_of
 from tf_sglstm.dataset.locate import is_outside
 from tf_sglstm.encoders.encoder import BATCH_SIZE
 from tf_sglstm.encoders.identity import SIGLIP
@@ -37,7 +38,6 @@ from tf_sglstm.storage import hashing
 from tf_sglstm.storage.locks import taking_turns
 from tf_sglstm.text.languages import mostly_latin
 
-DESCRIBED_AT_ONCE = 4
 FIRST_ON_SCREEN = 8  # A whole batch would keep a person waiting for the first of them.
 
 
@@ -82,11 +82,8 @@ class Refresher:
         backlog.expect(library, (run := self._run()).fingerprint)
         if run.describes:
             self._describe(run)
-        for entries in self._in_turn(
-            "Describing" if run.describes else "Captioning",
-            backlog.waiting(library),
-            DESCRIBED_AT_ONCE if run.describes else BATCH_SIZE,
-        ):
+        label = "Describing" if run.describes else "Captioning"
+        for entries in self._in_turn(label, backlog.waiting(library), run.batch_size):
             self._caption(run, entries)
         if not is_siglip and self._project.settings.fit:
             self._add_fit()
@@ -142,7 +139,7 @@ class Refresher:
             stale = run.begin(list(map(Request, self._paths(entries)))).stale
             current = [entry for place, entry in enumerate(entries) if place not in stale]
             backlog.note_as_captioned(library, run.fingerprint, current)
-        for entries in self._in_turn("Describing", backlog.waiting(library), DESCRIBED_AT_ONCE):
+        for entries in self._in_turn("Describing", backlog.waiting(library), run.batch_size):
             self._caption(run, [entry for entry in entries if entry.decision.source == MODEL])
 
     def _listed(self, label: str = "") -> Iterator[list[Entry]]:
@@ -220,7 +217,5 @@ class Refresher:
             ]
             known = indexing.keep_embeddings(self._library, judge, entries)
             for entry in (entry for entry in entries if entry.photo in known):
-                evidence = Evidence.of(bank, pooled := known[entry.photo])
-                self._amend(
-                    entry, fit=fit_of(entry.model_text, pooled, evidence, judge.model.matcher)
-                )
+                [scene] = scenes_of(bank, None, {"pooled": known[entry.photo][None]})
+                self._amend(entry, fit=check_any(scene, entry.model_text, judge.model.matcher).fit)

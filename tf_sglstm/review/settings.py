@@ -11,6 +11,10 @@ class ReviewSettings(Settings):
     """The review"""
 
     model_dir: str = option("", "The model. Default: the experiment's, the library's, or builtin.")
+    fast: bool = option(False, "Write with the small model only, and not with the describer.")
+    no_gender: bool = option(False, 'Say "person" and "child", not man, woman, boy or girl.')
+    subject: str = option("", 'Exact words to put in the subject\'s place, such as "ohwx dog".')
+    describer_weights: str = option("", "The describer's files on disk. Default: downloaded.")
     image_dir: str = option("", "Where the experiment's photos are, if they have moved.")
     encoder: str = option("", "The model's encoder, if that is a SavedModel.")
     encoder_weights: str = option("", "The encoder's weights on disk.")
