@@ -33,6 +33,7 @@ from tf_sglstm.library.database import Library
 from tf_sglstm.library.run import Run, store_caption
 from tf_sglstm.photos import likeness
 from tf_sglstm.photos.identity import picture_hash
+from tf_sglstm.photos.library_location import FOLDER
 from tf_sglstm.review.looking import look
 from tf_sglstm.review.project import Project
 from tf_sglstm.review.refresh import refresh
@@ -223,11 +224,13 @@ def main() -> None:
     if not cache.exists():  # It takes over the models' conversions.
         shutil.copytree(cache_folder(), cache, ignore=shutil.ignore_patterns(f"{FILE}*"))
     os.environ["SGLSTM_CACHE"] = str(cache)
-    if not photos.exists():
+    if not (untouched := options.folder / "library").exists():
         make(photos, options.photos)
+        shutil.copytree(photos / FOLDER, untouched)
+    shutil.copytree(untouched, photos / FOLDER, dirs_exist_ok=True)  # with no earlier run's steps
+    os.sync()
     for path in cache.glob(f"{FILE}*"):  # with the thumbnails of any earlier run
         path.unlink()
-    time_look(photos, "Catching up with any earlier run")
     time_look(photos, "The look for new photos")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
