@@ -42,7 +42,7 @@ def approve(library: Library, entries: Sequence[Entry], unread: Sequence[str] = 
     for entry in entries:
         found = entry.decision
         if found.source == REJECTED and len(entries) == 1 and not unread:
-            found = Decision(*next(iter(library.query(BEFORE_REJECTION, entry.photo)), ()))
+            found = before_rejection(library, entry)
         if found.source == MODEL:
             found = Decision(MODEL, entry.proposal, None, _models_anonymous(entry))
         if found.text:
@@ -58,6 +58,11 @@ def approve(library: Library, entries: Sequence[Entry], unread: Sequence[str] = 
     ]
     left = f", and left {rejected:,} rejected" if rejected else ""
     return _decide(library, "Approved", changes, rows) + left
+
+
+def before_rejection(library: Library, entry: Entry) -> Decision:
+    """Returns what was in force for a photo until it was rejected."""
+    return Decision(*next(iter(library.query(BEFORE_REJECTION, entry.photo)), ()))
 
 
 def reject(library: Library, entries: Sequence[Entry]) -> str:

@@ -8,7 +8,7 @@ from tf_sglstm.captioning.result import UNREVIEWED
 from tf_sglstm.library import backlog, decisions, files, history, index, names
 from tf_sglstm.library.database import Entry, Library
 from tf_sglstm.parallel import batched
-from tf_sglstm.photos.exported import MODEL
+from tf_sglstm.photos.exported import MODEL, REJECTED
 from tf_sglstm.review.project import Project
 
 ALTERNATIVES, EXAMPLES = 3, 4
@@ -36,6 +36,7 @@ def _card(
     earlier = history.earlier_texts(library, entry.photo) + files.lost_texts(library, entry)
     offered = [text for text in decisions.model_sentences(entry) if text != entry.text]
     offered, is_unreviewed = offered[:ALTERNATIVES], found.state == UNREVIEWED
+    rejected = found.source == REJECTED  # It shows the caption that approving would bring back.
     is_waiting = found.source == MODEL and not answer and backlog.is_waiting(library, entry)
     return {
         "id": index.card_id(entry),
@@ -44,7 +45,8 @@ def _card(
         "state": found.state,
         "source": found.source,
         "caption": entry.text,
-        "model_caption": entry.proposal,
+        "rejected": rejected
+        and (decisions.before_rejection(library, entry).text or entry.proposal),
         "author": _author(entry, model),
         "fit": found.fit if is_unreviewed else None,
         "doubtful": found.doubtful if is_unreviewed else (),

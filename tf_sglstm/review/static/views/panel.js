@@ -27,7 +27,7 @@ function authorText({ source, author, caption }) {
 // A textarea cannot mark words. So a copy of its text lies behind it, and also gives it its height.
 function Caption({ card }) {
   const text = draftOf(card.id) ?? card.caption;
-  const hint = card.error ? `Cannot be read: ${card.error}` : card.state === "rejected" ? card.model_caption : isRunning() ? "Its caption is on its way" : "No caption yet";
+  const hint = card.error ? `Cannot be read: ${card.error}` : card.state === "rejected" ? card.rejected : isRunning() ? "Its caption is on its way" : "No caption yet";
   // The field keeps the focus when only the window has lost it.
   const onBlur = ({ target }) => document.activeElement !== target && saveDraft(card.id);
   return html`
