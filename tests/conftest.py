@@ -39,7 +39,7 @@ needs_java = pytest.mark.skipif(not java_works(), reason="Java is not installed"
 
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that the two workers finish together."""
-    longest = ["experiments", "review", "built_in", "transformer", "training", "processes", "kills"]
+    longest = "experiments review review_page built_in transformer training processes kills".split()
     order = {f"test_{name}": place for place, name in enumerate(longest)}
     items.sort(key=lambda item: order.get(item.path.stem, len(order)))
 

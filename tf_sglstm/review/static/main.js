@@ -6,7 +6,7 @@ import { resize } from "./layout.js";
 import { followAddress, keepAddress } from "./list.js";
 import { keepPicturesLoaded } from "./pictures.js";
 import { inTurn, isBusy } from "./server.js";
-import { $, draw, drawWith, isUnsaved, state } from "./state.js";
+import { $, drawWith, isUnsaved, state } from "./state.js";
 import { refreshStatus } from "./status.js";
 import { render } from "./vendor/preact.js";
 import { Bar, Footer, Notices, Toolbar, Verdict } from "./views/bars.js";

@@ -47,7 +47,7 @@ export const currentId = () => state.ids?.[state.index];
 export const currentCard = () => state.cards.get(currentId());
 export const draftOf = (id) => state.drafts.get(pictureOf(id));
 export const questionOf = (id) => state.questions.find(({ photo }) => photo === pictureOf(id));
-export const tidy = (text) => text.split("\n").map((line) => line.trim().replace(/\s+/g, " ")).join("\n").trim();
+const tidy = (text) => text.split("\n").map((line) => line.trim().replace(/\s+/g, " ")).join("\n").trim();
 export const isUnsaved = (card) => tidy(draftOf(card.id) ?? card.caption) !== tidy(card.caption);
 export const count = (number) => number.toLocaleString("en");
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
