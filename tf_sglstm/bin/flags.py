@@ -95,7 +95,7 @@ COMMAND_FLAGS: dict[str, tuple[Any, str]] = {
     "replace_descriptions": (False, "Replace a person's text in sidecars too, and keep a copy."),
     "prefix": ("", "Fixed words to put before each caption."),
     "names": ("", "Your own list of things and places to look for, one name a line."),
-    "names_only": (False, "With --refresh_only: look for no new photos or text."),
+    "answer": ("", "For the app itself: ask the writer the question of this step, and exit."),
     "fast": (False, "Write with the small model, which is ten times as fast as the describer."),
     "describer_weights": ("", "The describer's files on disk. Default: downloaded."),
     "no_gender": (False, 'Say "person" and "child", not man, woman, boy or girl.'),

@@ -22,6 +22,8 @@ def work(arguments: list[str]) -> None:
     if not 0 <= FLAGS.port <= 65535:
         raise InputError(f"--port must be from 0 to 65535, but is {FLAGS.port}.")
     settings, chosen = flags.read(ReviewSettings), flags.given(ReviewSettings)
+    if FLAGS["writer_style"].present and not FLAGS.writer:  # With a server, it is only that one's.
+        chosen["writer_style"] = FLAGS.writer_style
     if arguments:
         work_dir = Path(FLAGS.work_dir) if FLAGS.work_dir else None
         project = Project.of_photos(Path(arguments[0]), work_dir, settings, chosen)
@@ -30,7 +32,11 @@ def work(arguments: list[str]) -> None:
     if FLAGS.refresh_only:
         from tf_sglstm.review.refresh import refresh
 
-        refresh(project, FLAGS.names_only)
+        refresh(project)
+    elif FLAGS.answer:
+        from tf_sglstm.review.questions import answer
+
+        answer(project, flags.read(WriterSettings), FLAGS.answer)
     else:
         with in_use(project.location):
             _serve(project)
@@ -55,10 +61,11 @@ def _serve(project: Project) -> None:
         server.run()
     finally:
         jobs.cancel()
+        jobs.questions.cancel_all()
 
 
 def main() -> None:
-    names = ("work_dir", "port", "refresh_only", "names_only")
+    names = ("work_dir", "port", "refresh_only", "answer")
     command.run(work, __doc__, names, (ReviewSettings, WriterSettings), positional=True)
 
 
