@@ -30,6 +30,7 @@ def convert(
     Each row of a product's input gets 8 bits as the model runs.
     """
     layers = [layer for layer in network._flatten_layers() if isinstance(layer, Dense)]
+    layers = [layer for layer in layers if layer.precision == "int8"]
     weights = {f"weight_{n}": _rounded(layer.read_weight()) for n, layer in enumerate(layers)}
 
     def with_weights_as_inputs(**inputs: tf.Tensor) -> Any:

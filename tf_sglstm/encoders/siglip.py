@@ -50,8 +50,11 @@ class PhotoTower(Pretrained):
         # The head pools the patches by attending to them from one learned query.
         self.probe = self.frozen(checkpoint["head.probe"][0])
         parts = (np.split(checkpoint[f"head.attention.in_proj_{n}"], 3) for n in ("weight", "bias"))
+        # The query of a constant probe is a constant, which LiteRT must be able to work out.
+        precisions = ["float32" if precision == "int8" else precision, precision, precision]
         query, key, value = (
-            Dense(weight.copy, bias, precision) for weight, bias in zip(*parts, strict=True)
+            Dense(weight.copy, bias, own)
+            for weight, bias, own in zip(*parts, precisions, strict=True)
         )
         output = Dense.load(checkpoint.under("head.attention.out_proj"))
         self.pool = Attention(query, key, value, output, heads)
