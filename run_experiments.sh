@@ -4,7 +4,7 @@
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/scripts/environment.sh" ""
 if [ $# -eq 0 ]; then
-    echo "The built-in model's captions of the example photos, each with its fit:" >&2
+    echo "The describer's captions of the example photos, each with its fit:" >&2
     (cd "$root" && sglstm-caption --show_fit docs/examples)
     echo $'\nNow the paper\'s method, on pictures that it draws.' >&2
 fi

@@ -32,6 +32,10 @@ RETRAINED = (
     "These captions are from the retrained model. It may give a correction's words to other "
     "photos too, so read those changed by retraining."
 )
+STILL_DESCRIBED = (
+    "Retraining taught your corrections to the small model, and the describer still writes. Start "
+    "the app with --fast for the retrained model's captions."
+)
 CHOICES = (
     *("model_dir", "encoder_weights", "names", "use_text", "ignore_verdict"),
     *("keyword_list", "max_keywords", "read_writing"),
@@ -116,7 +120,10 @@ class Project:
         ):
             library.set_setting("retrained", digest)
             if self.settings.ignore_verdict or not is_found_bad(trained):
-                choices.remember(library, choices.remembered(library) | {"model_dir": str(trained)})
+                # A few corrections are no reason to give up the describer's captions.
+                writer = {"fast": False} if library.setting("describes") else {}
+                chosen = choices.remembered(library) | writer | {"model_dir": str(trained)}
+                choices.remember(library, chosen)
 
     def library(self) -> Library:
         """Opens the library with its index, for one thread."""
@@ -163,10 +170,11 @@ class Project:
         model_dir = self.model_dir(library)
         # Corrections alone leave no photos to hold out, so only what adapting found counts.
         if not self.is_experiment and (adaptation := Adaptation.load(folder)):
-            is_in_use = model_dir == folder
-            return (
-                ModelVerdict(adaptation.adapted, adaptation.why or RETRAINED) if is_in_use else None
-            )
+            if model_dir != folder:
+                return None
+            if adaptation.adapted and choices.remembered(library).get("fast") is False:
+                return ModelVerdict(True, STILL_DESCRIBED)
+            return ModelVerdict(adaptation.adapted, adaptation.why or RETRAINED)
         verdict = ModelVerdict.load(folder)
         if verdict and self.is_experiment and model_dir == BUILT_IN:
             return ModelVerdict(False, f"{verdict.why} {BUILT_IN_INSTEAD}")
