@@ -9,7 +9,7 @@ from conftest import ROOT
 from doors import StandInModel, built_in_bank, field
 
 from tf_sglstm import Captioner, InputError
-from tf_sglstm.captioning.checker import BIAS, Checker
+from tf_sglstm.captioning.checker import BIAS, Checked, Checker
 from tf_sglstm.captioning.drafts import check_any
 from tf_sglstm.captioning.manifest import prefers_describer, tagger_for
 from tf_sglstm.captioning.scenes import Scene
@@ -109,6 +109,17 @@ def test_people_begin_the_answer_and_stay_out_of_the_anonymous_caption():
     assert (found.anonymous_caption, found.caption) == tuple(answers)
     alone = described(ScriptedChat(answers), scene_of([], PhotoText(people=("Ida",))))
     assert alone.caption == answers[0]  # It cannot tell which of the three she is.
+
+
+def test_a_private_place_that_the_describer_says_stays_out_of_the_anonymous_caption():
+    chat = ScriptedChat(["A dog is lying on a bench in Worthing."])
+    found = described(chat, scene_of([], PhotoText(place="Worthing")))
+    assert "Worthing" in found.caption and found.anonymous_caption == "A dog is lying on a bench."
+
+
+def test_doubtful_phrases_are_found_in_a_later_sentence():
+    checked = Checked("A mug with a logo on it. A giraffe is dancing.", [1, 1, 1, 0.2, 1])
+    assert checked.doubtful == ("A giraffe",)
 
 
 def test_a_landmarks_name_needs_a_second_witness():

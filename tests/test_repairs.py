@@ -19,6 +19,7 @@ from tf_sglstm.concepts.phrases import cut_after, cut_before, first_repeat, phra
         "A man and a woman|in black and white coats|near a building",
         'A wall|with a sign|that says "Keep in lane, please"',
         "A marimba|is sitting next to a drum",
+        "A view of St. Ives|with a flag|on it",
     ],
 )
 def test_a_sentence_could_end_after_each_phrase(phrased):
@@ -55,7 +56,19 @@ def test_a_sentence_ends_before_it_repeats_itself(sentence, sound):
         ("A man in a wheelchair is in a park.", "A man is in a park."),
         ("A man sits under a tree with a thick trunk.", None),
         ("A woman is walking a boxer on a path.", None),
-        ("A bikini on a washing line.", None),
+        ("Ida in a bikini on a beach.", "Ida on a beach."),
+        ("Naked toddlers in a pool.", "Toddlers in a pool."),
+        ("A half-naked boy on a lawn.", "A boy on a lawn."),
+        ("A girl in a swimming suit on a beach.", "A girl on a beach."),
+        ("A child in a garden is not wearing any clothes.", "A child in a garden."),
+        ("A toddler with no shirt on is playing.", "A toddler."),
+        ("A fat bearded man on a bench.", "A bearded man on a bench."),
+        ("A woman in a white shirt and skinny jeans.", "A woman in a white shirt and jeans."),
+        ("A monk seal near a patient dog.", None),
+        ("A man with two bald eagles and a brown baby bear.", None),
+        ("A woman is walking between tree trunks.", None),
+        ("Two boxers are fighting in a ring.", None),
+        ("A cat sits on the picture frame.", None),
         ("A Christmas Christmas Christmas tree.", "A Christmas tree."),
         ("A sunset over a lake in this image.", "A sunset over a lake."),
     ],
@@ -74,6 +87,8 @@ def test_it_is_careful_of_people(sentence, wanted):
         ('A red "STOP" sign on a street.', "A red sign on a street."),
         ("A man is shaking hands with Barack Obama.", "A man is shaking hands."),
         ("A view of the Golden Gate Bridge at dusk.", ""),
+        ("Obama is speaking.", ""),
+        ("A door with a sign that says open all night.", "A door with a sign."),
         ("A Ferris wheel near a man in a T-shirt.", None),
         ("A dog with Ida in Bora Bora.", None),
     ],
@@ -88,7 +103,7 @@ WORDS = 'a A the in with and is woman girl bikini black dog "Hi" 32 Paris on, . 
 
 @given(st.lists(st.sampled_from(WORDS), min_size=1, max_size=12).map(" ".join))
 def test_a_repair_leaves_nothing_to_repair(sentence):
-    limits = Limits(bank(), banned=["dog"], shows_people=True, read_writing=str)
+    limits = Limits(bank(), banned=["dog", ""], shows_people=True, read_writing=str)
     repaired = limits.repaired(sentence)
     assert not any(word in repaired.lower() for word in ("bikini", "naked", "dog", "hi", "32"))
     assert all(cut_after(repaired, end) for _, end in phrases_of(repaired) if end)
@@ -104,11 +119,13 @@ def test_a_repair_leaves_nothing_to_repair(sentence):
             "An actor with two children. The person is smiling.",
         ),
         ("A female runner on the Isle of Man.", "A runner on the Isle of Man."),
+        ("Guy Smith gives her a cowboy hat.", "Guy Smith gives them a cowboy hat."),
+        ("A woman grooms a horse.", "A person grooms a horse."),
         ("A snowman near a man-made lake.", "A snowman near a man-made lake."),
     ],
 )
 def test_no_gender(sentence, wanted):
-    assert without_gender(sentence) == wanted
+    assert without_gender(sentence, bank(), ["Guy Smith"]) == wanted
 
 
 @pytest.mark.parametrize(
@@ -118,6 +135,8 @@ def test_no_gender(sentence, wanted):
         ("ohwx dog", "A woman is walking a dog.", "A woman is walking ohwx dog."),
         ("ohwx dog", "A close-up of a dog.", "A close-up of ohwx dog."),
         ("ohwx dog", "A red sofa.", "ohwx dog, a red sofa."),
+        ("ohwx dog", "A cat and dog on a sofa.", "A cat and ohwx dog on a sofa."),
+        ("sks", "A table with two flasks.", "sks with two flasks."),
         ("sks woman", "A hiker with a dog.", "sks woman with a dog."),
         ("ohwx", "A red car on a road.", "ohwx on a road."),
     ],

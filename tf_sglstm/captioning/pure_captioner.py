@@ -129,7 +129,8 @@ class PureCaptioner:
             public = hint._replace(own=hint.own and hint.own.without_private_names())
             found = self._writer(request.photo, features, found, public)
         if config.no_gender or config.subject:
-            found = reworded(found, config.no_gender, config.subject, self.model.bank)
+            names = [*(hint.own.people if hint.own else ()), hint.name.name if hint.name else ""]
+            found = reworded(found, config.no_gender, config.subject, self.model.bank, names)
         # Last, so that no server is told of it.
         if self._reads_writing and writing.suggests_writing(features["pooled"])[0]:
             found = dataclasses.replace(found, writing=_writing_in(request, key))

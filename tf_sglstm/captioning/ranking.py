@@ -6,6 +6,7 @@ of the chance that it is true and fit to publish, and a bonus for saying what it
 
 import dataclasses
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -53,7 +54,10 @@ def ranked(scene: Scene, writer: str, drafts: Sequence[Draft], may_cut: bool) ->
                 checked = Checked(text, chances[:count])
                 score = math.log(checker.worth(writer, signs)) + CAUTION * math.log(checked.fit)
                 options.append(with_bonus(scene, checked, score, NAMING_BONUS))
-    return best_first(options)
+    # A learned name alone cannot be false, so it would win where it should not.
+    is_name = [scene.is_learned and len(o.checked.chances) == 1 and o.concepts for o in options]
+    fuller = [option for option, is_bare in zip(options, is_name, strict=True) if not is_bare]
+    return best_first(fuller or options)
 
 
 def forms_of(draft: Draft) -> Iterator[tuple[str, int, Signs]]:
@@ -146,8 +150,12 @@ def _anonymous(scene: Scene, options: Sequence[Option]) -> str:
         return _named(scene, options[0].text)
     public = dataclasses.replace(scene, own=own.without_private_names())
 
+    allowed = re.findall(r"\w+", f"{public.own} {scene.said.name}")
+    private = {w for w in re.findall(r"\w+", str(own)) if not (w in allowed or own.names_nobody(w))}
+
     def is_private(text: str) -> bool:
-        is_own = text == scene.own_sentence != public.own_sentence and not own.names_nobody(text)
-        return is_own or (any(name in text for name in own.people) and text != public.own_sentence)
+        if text == scene.own_sentence:
+            return text != public.own_sentence and not own.names_nobody(text)
+        return not private.isdisjoint(re.findall(r"\w+", text))
 
     return _named(public, next((o.text for o in options if not is_private(o.text)), UNKNOWN))

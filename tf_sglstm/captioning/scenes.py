@@ -69,7 +69,7 @@ class Scene:
         if not lineage or bank.concepts[lineage[0]].name == "person":  # The writer says which.
             return self
         subject, *above = (bank.concepts[index] for index in lineage)
-        if next(indiscreet_words(subject.name, bank), None) and self.evidence.person > 0:
+        if next(indiscreet_words(subject.name, bank, self.shows_people), None):
             return self
         sureness = 1.0 if lineage[0] in stated else float(confidences[lineage[0]])
         is_stated = lineage[0] in stated or subject.name.lower() in bank.listed
@@ -86,6 +86,11 @@ class Scene:
     def people(self) -> tuple[str, ...]:
         """Those that its metadata says it shows."""
         return self.own.people if self.own else ()
+
+    @property
+    def shows_people(self) -> bool:
+        """True if its looks or its metadata say so."""
+        return bool(self.people) or self.evidence.person > 0
 
     @property
     def given(self) -> list[str]:

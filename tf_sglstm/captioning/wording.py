@@ -2,21 +2,26 @@
 
 import dataclasses
 import re
+from collections.abc import Sequence
 
 from tf_sglstm.captioning import people
 from tf_sglstm.captioning.result import Caption
 from tf_sglstm.concepts.bank import Bank, Mention
-from tf_sglstm.concepts.phrases import FRAME, phrases_of
+from tf_sglstm.concepts.phrases import COLOURS, FRAME, phrases_of
 from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
 ARTICLES = ("a", "an", "the", "one")
 
 
-def reworded(found: Caption, no_gender: bool, subject: str, bank: Bank | None) -> Caption:
+def reworded(
+    found: Caption, no_gender: bool, subject: str, bank: Bank | None, names: Sequence[str]
+) -> Caption:
     """Returns the caption with its candidates, doubtful phrases and keywords in those words."""
+    guiding = (word for each in found.candidates for word in each.concepts or ())
+    names = [*names, *(word for word in guiding if not word.islower())]
 
     def neutral(text: str) -> str:
-        return people.without_gender(text) if no_gender else text
+        return people.without_gender(text, bank, names) if no_gender else text
 
     def worded(text: str) -> str:
         return with_subject(neutral(text), subject, bank) if subject else neutral(text)
@@ -36,7 +41,7 @@ def with_subject(text: str, subject: str, bank: Bank | None) -> str:
     "ohwx dog" takes the first dog's place, and "ohwx" that of the first noun. Where there is no
     such noun, the words go before the sentence.
     """
-    if subject in text:
+    if re.search(rf"(?<!\w){re.escape(subject)}(?!\w)", text):
         return text
     if not (bank and (noun := _noun_for(subject, text, bank))):
         is_name = text.partition(" ")[0].lower() not in FUNCTION_WORDS
@@ -46,7 +51,8 @@ def with_subject(text: str, subject: str, bank: Bank | None) -> str:
         lower = word[0].lower()
         if lower in ARTICLES:
             return text[: word.start()] + subject + text[noun.end :]
-        if lower in FUNCTION_WORDS and lower != "and":
+        is_noun = any(each.end == word.end() and lower not in COLOURS for each in bank.nouns(text))
+        if is_noun or (lower in FUNCTION_WORDS and lower != "and"):
             break
     return text[:start] + subject + text[noun.end :]
 

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 
 from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
@@ -36,6 +37,7 @@ FRAME = re.compile(
     r"^(?:[\w-]+ ){0,3}?(?:photo(?:graph)?|picture|image|view|close.?up|portrait|shot)s? of ",
     re.IGNORECASE,
 )
+ABBREVIATION = re.compile(r"[A-Z][a-z]?\.")  # an initial, or "St."
 Span = tuple[int, int]  # of characters
 
 
@@ -53,7 +55,7 @@ def phrases_of(text: str) -> list[Span]:
         # In "A man and a woman" or "black and white" the first half says too little.
         is_pair = word[0] == "and" and (is_first or last in COLOURS)
         if before[0].rstrip('"”').endswith((".", "!", "?")) and word[0][0].isupper():
-            starts += [index] * (len(last) > 3)  # A shorter word is an abbreviation.
+            starts += [] if ABBREVIATION.fullmatch(before[0]) else [index]
         elif begins and not (is_pair or is_loose_end(last)):
             starts.append(index)
     spans = [
@@ -79,14 +81,14 @@ def cut_before(text: str, place: int) -> str:
     return cut_after(text, ends[-1]) if ends else ""
 
 
-def without_phrase(text: str, place: int) -> str:
-    """Leaves out the phrase that holds `place`, and those that only continue it.
+def without_phrase(text: str, words: Span) -> str:
+    """Leaves out the phrase that holds the words, and those that only continue it.
 
     Returns "" if it is the first.
     """
-    spans = phrases_of(text)
+    spans, place = phrases_of(text), words[0]
     before = [end for _, end in spans if end <= place]
-    later = (start for start, _ in spans if start > place)
+    later = (start for start, _ in spans if start >= words[1])
     start = next((s for s in later if text[s:].split()[0] in JOINTS - {"and", "that"}), None)
     return f"{text[: before[-1]]} {text[start:]}" if before and start else cut_before(text, place)
 
@@ -95,11 +97,22 @@ def replaced(text: str, span: Span, words: str) -> str:
     """Puts other words, or none, in a span's place, and mends the article and the capital."""
     before, after = text[: span[0]], f"{words}{text[span[1] :]}".lstrip(", ")
     if not words:
-        before = re.sub(r"(?:,| very| and) $", " ", before)
+        before = re.sub(r"(?:,| very) $", " ", re.sub(r"^(\w+ \w+) and $", r"\1 ", before))
     if (article := re.search(r"\b[Aa]n? $", before)) and after:
         ending = "n " if after[0].lower() in "aeiou" else " "
         before = before[: article.start() + 1] + ending
     return before + after if before else after[:1].upper() + after[1:]
+
+
+def places_of(words: str, text: str) -> list[Span]:
+    """Returns where the text has these whole words, in any letter case."""
+    found = re.finditer(rf"(?<!\w){re.escape(words.strip())}(?!\w)", text, re.IGNORECASE)
+    return [match.span() for match in found if match[0]]
+
+
+def is_within(span: Span, others: Sequence[Span]) -> bool:
+    """True if one of the others covers the span."""
+    return any(start <= span[0] and span[1] <= end for start, end in others)
 
 
 def first_repeat(text: str) -> int | None:

@@ -42,8 +42,8 @@ class DescriberWriter:
             scene = scene.with_kind_as_subject()
         self._chat, self.scene, self._matcher, self._witnesses = chat, scene, matcher, witnesses
         given = [*scene.given, scene.said.name, *str(scene.own or "").splitlines()]
-        shows_people = scene.evidence.person > 0
-        self._limits = Limits(scene.evidence.bank, given, scene.banned, shows_people, read_writing)
+        bank = scene.evidence.bank
+        self._limits = Limits(bank, given, scene.banned, scene.shows_people, read_writing)
 
     def caption(self, style: str, n_best: int) -> Caption:
         """Returns the best caption in one of STYLES."""
@@ -144,7 +144,7 @@ class DescriberWriter:
             for option in begun[:1]
             if (text := people.without_pronouns(option.text)).startswith(opening := listed(names))
             and len(phrases_of(text)) > 1
-            and not people.mentions_people(text.removeprefix(opening), bank)
+            and not people.people_in(text.removeprefix(opening), bank)
         ]
 
     def _continued(self, first: Option, style: Style, answers: Sequence[Answer]) -> Option:
@@ -152,7 +152,7 @@ class DescriberWriter:
         prompt = Prompt(style.describer_request, first.text)
         [whole] = self._chat.write([prompt], style.most_tokens, style.most_sentences - 1)
         text, chances = first.text, list(first.checked.chances)
-        has_people = people.mentions_people(text, self._limits.bank)
+        has_people = bool(people.people_in(text, self._limits.bank))
         limits = dataclasses.replace(
             self._limits, shows_people=self._limits.shows_people or has_people
         )

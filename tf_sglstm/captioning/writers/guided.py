@@ -113,7 +113,7 @@ def _ranked(
     """`weight` is how far the bank overrules the model. It is 1 unless the model was adapted."""
     lowest = min((each.score for each in written), default=0.0)
     alone = Candidate(scene.said.sentence if scene.subject else ranking.UNKNOWN, lowest)
-    limits = Limits(scene.evidence.bank, scene.given, shows_people=scene.evidence.person > 0)
+    limits = Limits(scene.evidence.bank, scene.given, shows_people=scene.shows_people)
     repaired = (Candidate(limits.repaired(each.caption), each.score) for each in written)
     sound = [_before_repeat(scene, each) if may_cut else each for each in repaired]
     sound = [each for each in sound if each.caption]

@@ -8,7 +8,7 @@ of those in the sentence it belongs to, the sentence stays as it is. A writer gu
 import re
 from collections.abc import Sequence
 
-from tf_sglstm.captioning.people import ANYONE, MANY, ONE, without_pronouns
+from tf_sglstm.captioning.people import MANY, ONE, without_pronouns
 from tf_sglstm.concepts.bank import STATED_ABOVE, Mention
 from tf_sglstm.concepts.evidence import Evidence
 from tf_sglstm.concepts.phrases import FRAME
@@ -19,6 +19,7 @@ from tf_sglstm.text.wordnet import FUNCTION_WORDS
 MOST_NAMES = 4
 PETS = ("dog", "cat", "horse", "rabbit")
 ADJECTIVES = rf"(?:(?!(?:{'|'.join(sorted(FUNCTION_WORDS))}) )[a-z-]+(?: and|,)? ){{0,3}}?"
+ANYONE = re.compile(rf"\b(?:{ONE}|{MANY}|someone|another|others?)\b", re.IGNORECASE)
 # A subject is whole where a verb or a preposition follows: not in "a baby goat" or "a man who".
 ENDS = r"(?= (?:is|are|has|have|in|on|at|with|near|next|\w+ing|\w+s|sit|stand|play|pose|walk)\b)"
 OPENING = re.compile(rf"(?i:an?|the|one) {ADJECTIVES}")

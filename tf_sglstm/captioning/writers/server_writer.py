@@ -178,7 +178,7 @@ class ServerWriter:
                 _, *later = sentences(text[definition.end() :]) or [""]
                 text = " ".join([definition["term"].strip() + ".", *later])
             given = [*scene.given, *str(scene.own or "").splitlines()]
-            limits = Limits(self._bank, given, shows_people=scene.evidence.person > 0)
+            limits = Limits(self._bank, given, shows_people=scene.shows_people)
             text = " ".join(filter(None, (limits.repaired(each) for each in sentences(text))))
         if not text:
             return []
