@@ -5,7 +5,7 @@
 THINGS is the folder of labelled photos. Of each landmark's 30 training photos, seven have a text
 that names it, and the rest have blurbs and stories. Each landmark in turn is never named. The texts
 are in landmark_texts.json, which a model wrote without seeing the code. A name that is detected is
-always in the photo's caption, whoever writes that.
+always in the caption of the describer or the small model.
 """
 
 import argparse
