@@ -21,9 +21,9 @@ from tf_sglstm.models.settings import ModelSettings
 MANUAL = [*PAGES, *(ROOT / name for name in ("README.md", "BUILD.md", "CHANGELOG.md"))]
 KEYWORDS, SEARCH = ROOT / "docs/keywords.md", ROOT / "docs/search.md"
 EXTENDING = ROOT / "docs/extending.md"
-# Of absl, pip, uv, TensorBoard, TensorFlow Serving and Beam.
-OTHER_PROGRAMS = """flagfile help no-deps wheel-dir no-index find-links resolution logdir
-    revision model_base_path rest_api_port runner direct_num_workers direct_running_mode""".split()
+# Of absl, pip, uv, hf and Beam.
+OTHER_PROGRAMS = """flagfile help no-deps wheel-dir no-index find-links resolution
+    revision runner direct_num_workers direct_running_mode""".split()
 
 
 @pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
@@ -107,5 +107,6 @@ def test_the_worked_extension_learns_and_gets_its_row(tmp_path, monkeypatch, run
 
 
 def test_the_table_of_packages_has_every_package():
-    listed = re.findall(r"^\| `(\w+)` \|", EXTENDING.read_text(), re.MULTILINE)
+    table = EXTENDING.read_text().partition("## The packages")[2]
+    listed = re.findall(r"\w+", " ".join(re.findall(r"^\| (`.*?`) \|", table, re.MULTILINE)))
     assert sorted(listed) == sorted(p.parent.name for p in ROOT.glob("tf_sglstm/*/__init__.py"))
