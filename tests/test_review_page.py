@@ -511,3 +511,82 @@ def test_axe_finds_nothing_serious(site):
             page.wait_for_selector("#preview li")
         found[kind] = violations(site.settle().page)
     assert not any(found.values()), found
+
+
+def test_a_click_in_a_field_waits_its_turn_so_that_words_do_not_become_keys(site):
+    page, site.delay = site.open(NAMES[:4]).page, 0.7
+    page.keyboard.type("1a")
+    page.click("#caption")
+    site.press("<End> rare\nj")
+    page.keyboard.type("u")
+    page.click("#keyword")
+    page.keyboard.type("rat\n")
+    assert site.stored() == {"00.jpg": ("approved", OTHER)} and site.current == "01.jpg"
+    assert site.text(".keywords li:nth-child(3)") == "rat"
+
+
+def test_nothing_changes_under_a_field_before_its_first_letter(site):
+    site.seem_busy()
+    site.doors.add(*NAMES[:3])
+    library = site.project.library()
+    list(looking.look(site.project, library, lambda rows: Run(library, {}, rows)))
+    page = site.open([], captioned=False).press("e").page
+    site.doors.run("review", site.doors.folder, "--refresh_only")
+    expect(site.tile("01.jpg")).to_contain_text("A picture")
+    assert site.press("Mine\n").stored() == {"00.jpg": ("edited", "Mine")}
+    site.press("jt")
+    (site.doors.folder / "01.jpg").unlink()
+    site.doors.run("review", site.doors.folder, "--refresh_only")
+    expect(page.locator("#reviewed")).to_have_text("1 of 2 reviewed")
+    site.settle().press("rare\n")
+    assert list(site.stored()) == ["00.jpg"] and "“rare”" in site.text("#problems")
+
+
+def test_an_export_that_was_closed_does_not_take_the_keyboard_when_it_ends(site):
+    page, waiting = site.open(NAMES[:2]).press("a").page, []
+    page.route("**/api/export", lambda route: waiting.append(route))
+    page.click("#export")
+    page.click("#exporting .primary")
+    site.press("<Escape>eHalf")
+    until(lambda: site.settle() and waiting)[0].continue_()
+    expect(page.locator("#message")).to_contain_text("Exported 1 caption")
+    assert site.press(" typed\n").stored()["01.jpg"] == ("edited", "Half typed")
+    page.click("#export")
+    expect(page.locator("#download")).to_be_visible()
+
+
+def test_an_answer_is_shown_though_a_save_was_the_first_to_hear_of_it(site, monkeypatch):
+    monkeypatch.setattr("tf_sglstm.review.app.asking", lambda *_: ["sleep", "600"])
+    page = site.open(NAMES[:3]).page
+    expect(page.locator("#write")).to_be_visible()
+    page.route("**/api/status", lambda route: route.abort())
+    site.press("wj")
+    [[step, photo]] = (library := site.project.library()).query("select step, photo from answers")
+    decisions.store_answer(library, step, photo, Caption("Its words.", 0, writer="big-model"))
+    site.jobs.questions.cancel(step)
+    site.press("a")
+    expect(site.tile("00.jpg")).to_contain_text("Its words.")
+
+
+def test_approving_a_rejected_photo_brings_back_only_the_caption_on_show(site):
+    site.open(NAMES[:2]).press("rk").rewrite("00.jpg", "Never read.")
+    assert site.press("a").stored() == {"00.jpg": ("rejected", "")}
+    assert "Never read." in site.text("#problems")
+    assert site.press("kxa").stored() == {"00.jpg": ("rejected", "")}  # Its tile shows none.
+    assert site.press("a").stored() == {"00.jpg": ("approved", "Never read.")}
+
+
+def test_a_replace_that_is_refused_is_previewed_again(site):
+    page = site.open(NAMES[:2]).page
+    site.menu("open-replace")
+    page.fill("[name=find]", "brightness")
+    expect(page.locator("#replace-in")).to_have_text("Replace in 2 captions")
+    site.doors.app().do("edit", "00.jpg", text="Theirs")
+    page.click("#replace-in")
+    expect(page.locator("#replace-in")).to_have_text("Replace in 1 caption")
+
+
+def test_back_ends_the_zoom(site):
+    site.open(NAMES[:2]).press("z").page.go_back()
+    expect(site.page.locator("#large")).to_have_count(0)
+    assert site.press("<ArrowRight>").current == "01.jpg"

@@ -26,7 +26,7 @@ select files.photo, coalesce(source, 'model'),
         else json_extract(coalesce(answer_json, model_json), '$.anonymous_caption') end
 from json_each(?) cross join files on number = cast(substr(value, instr(value, '-') + 1) as integer)
     left join decided on decided.photo = files.photo
-where files.photo || '-' || number = value
+where files.photo || '-' || number = value and present
 """
 LONGEST_KEYWORD = 100
 Change = tuple[Entry, Decision]
@@ -63,6 +63,11 @@ def approve(library: Library, entries: Sequence[Entry], unread: Sequence[str] = 
 def before_rejection(library: Library, entry: Entry) -> Decision:
     """Returns what was in force for a photo until it was rejected."""
     return Decision(*next(iter(library.query(BEFORE_REJECTION, entry.photo)), ()))
+
+
+def rejected_text(library: Library, entry: Entry) -> str:
+    """Returns the caption that approving a rejected photo would bring back."""
+    return before_rejection(library, entry).text or entry.proposal
 
 
 def reject(library: Library, entries: Sequence[Entry]) -> str:

@@ -10,7 +10,7 @@ from tf_sglstm.captioning.manifest import has_bank
 from tf_sglstm.errors import InputError
 from tf_sglstm.library import decisions, files, history, index, names
 from tf_sglstm.library.database import Entry, Library
-from tf_sglstm.photos.exported import MODEL
+from tf_sglstm.photos.exported import MODEL, REJECTED
 from tf_sglstm.review.cards import up_to_date
 from tf_sglstm.review.project import Project
 
@@ -27,6 +27,7 @@ class Change(pydantic.BaseModel):
     ]  # fmt: skip
     seen: dict[str, str] = {}  # cards to act on, each with the caption on show
     unread: list[str] = []  # more of them, which the page has not shown
+    rejected: str | None = None  # the caption that a rejected card offers to bring back
     text: str = ""
     find: str = ""
     target: str = ""  # a sentence's or a name's id
@@ -96,6 +97,8 @@ def _as_shown(library: Library, wanted: Change) -> list[Entry]:
     """Returns the entries as the page has them, or refuses to overwrite what it has not shown."""
     entries = _entries(library, wanted.seen)
     for place, (entry, shown) in enumerate(zip(entries, wanted.seen.values(), strict=True)):
+        if wanted.action == "approve" and entry.decision.source == REJECTED:
+            _require_offered(library, entry, wanted.rejected)
         if shown == entry.text:
             continue
         # A model's caption may have arrived since. The person then means the one that they read.
@@ -112,8 +115,14 @@ def _as_shown(library: Library, wanted: Change) -> list[Entry]:
     before = library.taken_in
     up_to_date(library, [index.card_id(entry) for entry in entries])
     for entry in entries if library.taken_in != before else ():
-        entry.decision = library.decision_of(entry.photo)
+        answer = entry.decision.answer_json  # none, if the page has not shown it
+        entry.decision = library.decision_of(entry.photo)._replace(answer_json=answer)
     return entries
+
+
+def _require_offered(library: Library, entry: Entry, offered: str | None) -> None:
+    if offered is not None and offered != (text := decisions.rejected_text(library, entry)):
+        raise history.Conflict(f"Approving it would now bring back “{text}”.")
 
 
 def _entries(library: Library, seen: Mapping[str, str]) -> list[Entry]:

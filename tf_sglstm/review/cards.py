@@ -36,7 +36,6 @@ def _card(
     earlier = history.earlier_texts(library, entry.photo) + files.lost_texts(library, entry)
     offered = [text for text in decisions.model_sentences(entry) if text != entry.text]
     offered, is_unreviewed = offered[:ALTERNATIVES], found.state == UNREVIEWED
-    rejected = found.source == REJECTED  # It shows the caption that approving would bring back.
     is_waiting = found.source == MODEL and not answer and backlog.is_waiting(library, entry)
     return {
         "id": index.card_id(entry),
@@ -45,8 +44,7 @@ def _card(
         "state": found.state,
         "source": found.source,
         "caption": entry.text,
-        "rejected": rejected
-        and (decisions.before_rejection(library, entry).text or entry.proposal),
+        "rejected": found.source == REJECTED and decisions.rejected_text(library, entry),
         "author": _author(entry, model),
         "fit": found.fit if is_unreviewed else None,
         "doubtful": found.doubtful if is_unreviewed else (),

@@ -1,7 +1,7 @@
 // Keeps the cards near the screen loaded, and keeps new captions from under a person's hands.
 import { nearScreen, onScreen } from "./layout.js";
 import { ask, inTurn } from "./server.js";
-import { currentId, draftOf, draw, pictureOf, state } from "./state.js";
+import { currentId, draftOf, draw, hasFocusIn, isBeingWritten, pictureOf, state } from "./state.js";
 
 const MOST_AT_ONCE = 400;
 let [isLoading, lastToldOf, whenGone] = [false, "", () => {}];
@@ -13,8 +13,10 @@ const isAboutToBeJudged = (id) => id === currentId() || state.selected.has(id);
 // A model's new caption waits in `newer` for as long as the person may be judging the old one.
 export function take(card, isAskedFor = false) {
   const old = state.cards.get(card.id);
-  const isRewritten = old?.caption && old.caption !== card.caption && old.source === "model" && card.source === "model" && old.answer?.text === card.answer?.text;
-  if (isRewritten && !isAskedFor && isAboutToBeJudged(card.id)) {
+  const isRewritten = old?.source === "model" && card.source === "model" && old.caption !== card.caption;
+  // A first caption or a writer's answer is awaited, so only the keyboard in the field holds it back.
+  const isAwaited = !old?.caption || old.answer?.text !== card.answer?.text;
+  if (isRewritten && !isAskedFor && (isAwaited ? hasFocusIn(card.id, "#caption") : isAboutToBeJudged(card.id))) {
     state.cards.set(card.id, { ...old, keywords: card.keywords, sentences: card.sentences, is_waiting: false, newer: card });
   } else state.cards.set(card.id, card);
   state.fresh.add(card.id);
@@ -29,7 +31,7 @@ export async function loadCards(ids, evenInUse = false) {
   for (const id of ids) state.fresh.add(id);
   for (const card of photos) if (evenInUse || !state.cards.has(card.id) || !isBeingChanged(card.id)) take(card);
   const found = new Set(photos.map(({ id }) => id));
-  const gone = ids.filter((id) => !found.has(id) && !isBeingChanged(id));
+  const gone = ids.filter((id) => !found.has(id) && !isBeingChanged(id) && !isBeingWritten(id));
   if (gone.length) whenGone(gone);
 }
 

@@ -4,15 +4,16 @@ import { blocking } from "./input.js";
 import { hasPanel, isInSight, layout, between } from "./layout.js";
 import { move, returnTo, selectNone } from "./list.js";
 import { ask, complain, inTurn, say } from "./server.js";
-import { $, change, currentCard, currentId, draftOf, draw, isUnsaved, pictureOf, questionOf, state } from "./state.js";
-import { refreshStatus } from "./status.js";
+import { change, currentCard, draftOf, draw, hasFocusIn, isUnsaved, pictureOf, questionOf, state } from "./state.js";
+import { refreshStatus, takeQuestions } from "./status.js";
 
 const sent = new Map(); // by picture: the draft that is on its way
 
 function accept({ message, has_changed, steps, questions }, unchanged = `${message}. Nothing changed.`) {
-  Object.assign(state, { steps, questions });
+  state.steps = steps;
   state.problems.delete("last");
   say(!has_changed ? unchanged : `${message}. ${state.isAtEnd ? "That was the last photo" : "Saved"}.`);
+  takeQuestions(questions);
   refreshStatus();
 }
 
@@ -24,12 +25,13 @@ function save(id, body, usesDraft = true) {
     try {
       const reply = await ask("/api/change", { ...body, seen: { [id]: state.cards.get(id).caption } });
       for (const card of reply.photos) take(card, body.action === "reset");
-      if (usesDraft && state.drafts.get(picture) === draft && !isBeingTyped(id)) state.drafts.delete(picture);
+      if (usesDraft && state.drafts.get(picture) === draft && !hasFocusIn(id, "#caption")) state.drafts.delete(picture);
       state.problems.delete(picture);
       accept(reply, `${name} is ${state.cards.get(id).state}. Nothing changed.`);
       if (copies().length > 1 || !reply.photos.length) await loadCards(copies(), true).catch(() => {});
     } catch (error) {
-      complain(`Not saved: ${name}.${error.isStopped ? "" : ` ${error.message}`}`, picture);
+      const what = body.action === "add_keywords" ? `“${body.text}” for ${name}` : name; // They have no draft.
+      complain(`Not saved: ${what}.${error.isStopped ? "" : ` ${error.message}`}`, picture);
       if (!error.isStopped) await loadCards([id], error.isConflict).catch(() => {});
     } finally {
       const left = state.saving.get(picture) - 1;
@@ -39,8 +41,6 @@ function save(id, body, usesDraft = true) {
   });
   draw();
 }
-
-const isBeingTyped = (id) => id === currentId() && document.activeElement === $("#caption");
 
 export function setDraft(id, text) {
   state.drafts.set(pictureOf(id), text);
@@ -74,7 +74,7 @@ export function judge(action) {
   if (!card) return;
   if (action === "approve" && isUnsaved(card)) saveDraft(card.id);
   else if (action === "approve" && !card.caption && card.state === "unreviewed") return say("It has no caption to approve yet.");
-  else save(card.id, { action });
+  else save(card.id, { action, rejected: card.state === "rejected" ? card.rejected : null });
   if (action !== "reset") move(1);
 }
 
@@ -93,7 +93,7 @@ export function askWriter() {
   save(card.id, { action: "write" }, false);
 }
 
-export const withdraw = (step) => inTurn(async () => change(await ask(`/api/withdraw/${step}`, {})));
+export const withdraw = (step) => inTurn(async () => takeQuestions((await ask(`/api/withdraw/${step}`, {})).questions));
 
 // A change that may touch any photo. Its body is made in its turn. Resolves to whether it succeeded.
 export function changeMany(makeBody, then = () => {}) {
@@ -112,10 +112,12 @@ export function changeMany(makeBody, then = () => {}) {
 }
 
 // The app acts on the captions that the page has shown, even if a model has written others since.
-function cardsIn(ids) {
+// A rejected tile shows none, so approving it brings none back.
+function cardsIn(ids, action) {
   const [seen, unread] = [{}, []];
   for (const id of ids) {
-    if (state.cards.has(id)) seen[id] = state.cards.get(id).caption;
+    const card = state.cards.get(id);
+    if (card && !(action === "approve" && card.state === "rejected")) seen[id] = card.caption;
     else unread.push(id);
   }
   return { seen, unread };
@@ -125,7 +127,7 @@ export function actOnSelection(action, more = {}) {
   const makeBody = () => {
     const unsaved = [...state.selected].map((id) => state.cards.get(id)).find((card) => card && isUnsaved(card));
     if (unsaved) throw new Error(`${unsaved.name} has text that is not saved. Save it, or press Esc in it.`);
-    return state.selected.size > 0 && { action, ...cardsIn(state.selected), ...more };
+    return state.selected.size > 0 && { action, ...cardsIn(state.selected, action), ...more };
   };
   state.dialog = null;
   changeMany(makeBody, selectNone);

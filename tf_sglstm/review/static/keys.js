@@ -148,6 +148,14 @@ export function onKey(event) {
   event.preventDefault();
 }
 
+// The focus must stay where the keys that are held were meant to find it. A field gets it in its turn.
+export function onMouseDown(event) {
+  const { target } = event;
+  const waitsForField = isText(target) && mustWait(() => true);
+  if (waitsForField || isHolding()) event.preventDefault();
+  if (waitsForField) hold(() => (target.isConnected ? target : document.getElementById(target.id))?.focus(), isCardReady);
+}
+
 export function onPaste(event) {
   if (!isHolding()) return;
   const text = event.clipboardData.getData("text");

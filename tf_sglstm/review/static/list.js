@@ -4,7 +4,7 @@ import { blocking } from "./input.js";
 import { layout, nearScreen, putOnTop, reveal } from "./layout.js";
 import { retryPictures } from "./pictures.js";
 import { ask, inTurn, say } from "./server.js";
-import { FIRST_VIEW, change, clamp, currentId, draw, pictureOf, plural, state } from "./state.js";
+import { FIRST_VIEW, change, clamp, currentId, draw, isBeingWritten, pictureOf, plural, state } from "./state.js";
 
 const SOONEST_MS = 80; // Browsers refuse a page that rewrites its address too often.
 let [isRefreshDue, written, writtenAt, writing] = [false, "", 0, 0];
@@ -47,7 +47,7 @@ export function followAddress() {
   blocking(async () => {
     const isSameList = state.ids && JSON.stringify(view) === JSON.stringify(state.view) && placeOf(place.photo) >= 0;
     if (isSameList) {
-      state.isLarge = place.isLarge;
+      Object.assign(state, { isLarge: place.isLarge, zoom: null });
       return goTo(placeOf(place.photo));
     }
     await show(view, place).catch(async (error) => {
@@ -85,6 +85,7 @@ function replaceList(ids) {
   state.ids = ids;
   state.index = placeOf(id) >= 0 ? placeOf(id) : clamp(state.index, 0, ids.length - 1);
   state.isLarge &&= ids.length > 0;
+  if (currentId() !== id) Object.assign(state, { zoom: null, sentence: 0 });
 }
 
 // New photos join at the end, so that nothing moves under the person's eyes.
@@ -96,7 +97,7 @@ export function refreshList() {
     const found = await find(state.view);
     const [old, now] = [new Set(state.ids), new Set(found.ids)];
     const isEverything = state.view.state === "all" && !state.view.query;
-    const staying = (state.ids ?? []).filter((id) => !isEverything || now.has(id) || state.drafts.has(pictureOf(id)));
+    const staying = (state.ids ?? []).filter((id) => !isEverything || now.has(id) || isBeingWritten(id));
     const added = found.ids.filter((id) => !old.has(id));
     replaceList(staying.concat(added));
     for (const id of added) state.fresh.delete(id);

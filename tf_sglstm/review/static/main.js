@@ -1,7 +1,7 @@
 // Starts the page, and draws it.
 import { keepCardsLoaded, markCardsStale } from "./cards.js";
 import { isHolding, replay } from "./input.js";
-import { focusPhotos, onKey, onPaste } from "./keys.js";
+import { focusPhotos, onKey, onMouseDown, onPaste } from "./keys.js";
 import { resize } from "./layout.js";
 import { followAddress, keepAddress } from "./list.js";
 import { keepPicturesLoaded } from "./pictures.js";
@@ -44,13 +44,12 @@ drawWith(() => {
 let isByPointer = false;
 document.addEventListener("keydown", (event) => [(isByPointer = false), onKey(event)]);
 document.addEventListener("paste", onPaste);
+document.addEventListener("mousedown", onMouseDown);
 // A save may move a button while it is held down. The click is still that button's.
 document.addEventListener("pointerdown", ({ target, pointerId }) => {
   isByPointer = true;
   target.closest("button")?.setPointerCapture(pointerId);
 });
-// The focus must stay where the keys that are held were meant to find it.
-document.addEventListener("mousedown", (event) => isHolding() && event.preventDefault());
 // A control that the mouse has used gives the keyboard back to the photos.
 const giveBack = (selector) => () => isByPointer && !state.dialog && document.activeElement.matches(selector) && focusPhotos();
 document.addEventListener("click", giveBack("button"));

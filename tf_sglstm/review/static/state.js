@@ -46,6 +46,9 @@ export const pictureOf = (id) => id.split("-")[0];
 export const currentId = () => state.ids?.[state.index];
 export const currentCard = () => state.cards.get(currentId());
 export const draftOf = (id) => state.drafts.get(pictureOf(id));
+export const hasFocusIn = (id, fields) => id === currentId() && document.activeElement.matches(fields);
+// Such a photo stays in the list. If its field went, the next letters would be taken for keys.
+export const isBeingWritten = (id) => draftOf(id) !== undefined || hasFocusIn(id, "#caption, #keyword");
 export const questionOf = (id) => state.questions.find(({ photo }) => photo === pictureOf(id));
 const tidy = (text) => text.split("\n").map((line) => line.trim().replace(/\s+/g, " ")).join("\n").trim();
 export const isUnsaved = (card) => tidy(draftOf(card.id) ?? card.caption) !== tidy(card.caption);

@@ -9,19 +9,26 @@ let [timer, dueAt, isAsking, isWanted] = [0, Infinity, false, false];
 export const totalOf = (status) => Object.values(status.states).reduce((sum, each) => sum + each, 0);
 export const isRunning = () => state.status?.job.state === "running";
 
+// Any reply may be the first to tell that the writer has answered, or failed.
+export function takeQuestions(questions) {
+  const isAnswered = state.questions.some(({ step }) => !questions.some((other) => other.step === step));
+  for (const { step, error } of questions) {
+    if (error && state.questions.some((each) => each.step === step && !each.error)) say(`The writer gave no caption. ${error}`);
+  }
+  change({ questions });
+  if (isAnswered) markCardsStale();
+}
+
 async function takeIn(status) {
   const old = state.status;
   const hasEnded = status.job.ended !== old?.job.ended;
   const hasGrown = totalOf(status) !== (old ? totalOf(old) : state.ids?.length);
-  const isAnswered = state.questions.some(({ step }) => !status.questions.some((other) => other.step === step));
-  for (const { step, error } of status.questions) {
-    if (error && state.questions.some((each) => each.step === step && !each.error)) say(`The writer gave no caption. ${error}`);
-  }
+  takeQuestions(status.questions);
   if (old && hasEnded && status.job.state === "finished" && status.job.label !== "Captioning") {
     say(`${status.job.label} is done: ${plural(status.changed, "caption")} changed.`);
   }
-  change({ status, questions: status.questions, cannotLoad: false });
-  if (hasEnded || isRunning() || isAnswered) markCardsStale();
+  change({ status, cannotLoad: false });
+  if (hasEnded || isRunning()) markCardsStale();
   // A search's results and the order by doubt both depend on the captions.
   const hasCaptioned = old && (hasEnded || status.job.activity !== old.job.activity);
   if (hasGrown || hasCaptioned) await refreshList();

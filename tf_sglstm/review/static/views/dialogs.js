@@ -3,7 +3,7 @@ import { markCardsStale } from "../cards.js";
 import { actOnSelection, changeMany, judgeSelection } from "../decisions.js";
 import { KEYS } from "../keys.js";
 import { refreshList } from "../list.js";
-import { ask, inTurn } from "../server.js";
+import { ask, complain, inTurn, say } from "../server.js";
 import { change, count, draw, isUnsaved, plural, state } from "../state.js";
 import { refreshStatus, tellJob } from "../status.js";
 import { Notices, open } from "./bars.js";
@@ -12,7 +12,7 @@ import { IconButton, capital, html, marked, onClick, onSubmit } from "./parts.js
 const FORMATS = { csv: "CSV table", json: "JSON", parquet: "Parquet", html: "HTML gallery", xmp: "XMP sidecars, for photo managers", sidecars: "Text sidecars, for trainers", image_folder: "Hugging Face image folder" };
 const PREVIEW_MS = 200;
 const close = () => change({ dialog: null });
-const fill = (dialog, values) => [Object.assign(dialog, values), draw()];
+const fill = (target, values) => [Object.assign(target, values), draw()];
 const Cancel = () => html`<button type="button" onClick=${close}>Cancel</button>`;
 
 function Menu() {
@@ -77,11 +77,12 @@ function Replace({ dialog }) {
   };
   const { wanted, found } = dialog;
   // Only what has been previewed can be replaced.
-  const replace = () => {
+  const replace = async (_, form) => {
     if (!found?.ids?.length) return;
     fill(dialog, { found: null });
     const shown = Object.fromEntries(found.rows.map(({ id, before }) => [id, before]));
-    changeMany(() => ({ ...wanted, seen: shown, unread: found.ids.filter((id) => !(id in shown)) }), close);
+    const succeeded = await changeMany(() => ({ ...wanted, seen: shown, unread: found.ids.filter((id) => !(id in shown)) }), close);
+    if (!succeeded) preview({ currentTarget: form });
   };
   const scope = state.selected.size ? `the ${count(state.selected.size)} selected` : `the ${plural(state.ids.length, "photo")} on show`;
   return html`
@@ -97,20 +98,24 @@ function Replace({ dialog }) {
     </form>`;
 }
 
+// An export outlasts its dialog. Its outcome is shown in the one that is open, or else in the next.
+const delivery = { isBusy: false, done: null, shownIn: null };
+
 function Export({ dialog }) {
   const { approved = 0, edited = 0, rejected = 0, unreviewed = 0 } = state.status?.states ?? {};
   const { kind = "csv", unreviewed_too: isAll } = dialog.wanted ?? {};
   const deliver = async (wanted) => {
-    fill(dialog, { isBusy: true, done: null });
+    state.problems.delete("export");
+    fill(delivery, { isBusy: true, done: null });
     await inTurn(() => {}); // The saves go first. The export itself may take minutes, and holds up none.
     const unsaved = [...state.cards.values()].find(isUnsaved);
     const refusal = unsaved && { error: `${unsaved.name} has text that is not saved, so nothing was exported.` };
     const done = refusal || (await ask("/api/export", wanted).catch((error) => ({ error: error.message })));
-    fill(dialog, { isBusy: false, done });
-    state.dialog ??= dialog; // It was closed meanwhile.
+    fill(delivery, { isBusy: false, done, shownIn: null });
+    if (!delivery.shownIn) done.error ? complain(done.error, "export") : say(done.message);
     [markCardsStale, refreshList, refreshStatus].forEach((step) => step());
   };
-  const { done, isBusy } = dialog;
+  const [{ isBusy }, done] = [delivery, (delivery.shownIn ??= dialog) === dialog && delivery.done];
   const waiting = isAll && state.status?.waiting;
   return html`
     <form id="exporting" onChange=${({ currentTarget: form }) => fill(dialog, { wanted: Object.fromEntries(new FormData(form)) })} onSubmit=${onSubmit(deliver)}>
@@ -122,7 +127,7 @@ function Export({ dialog }) {
       ${waiting > 0 && html`<p class="callout warning">${plural(waiting, "photo")} still ${waiting === 1 ? "waits" : "wait"} for the model. Export again later to bring those up to date.</p>`}
       <div id="exported" role="status">${done && html`<p class="callout ${done.error ? "bad" : "good"}">${done.error ?? done.message}</p>`}</div>
       <p class="buttons">
-        ${done?.file && html`<a id="download" href="/exports/${done.file}" download>Download ${done.file}</a>`}
+        ${done && done.file && html`<a id="download" href="/exports/${done.file}" download>Download ${done.file}</a>`}
         <button class="primary" disabled=${isBusy}>${isBusy ? "Exporting…" : "Export"}</button>
       </p>
     </form>`;
