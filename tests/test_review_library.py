@@ -10,8 +10,10 @@ from conftest import ROOT
 from doors import StandInModel, field, type_into
 
 from tf_sglstm.captioning.result import Caption
-from tf_sglstm.library import decisions, files, indexing, opening
-from tf_sglstm.library.schema import SCHEMA
+from tf_sglstm.errors import InputError
+from tf_sglstm.library import backlog, decisions, files, indexing, opening
+from tf_sglstm.library.run import store_caption
+from tf_sglstm.library.schema import SCHEMA, UPGRADES
 from tf_sglstm.storage import xmp
 
 
@@ -19,7 +21,7 @@ def tables_of(connection):
     return sorted(connection.execute("select type, name, sql from sqlite_master"), key=str)
 
 
-def test_a_library_of_version_3_is_read_as_it_is_and_upgraded_when_written_to(doors):
+def test_a_library_of_version_3_is_read_as_it_is_and_upgraded_when_written_to(doors, monkeypatch):
     fixture, path = ROOT / "tests/fixtures/library_3", doors.folder / ".sglstm-review/review.sqlite"
     path.parent.mkdir()
     with contextlib.closing(sqlite3.connect(path)) as old:
@@ -28,6 +30,10 @@ def test_a_library_of_version_3_is_read_as_it_is_and_upgraded_when_written_to(do
         shutil.copy(fixture / name, doors.folder)
     before = path.read_bytes()
     assert doors.caption() == {"a.jpg": "Mine", "b.jpg": ""} and path.read_bytes() == before
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="no such table"):
+        patch.setitem(UPGRADES, 4, f"{UPGRADES[4]} select * from absent;")  # at its very end
+        opening.open_library(doors.folder)
+    assert path.read_bytes() == before
     app = doors.app()
     assert app.cards()["a.jpg"]["keywords"] == ["picture"]
     assert [each["text"] for each in app.ask("/api/lost")["lost"]] == ["Of a photo that has gone"]
@@ -71,6 +77,47 @@ def test_a_writers_answer_stands_in_for_the_model_until_a_reset(doors):
     assert app.captions()["a.jpg"] == "Its words."
     app.do("reset", "a.jpg")
     assert app.captions()["a.jpg"] == shown["a.jpg"]["caption"]
+
+
+def test_approving_many_takes_no_unseen_answer_and_no_missing_photo(doors):
+    a, b, c = doors.add("a.jpg", "b.jpg", "c.jpg")
+    app, library = doors.app(), opening.open_library(doors.folder)
+    shown, [entry] = app.cards(), library.entries_at([a])
+    decisions.ask_writer(library, entry)
+    [[step]] = library.query("select step from answers")
+    decisions.store_answer(library, step, entry.photo, Caption("Unseen.", 0, writer="big-model"))
+    c.unlink()
+    files.mark_missing(library)
+    type_into(b.with_suffix(".jpg.xmp"), "Theirs")
+    said = app.do("approve", "a.jpg", "b.jpg", cards=shown, unread=[shown["c.jpg"]["id"]])
+    assert app.captions()["a.jpg"] == shown["a.jpg"]["caption"]
+    assert app.ask("/api/lost")["lost"] == [] and said.startswith("Approved")
+
+
+def test_photos_that_swap_names_while_they_are_captioned_do_not_swap_captions(doors, monkeypatch):
+    doors.add("z.jpg", first=5)
+    app, caption = doors.app(), StandInModel.caption
+    [a], [b] = doors.add("a.jpg"), doors.add("b.jpg", first=1, dark=True)
+
+    def swap_first(*arguments):
+        monkeypatch.setattr(StandInModel, "caption", caption)
+        for old, new in ((a, spare := a.with_name("spare")), (b, a), (spare, b)):
+            old.rename(new)
+        files.Scan(opening.open_library(doors.folder)).sync([a, b])  # as the page causes
+        return caption(*arguments)
+
+    monkeypatch.setattr(StandInModel, "caption", swap_first)
+    doors.run("review", doors.folder, "--refresh_only")
+    meanwhile, right = app.captions(), doors.agreed()
+    assert all(meanwhile[name] in ("", right[name]) and right[name] for name in right)
+
+
+def test_only_captions_with_no_fit_wait_for_one(doors):
+    a, _ = doors.add("a.jpg", "b.jpg")
+    doors.app()
+    [entry] = (library := opening.open_library(doors.folder)).entries_at([a])
+    store_caption(library, entry, Caption("a dog", 0), "")
+    assert backlog.captions_without_fit(library, 9) == ["A dog."]
 
 
 def test_the_job_opens_only_what_has_changed(doors, monkeypatch):

@@ -48,6 +48,16 @@ def without_caption(library: Library, or_embedding: bool) -> list[int]:
     return [number for [number] in rows]
 
 
+def captions_without_fit(library: Library, most: int) -> list[str]:
+    """Returns some of the model's captions whose fit nothing has judged."""
+    rows = library.query(
+        "select model_text from files where present and model_text != '' "
+        "and json_extract(model_json, '$.fit') is null limit ?",
+        most,
+    )
+    return [text for [text] in rows]
+
+
 def expect(library: Library, run: str) -> None:
     """Makes every file wait whose caption is not known to be that of the run with this digest."""
     made_from = "(select made_from from files where files.number = looks.number)"

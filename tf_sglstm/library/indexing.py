@@ -19,6 +19,7 @@ from tf_sglstm.photos.metadata import Metadata
 from tf_sglstm.photos.taken import day_taken
 from tf_sglstm.progress import counted
 from tf_sglstm.storage import hashing
+from tf_sglstm.storage.cache import file_stamp
 from tf_sglstm.text.towns import town_at
 
 
@@ -86,7 +87,11 @@ def caption(run: Run, entries: Sequence[Entry]) -> list[Entry]:
     """Captions those of the files that need it, and returns the ones that could be read."""
     assert run.library
     batch = run.begin([Request(run.library.path_of(entry.name)) for entry in entries])
-    run.finish(batch, run.captioner.caption(batch.task))
+    made = run.captioner.caption(batch.task)
+    for place in batch.stale:
+        if (entry := batch.entries[place]) and not _is_as_listed(run.library, entry):
+            batch.entries[place] = None
+    run.finish(batch, made)
     return [entry for entry in batch.entries if entry and entry.made_from]
 
 
@@ -95,10 +100,17 @@ def keep_embeddings(
 ) -> dict[str, np.ndarray]:
     """Returns the embeddings of these photos, and first stores those that the index lacks."""
     known = index.embeddings(library, [entry.photo for entry in entries])
-    if new := [entry for entry in entries if entry.photo not in known]:
+    if new := [
+        entry for entry in entries if entry.photo not in known and _is_as_listed(library, entry)
+    ]:
         paths = [library.path_of(entry.name) for entry in new]
         pairs = zip(new, siglip.model.features(paths, [e.content for e in new]), strict=True)
         made = {e.photo: f["pooled"][0] for e, f in pairs if not isinstance(f, InputError)}
         index.store_embeddings(library, made)
         known |= made
     return known
+
+
+def _is_as_listed(library: Library, entry: Entry) -> bool:
+    """False once a file has changed: after a renumbering its name leads to another picture."""
+    return file_stamp(library.path_of(entry.name)) == entry.stamp

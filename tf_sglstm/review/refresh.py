@@ -199,11 +199,8 @@ class Refresher:
 
     def _add_fit(self) -> None:
         """For a model of another encoder. The built-in model's parts judge its captions."""
-        is_wanted = "model_text != '' and json_extract(model_json, '$.fit') is null"
-        sample = self._library.query(
-            f"select model_text from files where present and {is_wanted} limit 1000"
-        )
-        if not sample or not mostly_latin(text for [text] in sample):
+        sample = backlog.captions_without_fit(self._library, 1000)
+        if not sample or not mostly_latin(sample):
             return
         logging.info(
             "The captions are ready. SigLIP now judges their fit. --nofit leaves that out."
