@@ -170,6 +170,18 @@ def test_the_report_in_a_browser(tmp_path, small, run, browser):
     assert "It leads" in page.inner_text("#winner") and faults == []
 
 
+def test_in_captions_leaves_out_the_built_in_models(small, run, browser, tmp_path):
+    (page, _), work = browser, WorkFolder(shutil.copytree(small[0], tmp_path / "work"))
+    rows = json.loads(work.captions("sglstm").read_text())[:3]
+    work.built_in_captions.write_text(json.dumps([row | {"caption": "A zebra."} for row in rows]))
+    run("report", f"--work_dir={work.path}", f"--output={tmp_path}/page.html")
+    page.goto((tmp_path / "page.html").as_uri())
+    page.fill("#search", "zebra")
+    for label, count in (("In captions", 0), ("In the built-in model's", 3), ("Everywhere", 3)):
+        page.select_option("#where", label=label)
+        assert page.locator(".card:visible").count() == count
+
+
 def test_exported_tables_keep_text_as_text(small):
     csv, markdown, latex = (
         (small[0] / f"tables/repeated.{kind}").read_text() for kind in ("csv", "md", "tex")
