@@ -88,7 +88,8 @@ class Bank:
             concepts = [Concept(n, a, p, kind, bool(proper)) for n, a, p, kind, proper in rows]
         with parsing.fields_of(folder / ARRAYS):
             embeddings = arrays["embeddings"] * arrays["steps"][:, None]
-            return cls(concepts, embeddings, *(arrays[name] for name in PLAIN_ARRAYS))
+            biases, blanks, usual, person = (arrays[name] for name in PLAIN_ARRAYS)
+            return cls(concepts, embeddings, biases, blanks, usual, person)
 
     def save(self, folder: Path) -> None:
         """Writes it, with its embeddings in 8 bits."""

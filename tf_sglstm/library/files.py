@@ -289,3 +289,8 @@ def lost_decisions(library: Library) -> list[LostDecision]:
     tables = "decided cross join photos on id = photo"  # in this order, as few may be decided
     query = f"select last_name, source, text from {tables} where {where}"
     return sorted(LostDecision(os.fsdecode(name), *rest) for name, *rest in library.query(query))
+
+
+def is_as_listed(library: Library, entry: Entry) -> bool:
+    """False once a file has changed: after a renumbering its name leads to another picture."""
+    return file_stamp(library.path_of(entry.name)) == entry.stamp

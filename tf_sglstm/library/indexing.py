@@ -19,7 +19,6 @@ from tf_sglstm.photos.metadata import Metadata
 from tf_sglstm.photos.taken import day_taken
 from tf_sglstm.progress import counted
 from tf_sglstm.storage import hashing
-from tf_sglstm.storage.cache import file_stamp
 from tf_sglstm.text.towns import town_at
 
 
@@ -87,11 +86,7 @@ def caption(run: Run, entries: Sequence[Entry]) -> list[Entry]:
     """Captions those of the files that need it, and returns the ones that could be read."""
     assert run.library
     batch = run.begin([Request(run.library.path_of(entry.name)) for entry in entries])
-    made = run.captioner.caption(batch.task)
-    for place in batch.stale:
-        if (entry := batch.entries[place]) and not _is_as_listed(run.library, entry):
-            batch.entries[place] = None
-    run.finish(batch, made)
+    run.finish(batch, run.captioner.caption(batch.task))
     return [entry for entry in batch.entries if entry and entry.made_from]
 
 
@@ -101,7 +96,9 @@ def keep_embeddings(
     """Returns the embeddings of these photos, and first stores those that the index lacks."""
     known = index.embeddings(library, [entry.photo for entry in entries])
     if new := [
-        entry for entry in entries if entry.photo not in known and _is_as_listed(library, entry)
+        entry
+        for entry in entries
+        if entry.photo not in known and files.is_as_listed(library, entry)
     ]:
         paths = [library.path_of(entry.name) for entry in new]
         pairs = zip(new, siglip.model.features(paths, [e.content for e in new]), strict=True)
@@ -109,8 +106,3 @@ def keep_embeddings(
         index.store_embeddings(library, made)
         known |= made
     return known
-
-
-def _is_as_listed(library: Library, entry: Entry) -> bool:
-    """False once a file has changed: after a renumbering its name leads to another picture."""
-    return file_stamp(library.path_of(entry.name)) == entry.stamp

@@ -18,7 +18,7 @@ from tf_sglstm.guidance.photo_text import PhotoText
 from tf_sglstm.library import choices
 from tf_sglstm.library.database import Decision, Entry, Library
 from tf_sglstm.library.decisions import printable
-from tf_sglstm.library.files import Scan
+from tf_sglstm.library.files import Scan, is_as_listed
 from tf_sglstm.library.names import names_digest, names_in_force
 from tf_sglstm.photos.exported import MODEL
 from tf_sglstm.photos.identity import picture_hash
@@ -118,7 +118,10 @@ class Run:
         for place, found in list(new.items()):
             if not (isinstance(found, Caption) and (entry := batch.entries[place])):
                 continue
-            if not found.caption and entry.model_text:  # A writer's refusal replaces no caption.
+            if self.library and not is_as_listed(self.library, entry):
+                new[place] = InputError("it changed while it was being captioned. Run this again")
+                batch.entries[place] = None
+            elif not found.caption and entry.model_text:  # A writer's refusal replaces no caption.
                 del new[place]
             elif kept := self._writers_caption(batch.requests[place], entry):
                 fresh = {n: getattr(found, n) for n in ("keywords", "branches", "writing")}

@@ -7,6 +7,7 @@ from tf_sglstm.captioning.manifest import BUILT_IN
 from tf_sglstm.captioning.result import UNREVIEWED
 from tf_sglstm.library import backlog, decisions, files, history, index, names
 from tf_sglstm.library.database import Entry, Library
+from tf_sglstm.library.exports.publication import usual_least_fit
 from tf_sglstm.parallel import batched
 from tf_sglstm.photos.exported import MODEL, REJECTED
 from tf_sglstm.review.project import Project
@@ -47,6 +48,7 @@ def _card(
         "rejected": found.source == REJECTED and decisions.rejected_text(library, entry),
         "author": _author(entry, model),
         "fit": found.fit if is_unreviewed else None,
+        "least_fit": usual_least_fit(found),
         "doubtful": found.doubtful if is_unreviewed else (),
         "is_waiting": is_waiting,
         "is_quick": bool(is_waiting and describes and entry.text and not found.describer),

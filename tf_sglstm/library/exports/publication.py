@@ -35,6 +35,11 @@ class Result:
     entry: Entry | None = None
 
 
+def usual_least_fit(found: Caption) -> float:
+    """Returns the fit that this caption needs to be published unread, by default."""
+    return DESCRIBERS_LEAST_FIT if found.describer else LEAST_FIT
+
+
 class Policy(NamedTuple):
     """Which captions are published, and with what before them."""
 
@@ -45,8 +50,7 @@ class Policy(NamedTuple):
         """Returns why a caption is not published, or "" if it is."""
         if found.source == REJECTED:
             return "rejected"
-        usual = DESCRIBERS_LEAST_FIT if found.describer else LEAST_FIT
-        least_fit = usual if self.least_fit is None else self.least_fit
+        least_fit = usual_least_fit(found) if self.least_fit is None else self.least_fit
         if found.state == UNREVIEWED and least_fit:
             if found.fit is None:
                 return "unreviewed, with no fit to check it by" if found.caption else "missing"

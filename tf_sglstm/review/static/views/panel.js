@@ -5,7 +5,7 @@ import { focusPhotos } from "../keys.js";
 import { search, setLarge } from "../list.js";
 import { change, count, currentCard, currentId, draftOf, isUnsaved, questionOf, state } from "../state.js";
 import { isRunning } from "../status.js";
-import { DOUBTFUL_BELOW, Icon, Key, Thumbnail, capital, html, marked, onCardClick, onClick, onSubmit, stateOf } from "./parts.js";
+import { Icon, Key, Thumbnail, capital, html, marked, onCardClick, onClick, onSubmit, stateOf } from "./parts.js";
 
 // A day is 20190701, and may lack its day or its month.
 function dayText(day) {
@@ -40,7 +40,7 @@ function Caption({ card }) {
 function Fit({ card }) {
   const fit = Math.floor(100 * card.fit + 1e-9) / 100; // Rounded up, it could seem to reach a limit that it misses.
   return html`
-    <div id="fit" class=${fit < DOUBTFUL_BELOW ? "low" : ""}>
+    <div id="fit" class=${fit < card.least_fit ? "low" : ""}>
       <b>Fit ${fit.toFixed(2)}</b><span class="meter"><i style=${{ width: `${100 * fit}%` }} /></span>
       <p class="note">The chance that the whole caption is true.</p>
     </div>`;

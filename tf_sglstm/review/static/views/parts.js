@@ -6,7 +6,6 @@ import htm from "../vendor/htm.js";
 import { h } from "../vendor/preact.js";
 
 export const html = htm.bind(h);
-export const DOUBTFUL_BELOW = 0.5; // the fit under which an export withholds an unreviewed caption
 
 const ICONS = {
   approved: "M5 12.5l4.5 4.5L19 7.5",
@@ -56,7 +55,7 @@ export function Badge({ card }) {
   if (shown === "saving") return html`<span class="badge"><span class="spinner" /></span>`;
   if (shown === "not saved") return html`<span class="badge wide warning">Not saved</span>`;
   if (shown !== "unreviewed") return html`<span class="badge ${shown}" title=${capital(shown)}><${Icon} name=${shown} /></span>`;
-  const isDoubtful = card.fit !== null && card.fit < DOUBTFUL_BELOW;
+  const isDoubtful = card.fit !== null && card.fit < card.least_fit;
   return isDoubtful && html`<span class="badge warning" title="Doubtful: the chance that the whole caption is true is ${Math.floor(100 * card.fit)}%">?</span>`;
 }
 
