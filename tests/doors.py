@@ -42,7 +42,7 @@ class StandInModel:
     describes = False
 
     def __init__(self, config):
-        self.manifest, self._names = (
+        self.manifest, self.names = (
             ModelManifest.load(config.model_dir),
             Names.load(config.model_dir),
         )
@@ -70,7 +70,7 @@ class StandInModel:
         for pooled, light, hint in zip(
             features["pooled"], features["brightness"], hints, strict=True
         ):
-            name = hint.name or (self._names and self._names.detect(pooled[None])[0])
+            name = hint.name or (self.names and self.names.detect(pooled[None])[0])
             names = [name.name] if name and name.name else []
             plain = f"A {self._noun} of brightness {light:.2f}{''.join(f' of {n}' for n in names)}."
             people = hint.own.people if hint.own else ()

@@ -326,7 +326,8 @@ def test_an_sglstm_is_guided_by_own_text_or_by_it(
         first, second = captioner.describe([photo, photo], text=["wide field", ""])
         assert first.guiding_text == "wide field" and first.score != second.score
     else:
-        assert [captioner.describe(photo)[0].guiding_text] == load(start, siglip).caption(photo)
+        [guide] = load(start, siglip).describe(photo, n_best=20)
+        assert captioner.describe(photo)[0].guiding_text in [c.caption for c in guide.candidates]
 
 
 def test_a_writers_captions_teach_it_and_are_no_references(tmp_path, run, start, siglip, listing):

@@ -6,12 +6,14 @@ import sqlite3
 import numpy as np
 import pytest
 from conftest import ROOT
-from doors import StandInModel, built_in_bank, field
+from doors import StandInModel, built_in_bank, field, rows_of, type_into
+from test_search import describe
 
 from tf_sglstm import Captioner, InputError
 from tf_sglstm.captioning.checker import BIAS, Checked, Checker
 from tf_sglstm.captioning.drafts import check_any
 from tf_sglstm.captioning.manifest import prefers_describer, tagger_for
+from tf_sglstm.captioning.result import Caption
 from tf_sglstm.captioning.scenes import Scene
 from tf_sglstm.captioning.writers.describer_writer import DescriberWriter
 from tf_sglstm.concepts.bank import Concept
@@ -19,6 +21,7 @@ from tf_sglstm.concepts.evidence import Evidence
 from tf_sglstm.concepts.matchers import Matcher
 from tf_sglstm.describer.chat import Token
 from tf_sglstm.guidance.photo_text import PhotoText
+from tf_sglstm.library.anonymous import anonymous_form
 from tf_sglstm.photos.exported import EARLIER_RECORD
 
 
@@ -227,6 +230,35 @@ def test_what_an_earlier_release_exported_is_not_rewritten_unasked(describing):
 def test_what_the_writer_cannot_do_is_refused(describing, given, cause):
     with pytest.raises(InputError, match=cause):
         Captioner.load(**given).caption(describing.folder)
+
+
+def test_a_corrected_caption_keeps_its_names_private():
+    before = Caption(
+        "Ida and Rose are posing in Newquay.", 0, anonymous_caption="Two women are posing."
+    )
+    assert (
+        anonymous_form("Ida and Rose are standing in Newquay.", before) == "Two women are standing."
+    )
+    assert anonymous_form("My sisters.", before) == ""
+
+
+def test_a_one_word_fix_puts_no_name_into_an_image_folder(doors, tmp_path):
+    [photo] = doors.add("a.jpg")
+    describe(photo, "2019-07-01", ["Ida"])
+    [named] = doors.export("--use_text").values()
+    type_into(photo.with_suffix(".txt"), named.replace("picture", "view"))
+    [fixed] = doors.export(f"--write_image_folder={tmp_path / 'set'}").values()
+    assert fixed.startswith("A view") and fixed.endswith(" with Ida.")
+    assert list(rows_of(tmp_path / "set").values()) == [fixed.replace(" with Ida", "")]
+
+
+def test_teaching_a_name_describes_no_other_photo_again(describing, monkeypatch):
+    describing.add("b.jpg", first=1)
+    app, again = describing.app(), []
+    caption = StandInModel.caption
+    monkeypatch.setattr(StandInModel, "caption", lambda *a: again.append(a[4]) or caption(*a))
+    app.do("teach", "a.jpg", text="Gerald")
+    assert [hint.name.name for hints in again for hint in hints] == ["Gerald"]
 
 
 def test_a_long_run_says_how_long(describing, monkeypatch, caplog):

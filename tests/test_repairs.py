@@ -137,6 +137,12 @@ def test_no_gender(sentence, wanted):
         ("ohwx dog", "A red sofa.", "ohwx dog, a red sofa."),
         ("ohwx dog", "A cat and dog on a sofa.", "A cat and ohwx dog on a sofa."),
         ("sks", "A table with two flasks.", "sks with two flasks."),
+        (
+            "ohwx woman",
+            "Two people with a couple of dogs.",
+            "ohwx woman, two people with a couple of dogs.",
+        ),
+        ("ohwx horse", "Blakken the horse is grazing.", "ohwx horse is grazing."),
         ("sks woman", "A hiker with a dog.", "sks woman with a dog."),
         ("ohwx", "A red car on a road.", "ohwx on a road."),
     ],
@@ -148,3 +154,4 @@ def test_the_subjects_exact_words_take_its_place(subject, sentence, wanted):
 def test_a_title_is_the_captions_beginning():
     caption = "A woman is wearing a red coat on a bridge with a dog at her side."
     assert as_title(caption) == "Woman wearing a red coat on a bridge"
+    assert as_title("Two men are sitting on a long bench watching a match.").endswith("match")

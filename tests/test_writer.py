@@ -58,9 +58,9 @@ def test_it_is_guided_checked_and_remembered(writer, cat):
 def test_the_hint_alone_is_no_caption_but_may_be_a_title(writer, cat):
     writer.answers = ["Cat.", "A cat is looking at something."]
     assert Captioner.load(**writer.given).caption(cat)[0].endswith(" looking at something.")
-    writer.answers = ["Cat."]
+    writer.answers, asked = ["Cat."], len(writer.about_photos)
     [title] = Captioner.load(**writer.given, writer_style="title").describe(cat)
-    assert title.score >= title.fit
+    assert title.caption == "Cat." and len(writer.about_photos) == asked + 1
 
 
 def test_facts_from_the_writers_memory_are_cut(writer, cat):

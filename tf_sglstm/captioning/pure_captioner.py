@@ -74,7 +74,7 @@ class PureCaptioner:
         features = self.model.features([request.photo for request in requests], keys)
         readable = {i: found for i, found in enumerate(features) if isinstance(found, dict)}
         hints = {
-            i: Hint(_cleaned(requests[i].text), _name_in(found, task.names))
+            i: Hint(_cleaned(requests[i].text), _name_in(found, task.names or self.model.names))
             for i, found in readable.items()
         }
         cache = Cache(f"captions {self.model.fingerprint} {hashing.digest(vars(task.decoding))}")
@@ -159,9 +159,9 @@ def _cleaned(text: PhotoText | None) -> PhotoText | None:
     return text._replace(text="\n".join(filter(None, map(clean, text.text.split("\n")))))
 
 
-def _name_in(features: Features, names: Names | None) -> Concept | None:
-    """An empty Concept turns off the model's learned names."""
-    return None if names is None else names.detect(features["pooled"])[0] or Concept("")
+def _name_in(features: Features, names: Names | None) -> Concept:
+    """It is empty for no name, so that teaching one leaves other photos' captions in the cache."""
+    return (names and names.detect(features["pooled"])[0]) or Concept("")
 
 
 def _content_keys(requests: Sequence[Request]) -> list[str]:

@@ -17,15 +17,14 @@ from tf_sglstm.captioning.scenes import Scene
 from tf_sglstm.captioning.writers.own_names import with_own_names
 from tf_sglstm.concepts.evidence import Signs, content_words
 from tf_sglstm.concepts.matchers import Matcher
-from tf_sglstm.concepts.phrases import cut_after, first_repeat, phrases_of
+from tf_sglstm.concepts.phrases import as_clause, cut_after, first_repeat, phrases_of
 from tf_sglstm.decoding.candidate import Candidate
 from tf_sglstm.text.proper_names import without_names
-from tf_sglstm.text.tokens import plain_words
-from tf_sglstm.text.wordnet import FUNCTION_WORDS
+from tf_sglstm.text.tokens import plain_words, sentences
 
 # What no label says, chosen on validation photos: how much worse false is than thin, and what it
 # is worth to name a subject that the bank is sure of, or to use a word of the photo's own text.
-CAUTION, NAMING_BONUS, OWN_WORD_BONUS = 2.5, 7.0, 0.7
+CAUTION, NAMING_BONUS, OWN_WORD_BONUS = 2.5, 7.0, 2.0
 OWN_SENTENCE_FIT = 0.5
 BLANK, UNKNOWN = "A blank image.", "An image."
 
@@ -53,7 +52,7 @@ def ranked(scene: Scene, writer: str, drafts: Sequence[Draft], may_cut: bool) ->
             if (may_cut and text.startswith(scene.opening)) or text == draft.text:
                 checked = Checked(text, chances[:count])
                 score = math.log(checker.worth(writer, signs)) + CAUTION * math.log(checked.fit)
-                options.append(with_bonus(scene, checked, score, NAMING_BONUS))
+                options.append(with_bonus(scene, checked, score))
     # A learned name alone cannot be false, so it would win where it should not.
     is_name = [scene.is_learned and len(o.checked.chances) == 1 and o.concepts for o in options]
     fuller = [option for option, is_bare in zip(options, is_name, strict=True) if not is_bare]
@@ -76,15 +75,15 @@ def forms_of(draft: Draft) -> Iterator[tuple[str, int, Signs]]:
         yield text, count, signs | draft.signs
 
 
-def with_bonus(scene: Scene, checked: Checked, score: float, naming_bonus: float) -> Option:
-    """Adds the bonus for the guiding words that it says."""
+def with_bonus(scene: Scene, checked: Checked, score: float, weight: float = 1.0) -> Option:
+    """Adds `weight` times the bonus for the guiding words that it says."""
     named = [scene.subject.name] if scene.subject and scene.is_named_in(checked.text) else []
     used = sorted(set(scene.own_words).intersection(plain_words(checked.text)))
-    # A learned name needs little, as it is put before a sentence that lacks it.
-    is_exact = not scene.evidence.bank.is_general(scene.said.name)  # unlike "an animal"
-    for_bank = naming_bonus * scene.sureness**2 * is_exact
-    for_name = OWN_WORD_BONUS if scene.is_learned else for_bank
-    bonus = for_name * len(named) + OWN_WORD_BONUS * len(used)
+    bonus = weight * OWN_WORD_BONUS * len(used)
+    if named and scene.is_learned:
+        bonus += OWN_WORD_BONUS
+    elif named and not scene.evidence.bank.is_general(scene.said.name):  # as "an animal" is
+        bonus += weight * NAMING_BONUS * scene.sureness**2
     return Option(checked, score + bonus, bonus, (*named, *used))
 
 
@@ -137,10 +136,10 @@ def _named(scene: Scene, text: str) -> str:
     if text == scene.own_sentence:
         return text
     if scene.own and not scene.is_mostly_writing:  # A map is of a place, and not in it.
-        text = with_own_names(text, scene.own, scene.evidence)
+        first, *later = sentences(text) or [text]
+        text = " ".join([with_own_names(first, scene.own, scene.evidence), *map(str.strip, later)])
     if scene.is_learned and not (scene.is_named_in(text) or scene.opening):
-        is_name = text.partition(" ")[0].lower() not in FUNCTION_WORDS | {"two", "three"}
-        text = f"{scene.said.sentence[:-1]}: {text if is_name else text[0].lower() + text[1:]}"
+        text = f"{scene.said.sentence[:-1]}: {as_clause(text)}"
     return text
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tf_sglstm.captioning import people
 from tf_sglstm.captioning.result import Caption
 from tf_sglstm.concepts.bank import Bank, Mention
-from tf_sglstm.concepts.phrases import COLOURS, FRAME, phrases_of
+from tf_sglstm.concepts.phrases import COLOURS, FRAME, as_clause, phrases_of
 from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
 ARTICLES = ("a", "an", "the", "one")
@@ -30,7 +30,9 @@ def reworded(
     return dataclasses.replace(
         changed,
         doubtful=tuple(each for each in map(neutral, found.doubtful) if each in changed.caption),
-        keywords=tuple(dict.fromkeys(map(neutral, found.keywords))),
+        keywords=tuple(
+            dict.fromkeys(neutral(k).lower() if k.islower() else k for k in found.keywords)
+        ),
         subject=subject,
     )
 
@@ -44,13 +46,13 @@ def with_subject(text: str, subject: str, bank: Bank | None) -> str:
     if re.search(rf"(?<!\w){re.escape(subject)}(?!\w)", text):
         return text
     if not (bank and (noun := _noun_for(subject, text, bank))):
-        is_name = text.partition(" ")[0].lower() not in FUNCTION_WORDS
-        return f"{subject}, {text if is_name else text[0].lower() + text[1:]}"
+        return f"{subject}, {as_clause(text)}"
     start = noun.start
     for word in reversed(list(re.finditer(r"\S+", text[:start]))):
         lower = word[0].lower()
-        if lower in ARTICLES:
-            return text[: word.start()] + subject + text[noun.end :]
+        if lower in ARTICLES:  # In "Gerald the giraffe" the name goes too.
+            is_named = re.fullmatch(r"(?:[A-Z]\w* )+", text[: word.start()]) and lower == "the"
+            return ("" if is_named else text[: word.start()]) + subject + text[noun.end :]
         is_noun = any(each.end == word.end() and lower not in COLOURS for each in bank.nouns(text))
         if is_noun or (lower in FUNCTION_WORDS and lower != "and"):
             break
@@ -60,6 +62,9 @@ def with_subject(text: str, subject: str, bank: Bank | None) -> str:
 def _noun_for(subject: str, text: str, bank: Bank) -> Mention | None:
     start = frame.end() if (frame := FRAME.match(text)) else 0
     nouns = [noun for noun in bank.nouns(text) if noun.start >= start and not noun.is_plural]
+    nouns = [
+        noun for noun in nouns if not text.startswith(" of ", noun.end)
+    ]  # "a couple of people"
     if not (named := bank.nouns(subject)):
         return next((noun for noun in nouns if noun.end <= phrases_of(text)[0][1]), None)
     line, person = bank.lineage(named[-1].concept), bank.find("person")

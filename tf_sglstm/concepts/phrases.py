@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Sequence
 
+from tf_sglstm.text.proper_names import is_common
 from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
 # A phrase can begin with one of these.
@@ -102,6 +103,11 @@ def replaced(text: str, span: Span, words: str) -> str:
         ending = "n " if after[0].lower() in "aeiou" else " "
         before = before[: article.start() + 1] + ending
     return before + after if before else after[:1].upper() + after[1:]
+
+
+def as_clause(sentence: str) -> str:
+    """Returns it without its first capital, unless it begins with a name."""
+    return sentence[0].lower() + sentence[1:] if is_common(sentence.split()[0]) else sentence
 
 
 def places_of(words: str, text: str) -> list[Span]:

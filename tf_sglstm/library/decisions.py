@@ -8,10 +8,12 @@ from typing import Any
 from tf_sglstm.captioning.result import Caption
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import LONGEST_CAPTION
+from tf_sglstm.library.anonymous import anonymous_form
 from tf_sglstm.library.database import Decision, Entry, Library
 from tf_sglstm.library.history import add_step, settle
 from tf_sglstm.photos.exported import APPROVED, MODEL, REJECTED, REPLACED, TYPED
 from tf_sglstm.text.languages import UNSPACED
+from tf_sglstm.text.proper_names import is_common
 from tf_sglstm.text.tokens import as_sentence
 
 BEFORE_REJECTION = """
@@ -94,9 +96,11 @@ def edit(library: Library, entries: Sequence[Entry], text: str) -> str:
         if earlier := library.query(query, entry.photo, text):
             changes.append((entry, Decision(APPROVED, text, None, earlier[0][0])))
         elif text in model_sentences(entry):
-            changes.append((entry, Decision(APPROVED, text, None, _models_anonymous(entry))))
+            changes.append((entry, Decision(APPROVED, text, None, _chosen_anonymous(entry, text))))
         else:
-            changes.append((entry, Decision(TYPED, text)))
+            changes.append(
+                (entry, Decision(TYPED, text, None, anonymous_form(text, entry.caption)))
+            )
     return _decide(library, "Edited", changes)
 
 
@@ -128,6 +132,17 @@ def replacements(entries: Sequence[Entry], old: str, new: str) -> list[Change]:
 def _models_anonymous(entry: Entry) -> str:
     found = entry.decision.answer or entry.model_caption
     return found.anonymous_caption if found else ""
+
+
+def _chosen_anonymous(entry: Entry, text: str) -> str:
+    """For an alternative. If its names cannot be taken out, the best sentence stands in."""
+    found = entry.decision.answer or entry.model_caption
+    if not (found and found.anonymous_caption) or text == found.sentence:
+        return _models_anonymous(entry)
+    has_names = any(word[0].isupper() for word in text.split()[1:]) or not is_common(
+        text.split()[0]
+    )
+    return anonymous_form(text, found) or (found.anonymous_caption if has_names else "")
 
 
 def _decide(

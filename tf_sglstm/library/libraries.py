@@ -100,7 +100,7 @@ class Libraries:
             library = (opening.open_library if self._writes else opening.open_copy)(
                 root, named, also
             )
-            if library.query("select 1 from history limit 1"):
+            if library.query("select 1 from steps_in_force limit 1"):
                 logging.info(
                     "A person's edits in %s replace the model's captions.", library.location.folder
                 )

@@ -14,6 +14,7 @@ from absl import logging
 from tf_sglstm.errors import InputError
 from tf_sglstm.evaluation.results import LONGEST_CAPTION
 from tf_sglstm.library import history
+from tf_sglstm.library.anonymous import anonymous_form
 from tf_sglstm.library.decisions import printable, tidy
 from tf_sglstm.library.record import LastSeen, SidecarRecord
 from tf_sglstm.photos import marks
@@ -166,9 +167,13 @@ def _without_prefix(record: SidecarRecord, text: str) -> str:
 def _decide(record: SidecarRecord, field: Field, source: str) -> str:
     library, text = record.library, field.text and tidy(_without_prefix(record, field.text))
     if library.decision_of(record.picture)[:2] != (source, text):
+        anonymous = field.marked_anonymous
+        if source == TYPED:
+            entries = library.entries("files.photo = ?", record.picture)
+            anonymous = next((anonymous_form(text, entry.caption) for entry in entries), "")
         label, row = (
             f"Took in {printable(field.path.name)}",
-            (record.picture, source, text, None, "" if source == TYPED else field.marked_anonymous),
+            (record.picture, source, text, None, anonymous),
         )
         history.add_step(library, label, state="outside", made_at=field.made_at, captions=[row])
         library.taken_in += 1

@@ -168,6 +168,7 @@ def make_app(project: Project, jobs: Jobs, token: str, writer: WriterSettings) -
             "has_audit": project.is_experiment,
             "has_names": has_bank(project.model_dir(library())),
             "writer": writer.writer_model,
+            "extension": exports.usual_extension(library()),
         }
 
     @app.post("/api/refresh")

@@ -39,6 +39,11 @@ def folder_of(project: Project) -> Path:
     return project.work.path / "exports"
 
 
+def usual_extension(library: Library) -> str:
+    """Returns the extension to offer for text files: .txt only where exports have written those."""
+    return ".txt" if ".txt" in library.setting("exports", {}) else ".caption"
+
+
 def export(project: Project, library: Library, wanted: ExportRequest) -> dict[str, str]:
     """Returns what to tell the person, and the name of any file to download."""
     folder, delivery = folder_of(project), Delivery(reviewed_only=not wanted.unreviewed_too)

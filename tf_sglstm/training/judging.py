@@ -104,7 +104,10 @@ def _tally(
 def _held_out_fault(
     trained: TrainedModel, start: TrainedModel, data: DataFolder, photos: list[Photo]
 ) -> str:
-    ours, theirs = _tally(trained, data, photos), _tally(start, data, photos)
+    # An adapted model's sentences are ranked in another way, which alone is no gain from training.
+    starts = start, dataclasses.replace(start, concept_weight=trained.concept_weight)
+    theirs = max((_tally(each, data, photos) for each in starts), key=lambda t: t.scores()["CIDEr"])
+    ours = _tally(trained, data, photos)
     new, old = ours.scores()["CIDEr"], theirs.scores()["CIDEr"]
     if new > old * LEAST_GAIN and paired_test([ours], [theirs])["CIDEr"]["interval"][0] > 0:
         return ""

@@ -59,7 +59,8 @@ class DescriberWriter:
         found = ranking.caption_of(scene, list({o.text: o for o in options}.values()), n_best)
         if style == "title":
             found = found.reworded(as_title)
-        return dataclasses.replace(found, describer=NAME)
+        is_theirs = found.caption == scene.own_sentence
+        return dataclasses.replace(found, describer="" if is_theirs else NAME)
 
     def prompts(self) -> list[Prompt]:
         """Returns three free requests, and one whose answer begins with the subject."""
@@ -161,8 +162,9 @@ class DescriberWriter:
             if not sentence or sentence in text:
                 continue
             [draft] = self.drafts([(Prompt(style.describer_request), sentence)], answers)
-            # New detail is what was asked for, so it need not be in the short captions.
-            signs = [each | {"unshared_words": 0, "agreement": 1} for each in draft.phrases]
+            signs = draft.phrases
+            if style is STYLES["long"]:  # It asks for detail that the short captions do not have.
+                signs = [each | {"unshared_words": 0, "agreement": 1} for each in signs]
             own = built_in_checker().check(DESCRIBER, sentence, signs).chances
             count = next((n for n, chance in enumerate(own) if chance < DOUBTFUL_BELOW), len(own))
             if count > 1 or count == len(own):  # A first phrase alone is mostly just "The sky".

@@ -141,7 +141,7 @@ def _by_own_style(
     for draft in drafts_of(scene, written):
         checked = built_in_checker().check(SMALL, draft.text, draft.phrases)
         score = draft.signs["likelihood"] + weight * math.log(checked.fit) / len(checked.chances)
-        options.append(ranking.with_bonus(scene, checked, score, weight))
+        options.append(ranking.with_bonus(scene, checked, score, weight / ranking.NAMING_BONUS))
     best, *others = ranking.best_first(options)
     if not matcher:
         return [best, *others]

@@ -187,7 +187,7 @@ class ServerWriter:
             return ranking.ranked(scene, OTHER, drafts, may_cut=False)
         checked = check_any(scene, text, self._matcher)  # Its length is what was asked for.
         per_phrase = math.log(checked.fit) / max(len(checked.chances), 1)
-        return [ranking.with_bonus(scene, checked, per_phrase, naming_bonus=1)]
+        return [ranking.with_bonus(scene, checked, per_phrase, 1 / ranking.NAMING_BONUS)]
 
     def _is_good_enough(self, best: Option, subject: str) -> bool:
         """True if it names the subject, says more than that, and has no doubtful phrase."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tf_sglstm.concepts.phrases import phrases_of
 
-TITLE_WORDS = 8
+TITLE_WORDS = range(3, 9)
 
 
 class Style(NamedTuple):
@@ -49,5 +49,6 @@ def as_title(caption: str) -> str:
         re.sub(r"^(?:An?|The) (?=[^A-Z])| (?:is|are)(?= )", "", caption[:end])
         for _, end in phrases_of(caption)
     ]
-    title = max((f for f in forms if len(f.split()) <= TITLE_WORDS), key=len, default=forms[0])
+    telling = [form for form in forms if len(form.split()) >= TITLE_WORDS.start] or forms[-1:]
+    title = max((f for f in telling if len(f.split()) in TITLE_WORDS), key=len, default=telling[0])
     return title[0].upper() + title[1:]

@@ -16,6 +16,7 @@ from PIL import Image
 from tf_sglstm.captioning.result import UNREVIEWED, Caption
 from tf_sglstm.errors import InputError
 from tf_sglstm.library import history
+from tf_sglstm.library.anonymous import is_same_sentence
 from tf_sglstm.library.exports.publication import LEFT_ALONE, THEIRS, Policy, Result, outcome
 from tf_sglstm.photos import likeness
 from tf_sglstm.photos.exported import MODEL, REPLACED, TYPED, text_digest
@@ -88,12 +89,13 @@ class ImageFolder:
             why = why if is_shown else UNREVIEWED
         # The names from a photo's metadata are as private as that metadata.
         text = "" if why else policy.prefixed(found.anonymous_caption or found.caption)
+        is_seen = is_same_sentence(found.caption, found.anonymous_caption)
         if text:
             self._copy(result.path, name, {"content": content, "picture": picture}, text)
             self._rows[name] = before | {
                 "file_name": name,
                 "text": text,
-                "caption_source": found.source,
+                "caption_source": found.source if is_seen else MODEL,
             }
         elif name in self._record:
             (self._folder / name).unlink(missing_ok=True)

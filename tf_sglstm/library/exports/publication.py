@@ -11,6 +11,7 @@ from tf_sglstm.library.database import Entry
 from tf_sglstm.library.files import Scan
 from tf_sglstm.library.record import SidecarRecord
 from tf_sglstm.photos.exported import KEYWORDS_ONLY, MODEL, REJECTED
+from tf_sglstm.text.tokens import sentences
 
 # Of a caption that is published though nobody has read it. The describer's was chosen on validation
 # photos, for nine in ten to be true. It would withhold most of the small model's.
@@ -37,7 +38,9 @@ class Result:
 
 def usual_least_fit(found: Caption) -> float:
     """Returns the fit that this caption needs to be published unread, by default."""
-    return DESCRIBERS_LEAST_FIT if found.describer else LEAST_FIT
+    if not found.describer:
+        return LEAST_FIT
+    return DESCRIBERS_LEAST_FIT ** max(len(sentences(found.caption)), 1)  # for each sentence
 
 
 class Policy(NamedTuple):
@@ -55,7 +58,7 @@ class Policy(NamedTuple):
             if found.fit is None:
                 return "unreviewed, with no fit to check it by" if found.caption else "missing"
             if found.fit < least_fit:
-                return f"unreviewed, with a fit under {least_fit:g}"
+                return f"unreviewed, with a fit under {least_fit:.2g}"
         return "" if found.caption else "missing"
 
     def prefixed(self, text: str) -> str:

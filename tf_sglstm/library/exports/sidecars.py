@@ -117,6 +117,8 @@ class SidecarExport:
 
     def _explained(self, entry: Entry, kind: SidecarFormat, done: str) -> str:
         why = self.policies[kind.extension].why_withheld(entry.caption)
+        if why and done == publication.WITHDRAWN:
+            return f"{done}, as the caption is {why}"
         return (done or LEFT_ALONE).format(UNREVIEWED if self._is_held_back(entry) else why)
 
     def _plan(self, scan: Scan, entry: Entry) -> _Plan:

@@ -120,10 +120,11 @@ function Export({ dialog }) {
   return html`
     <form id="exporting" onChange=${({ currentTarget: form }) => fill(dialog, { wanted: Object.fromEntries(new FormData(form)) })} onSubmit=${onSubmit(deliver)}>
       <label>Format<select name="kind" autofocus>${Object.entries(FORMATS).map(([name, label]) => html`<option value=${name} selected=${name === kind}>${label}</option>`)}</select></label>
-      ${kind === "sidecars" && html`<label>Their names end in<input name="extension" defaultValue=".caption" required /></label>`}
+      ${kind === "sidecars" && html`<label>Their names end in<input name="extension" defaultValue=${state.status?.extension} required /></label>`}
       <label class="tick"><input name="unreviewed_too" type="checkbox" checked=${Boolean(isAll)} />Unreviewed captions too</label>
       ${["xmp", "sidecars"].includes(kind) && html`<label class="tick"><input name="replace_descriptions" type="checkbox" />Replace a person's text in sidecars</label>`}
       <p id="export-counts" role="status">This exports ${plural(approved + edited, "reviewed caption")}${isAll && ` and up to ${count(unreviewed)} unreviewed`}. It leaves out ${!isAll && `${count(unreviewed)} unreviewed and `}${count(rejected)} rejected.</p>
+      ${["xmp", "sidecars", "image_folder"].includes(kind) && html`<p class="note">What an earlier export wrote there is brought up to date, or withdrawn if its fit is now too low.</p>`}
       ${waiting > 0 && html`<p class="callout warning">${plural(waiting, "photo")} still ${waiting === 1 ? "waits" : "wait"} for the model. Export again later to bring those up to date.</p>`}
       <div id="exported" role="status">${done && html`<p class="callout ${done.error ? "bad" : "good"}">${done.error ?? done.message}</p>`}</div>
       <p class="buttons">
