@@ -33,7 +33,8 @@ class Describer:
             self.image_size = self.config["vision_config"]["image_size"]
             self._checkpoint = Checkpoint.open(self._folder, "float32")
             tokenizer = tokenizers.Tokenizer.from_file(str(self._folder / "tokenizer.json"))
-            self._tokenizer = tokenizer.compile()
+            # Transformers, the benchmark's peer, still needs a release that has no `compile`.
+            self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
     def encode(self, text: str) -> list[int]:
         """Returns a text's token ids."""
