@@ -22,7 +22,6 @@ from typing import Any
 from absl import logging
 
 from scripts.benchmark import jobs
-from scripts.benchmark.stages import print_stages
 from tf_sglstm.encoders.settings import PRECISIONS
 from tf_sglstm.errors import InputError
 
@@ -50,6 +49,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         given.peer = False
     try:
         if given.job == "stages":
+            from scripts.benchmark.stages import print_stages  # It needs TensorFlow.
+
             return print_stages(jobs.photos_in(given.image_dir)[: jobs.DESCRIBED])
         result = _measure(given)
     except (InputError, OSError) as error:

@@ -1,5 +1,7 @@
 """Where the describer's time goes, and how near each network comes to the processor's peak."""
 
+import functools
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -7,12 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 from PIL import Image
 
 from tf_sglstm import Captioner
+from tf_sglstm.encoders import quantizing
+from tf_sglstm.encoders.layers import Dense
 from tf_sglstm.encoders.litert import LiteFunction
 
-PEAK_ROWS = 512
+PEAK_SHAPES = (64, 768, 3072), (256, 3072, 768), (1024, 768, 3072)  # rows, inputs, outputs
 
 
 def _block_operations(tokens: int, width: int = 768, blocks: int = 12) -> float:
@@ -43,13 +48,24 @@ def _seconds(work: Callable[[], Any]) -> float:
     return time.process_time() - began
 
 
+def _peak() -> float:
+    """Returns the operations a second of one matrix product in int8, at its best shape."""
+    rates = []
+    for rows, inputs, outputs in PEAK_SHAPES:
+        layer = Dense(np.ones((outputs, inputs), np.float32).copy, None, "int8")
+        with tempfile.NamedTemporaryFile() as file:
+            specs = {"x": tf.TensorSpec([rows, inputs])}
+            Path(file.name).write_bytes(quantizing.convert("a product", layer, layer, specs))
+            run = functools.partial(LiteFunction(Path(file.name)), x=np.ones((rows, inputs), "f"))
+            rates.append(2 * rows * inputs * outputs / min(_seconds(run) for _ in range(20)))
+    return max(rates)
+
+
 def print_stages(paths: Sequence[Path]) -> None:
-    """Prints processor seconds a photo. The peak is that of one large product in int8."""
+    """Prints processor seconds a photo. Each network is set against the peak."""
     captioner, run = Captioner.load(edits=False, read_writing=False), LiteFunction.__call__
     captioner.caption(Image.open(paths[0]))  # It loads the networks.
-    states = np.ones((PEAK_ROWS, 960), np.float32)
-    head = captioner.model.describer.head
-    peak = 2 * states.size * 49_280 / min(_seconds(lambda: head(states=states)) for _ in range(3))
+    peak = _peak()
     seconds, operations = Counter[str](), Counter[str]()
 
     def timed(function: LiteFunction, **inputs: np.ndarray) -> dict[str, np.ndarray]:

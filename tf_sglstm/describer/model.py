@@ -59,7 +59,7 @@ class Describer:
 
     def log_probabilities(self, states: np.ndarray) -> np.ndarray:
         """Returns [states, vocabulary], of the token that comes next."""
-        logits = np.asarray(self.head(states=states)["logits"])
+        logits = np.asarray(self._head(states=states)["logits"])
         logits = logits - logits.max(1, keepdims=True)
         return logits - np.log(np.exp(logits).sum(1, keepdims=True))
 
@@ -73,8 +73,7 @@ class Describer:
         return self._function("VisionTower")
 
     @functools.cached_property
-    def head(self) -> Function:
-        """`network.Head`."""
+    def _head(self) -> Function:
         return self._function("Head")
 
     def _function(self, part: str) -> Function:
