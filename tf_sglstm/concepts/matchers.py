@@ -1,9 +1,9 @@
 """A matcher scores how well texts fit photos."""
 
 import abc
-import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
 import numpy as np
 
@@ -11,9 +11,9 @@ from tf_sglstm.dataset.folder import DataFolder
 from tf_sglstm.dataset.text_embeddings import TextEmbeddings
 from tf_sglstm.encoders import siglip_text
 from tf_sglstm.encoders.encoder import default_precision, encoder_for, usable_precision
+from tf_sglstm.encoders.hub import loading
 from tf_sglstm.encoders.identity import SIGLIP
 from tf_sglstm.encoders.settings import EncoderSettings
-from tf_sglstm.errors import InputError, first_line
 from tf_sglstm.parallel import batched
 from tf_sglstm.progress import ProgressBar
 
@@ -40,17 +40,9 @@ class Matcher(abc.ABC):
         return (self.embed_photos(photos) * self.embed_texts(texts)).sum(1) + self.bias
 
 
-@contextlib.contextmanager
-def _loading() -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:  # Downloaders and loaders share no error type.
-        raise InputError(
-            f"Could not load SigLIP's text tower: {first_line(error).rstrip('.')}. It needs "
-            f"hf://{siglip_text.REPOSITORY}. Name a copy on disk with --encoder_weights."
-        ) from error
+def _loading() -> AbstractContextManager[None]:
+    advice = "Name a copy on disk with --encoder_weights."
+    return loading("SigLIP's text tower", siglip_text.REPOSITORY, advice)
 
 
 @functools.lru_cache(maxsize=1)

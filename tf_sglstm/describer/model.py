@@ -1,22 +1,21 @@
 """The describer's files and its three networks, which run in LiteRT or, on a GPU, in TensorFlow."""
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from tf_sglstm.encoders import litert
-from tf_sglstm.encoders.hub import MODEL_FILES, Checkpoint, weights_folder
-from tf_sglstm.errors import InputError, first_line
+from tf_sglstm.encoders.hub import MODEL_FILES, Checkpoint, loading, weights_folder
 from tf_sglstm.photos.pixels import PhotoSource, open_photo
 from tf_sglstm.storage import parsing, versions
 
 NAME = "SmolVLM-500M"
 REPOSITORY = f"HuggingFaceTB/{NAME}-Instruct"
 FILES = (*MODEL_FILES, "tokenizer.json")
+ADVICE = "Name a copy on disk with --describer_weights, or pass --fast."
 Function = Callable[..., dict[str, Any]]
 
 
@@ -27,12 +26,12 @@ class Describer:
         import tokenizers
 
         self._weights, self._in_int8 = weights, in_int8
-        with _loading():
+        with loading("the describer", REPOSITORY, ADVICE):
             self._folder = weights_folder(REPOSITORY, FILES, weights)
             self.config = parsing.read_json(self._folder / "config.json")
             self.image_size = self.config["vision_config"]["image_size"]
             self._checkpoint = Checkpoint.open(self._folder, "float32")
-            tokenizer = tokenizers.Tokenizer.from_file(str(self._folder / "tokenizer.json"))
+            tokenizer: Any = tokenizers.Tokenizer.from_file(str(self._folder / "tokenizer.json"))
             # Transformers, the benchmark's peer, still needs a release that has no `compile`.
             self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
@@ -96,18 +95,5 @@ class Describer:
     def _layer(self, part: str, precision: str) -> Any:
         from tf_sglstm.describer import network
 
-        with _loading():
+        with loading("the describer", REPOSITORY, ADVICE):
             return getattr(network, part)(Checkpoint.open(self._folder, precision), self.config)
-
-
-@contextlib.contextmanager
-def _loading() -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:  # Downloaders and loaders share no error type.
-        raise InputError(
-            f"Could not load the describer: {first_line(error).rstrip('.')}. It needs "
-            f"hf://{REPOSITORY}. Name a copy on disk with --describer_weights, or pass --fast."
-        ) from error

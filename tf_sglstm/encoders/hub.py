@@ -1,7 +1,8 @@
 """Finds a pretrained network's files, on disk or at Hugging Face."""
 
+import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import safetensors
 
-from tf_sglstm.errors import InputError
+from tf_sglstm.errors import InputError, first_line
 from tf_sglstm.storage.cache import content_keys
 
 MODEL_FILES = ("config.json", "model.safetensors")
@@ -62,6 +63,20 @@ class Checkpoint:
 
 def _widened(array: np.ndarray) -> np.ndarray:
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
+
+
+@contextlib.contextmanager
+def loading(what: str, repository: str, advice: str) -> Iterator[None]:
+    """Turns whatever goes wrong in the block into one message."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # Downloaders and loaders share no error type.
+        raise InputError(
+            f"Could not load {what}: {first_line(error).rstrip('.')}. It needs hf://{repository}. "
+            + advice
+        ) from error
 
 
 def weights_folder(repository: str, names: Sequence[str], weights: str) -> Path:
