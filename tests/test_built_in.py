@@ -139,7 +139,7 @@ def load(folder, siglip, **more):
 def test_the_photos_own_text_guides_it(tmp_path, run, start, siglip):
     for name in ("a", "b", "c"):
         picture("red", "red").save(tmp_path / f"{name}.png")
-    rows = [{"image": "a.png", "text": "My cat"}, {"image": "b.png", "text": "", "tags": ["dog"]}]
+    rows = [{"image": "a.png", "text": "The cat"}, {"image": "b.png", "text": "", "tags": ["dog"]}]
     flags = (
         f"--model_dir={start}",
         siglip[1],
@@ -149,7 +149,7 @@ def test_the_photos_own_text_guides_it(tmp_path, run, start, siglip):
     cat, dog, plain = (line.split("\t")[1] for line in done.out.splitlines())
     assert "cat" in cat and "dog" in dog
     captioner, photos = load(start, siglip), sorted(tmp_path.glob("*.png"))
-    assert captioner.caption(photos, text=["My cat", "dog", None]) == [cat, dog, plain]
+    assert captioner.caption(photos, text=["The cat", "dog", None]) == [cat, dog, plain]
     assert captioner.caption(photos[0], text="") == captioner.caption(photos[0]) == [plain]
     for texts, cause in ((["a"], "no string for photo 1"), (["a"] * 4, "more strings")):
         with pytest.raises(InputError, match=cause):

@@ -286,7 +286,7 @@ def test_robust_audits_and_joins_its_members(tmp_path, run, experiment):
     ).json()
     assert results["robust"]["CIDEr"] > 2 * results["baseline-frequent"]["CIDEr"]
     assert json.loads((tmp_path / "work/models/robust/model.json").read_text())["members"] == 2
-    assert results["robust"]["details"]["verdict"].keys() == {"use", "why", "status"}
+    assert results["robust"]["details"]["verdict"].keys() == {"use", "why", "status", "describer"}
     assert len(read_lines(tmp_path / "work/audit.jsonl")) == 2 * (120 + 18)
     models = tmp_path / "work/models"
     start = (f"--pre_trained_model_path={models}/robust", "--fine_tune_factor=0", "--num_epoch=1")

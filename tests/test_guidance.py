@@ -136,10 +136,12 @@ def test_the_concept_bank_guides_whatever_encoder_the_model_has(
     monkeypatch.setattr(guiding_texts.Bank, "load", lambda folder: bank)
     monkeypatch.setattr(guiding_texts.ModelManifest, "load", lambda folder: data)
     monkeypatch.setattr(guiding_texts, "EncoderSettings", lambda: tiny)
-    nearest = [f"thing{number}" for number in (pooled @ pooled[:8].T).argmax(1)]
+    cosines = pooled @ pooled[:8].T
     for folder in (data, DataFolder(data_dir)):
         texts = guiding_texts.concepts(folder, PairSettings())
-        assert [texts[photo.name].split()[0] for photo in photos] == nearest
+        chosen = [int(texts[photo.name].split()[0].removeprefix("thing")) for photo in photos]
+        # Pictures of the same colours are all but tied.
+        np.testing.assert_allclose(cosines[range(len(photos)), chosen], cosines.max(1), atol=1e-5)
     halves = [guiding_texts.concepts(data, PairSettings(subset=f"half{n}")) for n in (1, 2)]
     held_out = {photo.name for photo in photos if photo.split != "train"}
     assert halves[0].keys() & halves[1].keys() == held_out and halves[0] | halves[1] == texts
