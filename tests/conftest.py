@@ -26,7 +26,7 @@ os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")  # It c
 if "SGLSTM_CACHE" not in os.environ:  # Only the encoders' slow conversions outlast a run.
     os.environ["SGLSTM_CACHE"] = str(cache := Path(__file__).parent.parent / ".pytest_cache/litert")
     for stale in [*cache.glob("cache.sqlite"), *cache.glob("model-*")]:
-        stale.unlink()
+        stale.unlink(missing_ok=True)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -33,8 +33,8 @@ def _stage(inputs: dict[str, np.ndarray]) -> tuple[str, float]:
         return f"Llama: {name}", 2.0 * tokens * 32 * 960 * (2 * 960 + 2 * 320 + 3 * 2560)
     if "states" in inputs:
         return "Llama: logits", 2.0 * inputs["states"].size * 49_280
-    if "pieces" in inputs:
-        return "SigLIP: captions", _block_operations(64)
+    if "pieces" in inputs:  # The last block gives only keys and values, but for one token.
+        return "SigLIP: captions", _block_operations(64, blocks=11) + 2 * 64 * 2 * 768**2
     if "pixels" not in inputs:
         return "The small model", 0.0
     is_describer = inputs["pixels"].ndim == 3
