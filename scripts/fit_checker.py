@@ -27,9 +27,11 @@ from tf_sglstm.captioning.loading import LoadedModel
 from tf_sglstm.captioning.manifest import BUILT_IN
 from tf_sglstm.captioning.scenes import scenes_of
 from tf_sglstm.captioning.writers import guided
+from tf_sglstm.captioning.writers.describer_writer import DescriberWriter
 from tf_sglstm.concepts.evidence import Signs
 from tf_sglstm.decoding.candidate import Candidate
 from tf_sglstm.describer.chat import PhotoChat, Prompt
+from tf_sglstm.describer.tree import TokenTree
 from tf_sglstm.storage.cache import content_keys
 
 LABELS = Path(__file__).with_name("checker_labels.jsonl")
@@ -55,10 +57,11 @@ def labelled_drafts(
     assert model.bank and isinstance(features, dict)
     [scene] = scenes_of(model.bank, None, features)
     described, small = ([r for r in rows if r["writer"] == w] for w in (DESCRIBER, SMALL))
-    chat = PhotoChat(model.describer, model.describer.see(model.describer.pixels_of(path)))
+    chat = PhotoChat(TokenTree(model.describer), model.describer.pixels_of(path))
     answers = [(Prompt(row["request"], row["opening"]), row["caption"]) for row in described]
     usual = [answer for answer, row in zip(answers, described, strict=True) if row["is_usual"]]
-    drafts = model.describer_writer(chat, scene, features, str).drafts(answers, usual)
+    [witnesses] = model.witnesses(features, [scene])
+    drafts = DescriberWriter(chat, scene, model.matcher, witnesses, str).drafts(answers, usual)
     drafts += guided.drafts_of(scene, [Candidate(row["caption"], row["score"]) for row in small])
     rows = described + small
     plain = drafts_by_siglip(scene, [row["caption"] for row in rows], model.matcher)

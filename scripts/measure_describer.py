@@ -29,9 +29,11 @@ from tf_sglstm.captioning.config import CaptionerConfig
 from tf_sglstm.captioning.loading import LoadedModel
 from tf_sglstm.captioning.manifest import BUILT_IN
 from tf_sglstm.captioning.scenes import Hint, scenes_of
+from tf_sglstm.captioning.writers.describer_writer import DescriberWriter, captions_by
 from tf_sglstm.concepts import writing
 from tf_sglstm.concepts.names import with_listed_names
 from tf_sglstm.describer.chat import PhotoChat
+from tf_sglstm.describer.tree import TokenTree
 from tf_sglstm.evaluation.metrics import Scorer
 from tf_sglstm.guidance.photo_text import PhotoText
 from tf_sglstm.library.exports.publication import DESCRIBERS_LEAST_FIT, LEAST_FIT
@@ -72,18 +74,19 @@ class Arms:
             scenes["another photo's subject"] = dataclasses.replace(other, evidence=scene.evidence)
             [scenes["the collection's names"]] = scenes_of(self._listed_bank, None, features)
             [scenes["its own text"]] = scenes_of(self._bank, None, features, [Hint(tags)])
-        chat = PhotoChat(model.describer, model.describer.see(model.describer.pixels_of(path)))
+        chat = PhotoChat(TokenTree(model.describer), model.describer.pixels_of(path))
         read = functools.cache(lambda: writing.read(path, content_keys([path])[0]))
         [fast] = model.caption(features, model.manifest.decoding, [""], [Hint()])
         found: dict[str, tuple[str, float | None]] = {FAST: (fast.caption, fast.fit)}
         for guide, own in scenes.items():
-            writer = model.describer_writer(chat, own, features, read)
+            [witnesses] = model.witnesses(features, [own])
+            writer = DescriberWriter(chat, own, model.matcher, witnesses, read)
             found[guide] = (
                 chat.write([writer.prompts()[-1 if writer.scene.subject else 0]], 40, 1)[0],
                 None,
             )
             if "label" in row or guide != UNGUIDED:
-                best = writer.caption("caption", 1)
+                [best] = captions_by([writer], "caption", 1)
                 found[f"{guide}, reranked"] = best.caption, best.fit
         return found
 

@@ -7,7 +7,7 @@ import pytest
 from conftest import ROOT
 
 from tf_sglstm import InputError
-from tf_sglstm.describer.chat import PhotoChat, Prompt
+from tf_sglstm.describer.chat import PhotoChat, Prompt, write_together
 from tf_sglstm.describer.model import Describer
 from tf_sglstm.describer.tree import ROOT as START
 from tf_sglstm.describer.tree import TokenTree
@@ -32,10 +32,11 @@ def test_it_computes_what_transformers_does(tiny_describer, in_int8, tolerance):
 
 def test_the_published_model_says_what_it_does_in_transformers(shared):
     describer, wanted = Describer(), RECORDED["published"]
-    chat = PhotoChat(describer, describer.see(describer.pixels_of(ROOT / wanted["photo"])))
+    chat = PhotoChat(TokenTree(describer), describer.pixels_of(ROOT / wanted["photo"]))
     [tokens] = chat.tokens_of([(wanted["request"], wanted["answer"])])
     found = [token.log_probability for token in tokens[1:]]
-    np.testing.assert_allclose(found, wanted["log_probabilities"], atol=0.25)
+    # Rounding to 8 bits differs between processors, and can move one token by 0.4.
+    assert np.abs(np.subtract(found, wanted["log_probabilities"])).mean() < 0.1
     [written] = chat.write([Prompt(wanted["request"], "A")], 30, 1)
     assert written.split()[:4] == wanted["answer"].split()[:4]
 
@@ -52,9 +53,27 @@ def test_a_branch_is_computed_as_if_it_were_alone(exact):
 
 def test_answers_written_together_are_those_written_alone(exact):
     prompts = [Prompt(" dog"), Prompt(" cat sky", "A red tree"), Prompt(" dog", choice=1)]
-    together = PhotoChat(exact, exact.see(PIXELS)).write(prompts, 6, 1)
-    assert together == [PhotoChat(exact, exact.see(PIXELS)).write([p], 6, 1)[0] for p in prompts]
+    together = PhotoChat(TokenTree(exact), PIXELS).write(prompts, 6, 1)
+    assert together == [PhotoChat(TokenTree(exact), PIXELS).write([p], 6, 1)[0] for p in prompts]
     assert together[1].startswith("A red tree") and together[0] != together[2]
+
+
+def test_a_photo_gets_the_same_numbers_whatever_is_beside_it(tiny_describer):
+    describer = Describer(str(tiny_describer))
+    photos = np.random.default_rng(0).integers(0, 256, (5, 32, 32, 3))
+
+    def described(some):
+        tree = TokenTree(describer)
+        chats = [PhotoChat(tree, pixels) for pixels in some]
+        answers = [chat.begin([Prompt(" dog"), Prompt(" cat sky", "A red")]) for chat in chats]
+        write_together([answer for own in answers for answer in own], 12, 1)
+        return [
+            (chat.tokens_of([(" dog", a.text) for a in own]), chat.odds_of_yes([" tree"]).item())
+            for chat, own in zip(chats, answers, strict=True)
+        ]
+
+    together = described(photos)
+    assert together == [described([pixels])[0] for pixels in photos] and together[0] != together[1]
 
 
 def test_missing_or_damaged_weights_are_named(tiny_describer, tmp_path):

@@ -71,7 +71,9 @@ def scene_of(shown, own=None, name=None, **more):
 
 
 def described(chat, scene, style="caption", writing=""):
-    return DescriberWriter(chat, scene, SameMatch(), [], lambda: writing).caption(style, 4)
+    writer = DescriberWriter(chat, scene, SameMatch(), [], lambda: writing)
+    prompts = writer.prompts()
+    return writer.caption(list(zip(prompts, chat.write(prompts, 40, 1), strict=True)), style, 4)
 
 
 def test_fit_is_the_product_of_its_phrases_chances():
@@ -187,9 +189,11 @@ def describing(doors, monkeypatch):
             )
             self.fingerprint += f" {self.describes and self._style}"
 
-        def describe(self, photo, features, settings, hint, read_writing):
-            [found] = self.caption(features, settings, None, [hint])
-            return dataclasses.replace(found, caption=f"A man's {self._style}.", describer="it")
+        def describe(self, photos, features, settings, hints, readers):
+            return [
+                dataclasses.replace(found, caption=f"A man's {self._style}.", describer="it")
+                for found in self.caption(features, settings, None, hints)
+            ]
 
     monkeypatch.setattr("tf_sglstm.captioning.pure_captioner.LoadedModel", Model)
     doors.add("a.jpg")
@@ -265,4 +269,4 @@ def test_a_long_run_says_how_long(describing, monkeypatch, caplog):
     describing.add("b.jpg", "c.jpg", first=1)
     monkeypatch.setattr("tf_sglstm.bin.caption.LONG_RUN_SECONDS", 0)
     describing.caption()
-    assert "the other 2 take up to" in describing.log + caplog.text
+    assert "the other 1 take up to" in describing.log + caplog.text

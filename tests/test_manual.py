@@ -11,7 +11,7 @@ from conftest import ROOT, TINY, make_collection, picture, training
 from test_search import StandInMatcher, describe
 
 from scripts.write_tables import PAGES, with_tables
-from tf_sglstm import Captioner
+from tf_sglstm import Captioner, __version__
 from tf_sglstm.bin.flags import FLAGS
 from tf_sglstm.evaluation import jars
 from tf_sglstm.experiments import recipes
@@ -22,7 +22,7 @@ MANUAL = [*PAGES, *(ROOT / name for name in ("README.md", "BUILD.md", "CHANGELOG
 KEYWORDS, SEARCH = ROOT / "docs/keywords.md", ROOT / "docs/search.md"
 EXTENDING = ROOT / "docs/extending.md"
 # Of absl, pip, uv, hf and Beam.
-OTHER_PROGRAMS = """flagfile help no-deps wheel-dir no-index find-links resolution
+OTHER_PROGRAMS = """flagfile help version no-deps wheel-dir no-index find-links resolution
     revision runner direct_num_workers direct_running_mode""".split()
 
 
@@ -46,6 +46,11 @@ def test_its_links_lead_somewhere(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_its_tables_are_those_of_the_figures_file(page):
     assert with_tables(page.read_text()) == page.read_text()
+
+
+def test_commands_and_the_citation_give_the_version(run):
+    assert run("caption", "--version").out == f"tf_sglstm {__version__}\n"
+    assert f"\nversion: {__version__}\n" in (ROOT / "CITATION.cff").read_text()
 
 
 def blocks(page, language):

@@ -1,10 +1,11 @@
 """Spreads work: over threads, in batches, or over the workers of an Apache Beam pipeline."""
 
 import itertools
+import math
 import os
 import shlex
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -12,6 +13,7 @@ from tf_sglstm.errors import InputError, first_line
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+THREADS = min(16, os.cpu_count() or 1)
 
 
 def prefetch(
@@ -26,11 +28,18 @@ def prefetch(
             return item, error
 
     remaining = iter(items)
-    with ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         pending = deque(pool.submit(attempt, item) for item in itertools.islice(remaining, depth))
         while pending:
             pending.extend(pool.submit(attempt, item) for item in itertools.islice(remaining, 1))
             yield pending.popleft().result()
+
+
+def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Returns each item's result. A thread takes its share at once, which suits quick work."""
+    shares = batched(items, max(1, math.ceil(len(items) / THREADS)))
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(itertools.chain(*pool.map(lambda share: list(map(work, share)), shares)))
 
 
 def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

@@ -3,6 +3,7 @@
 import functools
 import tempfile
 import time
+import traceback
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -18,6 +19,7 @@ from tf_sglstm.encoders.layers import Dense
 from tf_sglstm.encoders.litert import LiteFunction
 
 PEAK_SHAPES = (64, 768, 3072), (256, 3072, 768), (1024, 768, 3072)  # rows, inputs, outputs
+LLAMA_STAGES = {"write_together": "writing", "drafts": "the checker's questions"}  # by caller
 
 
 def _block_operations(tokens: int, width: int = 768, blocks: int = 12) -> float:
@@ -28,8 +30,11 @@ def _block_operations(tokens: int, width: int = 768, blocks: int = 12) -> float:
 def _stage(inputs: dict[str, np.ndarray]) -> tuple[str, float]:
     """Returns which network takes these inputs, and its multiplications and additions."""
     if "embeddings" in inputs:
-        tokens, is_first = len(inputs["embeddings"]), inputs["keys_0"].shape[1] == 1
-        name = "the prompt" if is_first else "writing" if tokens <= 4 else "requests and questions"
+        tokens = len(inputs["embeddings"])
+        callers = {frame.f_code.co_name for frame, _ in traceback.walk_stack(None)}
+        name = next(
+            (own for caller, own in LLAMA_STAGES.items() if caller in callers), "the prompt"
+        )
         return f"Llama: {name}", 2.0 * tokens * 32 * 960 * (2 * 960 + 2 * 320 + 3 * 2560)
     if "states" in inputs:
         return "Llama: logits", 2.0 * inputs["states"].size * 49_280

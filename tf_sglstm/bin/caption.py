@@ -133,7 +133,7 @@ def _tell_time(run: Run, left: int) -> bool:
     if (seconds := left * min(times[1:])) > LONG_RUN_SECONDS:
         logging.info(
             "The describer takes %.1f seconds a photo, so the other %s take up to %s. A stopped "
-            "run goes on where it was. --fast is ten times as quick, with poorer captions.",
+            "run goes on where it was. --fast is over ten times as quick, with poorer captions.",
             *(min(times[1:]), f"{left:,}", duration(seconds)),
         )
     return True

@@ -18,6 +18,7 @@ from pathlib import Path
 from absl import app
 from absl import logging as absl_logging
 
+from tf_sglstm import __version__
 from tf_sglstm.bin import flags
 from tf_sglstm.devices import expects_gpu
 from tf_sglstm.errors import InputError
@@ -50,6 +51,9 @@ def run(
     def parse(argv: list[str]) -> list[str]:
         if {"-h", "-help", "--help", "--helpshort", "--helpfull"} & set(argv[1:]):
             print(flags.usage(doc or "", names, groups))
+            sys.exit(0)
+        if "--version" in argv[1:]:
+            print(f"tf_sglstm {__version__}")
             sys.exit(0)
         rest = flags.parse(argv[1:])
         if preset and not flags.FLAGS.preset:

@@ -284,6 +284,7 @@ def usage(doc: str, names: Sequence[str], groups: Sequence[type[Settings]]) -> s
 
     lines = [doc.strip(), "", *map(entry, names), entry("preset", list(presets()))]
     lines.append(f"  {'--flagfile=':<29} A file of flags, one a line.")
+    lines.append(f"  {'--version':<29} Prints the version.")
     for group in groups:
         lines += ["", f"{group.__doc__}:"]
         lines += [entry(f.name, f.metadata["choices"]) for f in dataclasses.fields(group)]

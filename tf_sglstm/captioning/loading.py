@@ -22,7 +22,7 @@ from tf_sglstm.captioning.ranking import blank_caption
 from tf_sglstm.captioning.result import Caption
 from tf_sglstm.captioning.scenes import Hint, Scene, scenes_of
 from tf_sglstm.captioning.writers import guided
-from tf_sglstm.captioning.writers.describer_writer import DescriberWriter
+from tf_sglstm.captioning.writers.describer_writer import DescriberWriter, captions_by
 from tf_sglstm.concepts import writing
 from tf_sglstm.concepts.bank import Bank
 from tf_sglstm.concepts.keyword_list import read_keyword_list
@@ -32,11 +32,13 @@ from tf_sglstm.concepts.names import Names, with_listed_names
 from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.describer.chat import PhotoChat
 from tf_sglstm.describer.model import Describer
+from tf_sglstm.describer.tree import TokenTree
 from tf_sglstm.encoders import litert
 from tf_sglstm.encoders.identity import Features
 from tf_sglstm.errors import InputError
 from tf_sglstm.guidance.own_text import OwnText
 from tf_sglstm.models.registry import GUIDE_TOKENS, GUIDE_VECTOR, MODELS
+from tf_sglstm.parallel import prefetch
 from tf_sglstm.photos.pixels import PhotoSource
 from tf_sglstm.storage import hashing, versions
 from tf_sglstm.storage.cache import Cache
@@ -127,35 +129,33 @@ class LoadedModel:
 
     def describe(
         self,
-        photo: PhotoSource,
+        photos: Sequence[PhotoSource],
         features: Features,
         settings: DecodeSettings,
-        hint: Hint,
-        read_writing: Callable[[], str],
-    ) -> Caption | InputError:
-        """Returns the describer's caption of one photo, or why the photo cannot be read."""
+        hints: Sequence[Hint],
+        readers: Sequence[Callable[[], str]],
+    ) -> list[Caption | InputError]:
+        """Returns the describer's captions of a few photos. `readers` give the writing in each."""
         assert self.bank
-        [scene] = scenes_of(self.bank, self.names, features, [hint], settings)
-        if scene.is_blank and not scene.opening:
-            found = blank_caption()
-        else:
-            describer = self.describer
-            try:
-                pixels = describer.pixels_of(photo)
-            except InputError as error:
-                return error
-            chat = PhotoChat(describer, describer.see(pixels))
-            writer = self.describer_writer(chat, scene, features, read_writing)
-            found = writer.caption(self._config.writer.writer_style, settings.n_best)
-        return with_keywords(self, [found], features, [hint], self.keyword_chooser)[0]
+        scenes = scenes_of(self.bank, self.names, features, hints, settings)
+        witnesses, tree = self.witnesses(features, scenes), TokenTree(self.describer)
+        writers, errors = {}, {}
+        for row, (_, pixels) in enumerate(prefetch(self.describer.pixels_of, photos)):
+            if isinstance(pixels, InputError):
+                errors[row] = pixels
+            elif (scene := scenes[row]).opening or not scene.is_blank:
+                chat, read = PhotoChat(tree, pixels), readers[row]
+                writers[row] = DescriberWriter(chat, scene, self.matcher, witnesses[row], read)
+        style = self._config.writer.writer_style
+        written = iter(captions_by(list(writers.values()), style, settings.n_best))
+        found = [next(written) if row in writers else blank_caption() for row in range(len(photos))]
+        found = with_keywords(self, found, features, hints, self.keyword_chooser)
+        return [errors.get(row, caption) for row, caption in enumerate(found)]
 
-    def describer_writer(
-        self, chat: PhotoChat, scene: Scene, features: Features, read_writing: Callable[[], str]
-    ) -> DescriberWriter:
-        """Returns the writer of one photo, who is told what the small model says of it."""
-        [own] = guided.write(self, features, [scene], self.manifest.decoding, guided.SEARCHED)
-        witnesses = [each.caption for each in own]
-        return DescriberWriter(chat, scene, self.matcher, witnesses, read_writing)
+    def witnesses(self, features: Features, scenes: Sequence[Scene]) -> list[list[str]]:
+        """Returns the small model's sentences for each photo, to check the describer's by."""
+        written = guided.write(self, features, scenes, self.manifest.decoding, guided.SEARCHED)
+        return [[each.caption for each in own] for own in written]
 
     def decode(
         self, features: Features, settings: DecodeSettings, texts: Sequence[str] | None

@@ -23,10 +23,13 @@ from tf_sglstm.decoding.settings import DecodeSettings
 from tf_sglstm.encoders.identity import Features, joined
 from tf_sglstm.errors import InputError
 from tf_sglstm.guidance.photo_text import PhotoText
+from tf_sglstm.parallel import batched
 from tf_sglstm.photos.pixels import PhotoSource
 from tf_sglstm.storage import hashing
 from tf_sglstm.storage.cache import Cache, content_keys
 from tf_sglstm.text.cleaning import clean
+
+DESCRIBED_AT_ONCE = 4  # photos. More would save little time, and take more memory.
 
 
 class Request(NamedTuple):
@@ -62,7 +65,7 @@ class PureCaptioner:
             raise InputError("--writer needs the built-in model, or one adapted from it.")
         self._reads_writing = config.read_writing and self.model.has_bank
         reader = self._reads_writing and writing.fingerprint()
-        self.describing_times = deque[float](maxlen=3)  # in seconds, of the latest photos
+        self.describing_times = deque[float](maxlen=3)  # seconds a photo, in the latest batches
         wording = [config.no_gender, config.subject]
         self.fingerprint = hashing.digest([self.model.fingerprint, reader, wording])
 
@@ -84,17 +87,19 @@ class PureCaptioner:
         new = [i for i in hints if i not in captions]
         settings = self._writer_settings
         is_all_sent = settings.writer and settings.writer_below == 1
-        for i in new if self.model.describes else ():
-            if is_all_sent and requests[i].may_ask_writer:
-                entries.pop(i, None)  # The small model gives the keywords, and is not remembered.
-                continue
-            made = self._described(requests[i], keys[i], readable[i], task.decoding, hints[i])
-            if isinstance(made, InputError):
-                features[i] = made
-                del hints[i]
-            else:
-                captions[i] = made
-                cache.add({entries[i]: made.to_bytes()} if i in entries else {})
+        if is_all_sent and self.model.describes:
+            # For these the small model gives the keywords, and is not remembered.
+            entries = {i: key for i, key in entries.items() if not requests[i].may_ask_writer}
+            new = [i for i in new if not requests[i].may_ask_writer]
+        for rows in batched(new if self.model.describes else [], DESCRIBED_AT_ONCE):
+            given = [(requests[i], keys[i], readable[i], hints[i]) for i in rows]
+            for i, made in zip(rows, self._described(given, task.decoding), strict=True):
+                if isinstance(made, InputError):
+                    features[i] = made
+                    del hints[i]
+                else:
+                    captions[i] = made
+                    cache.add({entries[i]: made.to_bytes()} if i in entries else {})
         if new := [i for i in hints if i not in captions]:
             written = self.model.caption(
                 joined([readable[i] for i in new]),
@@ -112,13 +117,25 @@ class PureCaptioner:
         ]
 
     def _described(
-        self, request: Request, key: str, features: Features, decoding: DecodeSettings, hint: Hint
-    ) -> Caption | InputError:
-        read = functools.cache(lambda: _writing_in(request, key) if self._reads_writing else "")
-        began = time.monotonic()
-        found = self.model.describe(request.photo, features, decoding, hint, read)
-        self.describing_times.append(time.monotonic() - began)
+        self, given: Sequence[tuple[Request, str, Features, Hint]], decoding: DecodeSettings
+    ) -> list[Caption | InputError]:
+        requests, keys, features, hints = zip(*given, strict=True)
+        readers = [
+            functools.cache(functools.partial(self._writing_in, request, key))
+            for request, key in zip(requests, keys, strict=True)
+        ]
+        photos, began = [request.photo for request in requests], time.monotonic()
+        found = self.model.describe(photos, joined(features), decoding, hints, readers)
+        self.describing_times.append((time.monotonic() - began) / len(photos))
         return found
+
+    def _writing_in(self, request: Request, key: str) -> str:
+        try:
+            return writing.read(request.photo, key) if self._reads_writing else ""
+        except InputError as error:
+            name = request.path or "A photo"
+            logging.warning("%s: its writing cannot be read (%s).", name, error)
+            return ""
 
     def _finished(
         self, request: Request, key: str, features: Features, hint: Hint, found: Caption
@@ -133,7 +150,7 @@ class PureCaptioner:
             found = reworded(found, config.no_gender, config.subject, self.model.bank, names)
         # Last, so that no server is told of it.
         if self._reads_writing and writing.suggests_writing(features["pooled"])[0]:
-            found = dataclasses.replace(found, writing=_writing_in(request, key))
+            found = dataclasses.replace(found, writing=self._writing_in(request, key))
         return found
 
     @functools.cached_property
@@ -143,14 +160,6 @@ class PureCaptioner:
         model = self.model
         assert model.bank
         return ServerWriter(self._writer_settings, model.bank, model.matcher, model.names)
-
-
-def _writing_in(request: Request, key: str) -> str:
-    try:
-        return writing.read(request.photo, key)
-    except InputError as error:
-        logging.warning("%s: its writing cannot be read (%s).", request.path or "A photo", error)
-        return ""
 
 
 def _cleaned(text: PhotoText | None) -> PhotoText | None:

@@ -66,7 +66,7 @@ class Caption:
 
     def to_bytes(self) -> bytes:
         """Returns all of it, to be stored."""
-        return json.dumps(dataclasses.asdict(self)).encode()
+        return json.dumps(self, default=vars).encode()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Caption":

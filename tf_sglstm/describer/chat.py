@@ -1,4 +1,4 @@
-"""Asks the describer about one photo: to write, and how likely it finds a given answer."""
+"""Asks the describer about a photo: to write, and how likely it finds a given answer."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tf_sglstm.describer.model import Describer
 from tf_sglstm.describer.tree import ROOT, TokenTree
 
 BEFORE_PHOTO = "<|im_start|>User:<fake_token_around_image><global-img>"
@@ -36,40 +35,31 @@ class Token(NamedTuple):
 class PhotoChat:
     """Every request is a first one: none sees another, or its answer."""
 
-    def __init__(self, describer: Describer, photo_tokens: np.ndarray) -> None:
-        self._describer, self._tree = describer, TokenTree(describer)
-        node = self._tree.add(ROOT, describer.encode(BEFORE_PHOTO))
-        node = self._tree.add_embeddings(node, photo_tokens)
-        self._photo = self._tree.add(node, describer.encode(AFTER_PHOTO))
+    def __init__(self, tree: TokenTree, pixels: np.ndarray) -> None:
+        """Chats that share a tree can `write_together`."""
+        self.tree, self._describer = tree, tree.describer
+        node = tree.add(ROOT, tree.describer.encode(BEFORE_PHOTO))
+        node = tree.add_embeddings(node, tree.describer.see(pixels))
+        self._photo = tree.add(node, tree.describer.encode(AFTER_PHOTO))
+
+    def begin(self, prompts: Sequence[Prompt]) -> list["Answer"]:
+        """Returns each prompt's answer as far as its opening, or else its first word."""
+        starts = [self._answer_to(prompt.request) for prompt in prompts]
+        ids = [self._describer.encode(f" {word}")[0] for word in FIRST_WORDS]
+        likeliest = self.tree.next_tokens(starts)[:, ids].argmax(1)
+        return [
+            Answer(self.tree, start, prompt, prompt.opening or FIRST_WORDS[word])
+            for prompt, start, word in zip(prompts, starts, likeliest, strict=True)
+        ]
 
     def write(self, prompts: Sequence[Prompt], most_tokens: int, most_sentences: int) -> list[str]:
-        """Returns each answer with its opening. They grow together, by the likeliest token."""
-        describer, tree = self._describer, self._tree
-        starts = [self._answer_to(prompt.request) for prompt in prompts]
-        answers = [
-            describer.encode(f" {prompt.opening or self._first_word(start)}")
-            for prompt, start in zip(prompts, starts, strict=True)
-        ]
-        given = [describer.decode(answer) for answer in answers]
-        [end], writing = describer.encode(END), list(range(len(prompts)))
-        for step in range(most_tokens):
-            nodes = [tree.add(starts[row], answers[row]) for row in writing]
-            for row, chances in zip(list(writing), tree.next_tokens(nodes), strict=True):
-                is_detour = step == 0 and prompts[row].choice
-                token = np.argsort(-chances)[prompts[row].choice] if is_detour else chances.argmax()
-                if step == 0 and prompts[row].opening:
-                    token = self._new_word(chances)
-                answers[row].append(int(token))
-                own = describer.decode(answers[row]).removeprefix(given[row])
-                if token == end or len(SENTENCE_END.findall(own)) >= most_sentences:
-                    writing.remove(row)
-            if not writing:
-                break
-        return [describer.decode(answer).strip() for answer in answers]
+        """Returns each answer with its opening."""
+        write_together(answers := self.begin(prompts), most_tokens, most_sentences)
+        return [answer.text for answer in answers]
 
     def tokens_of(self, answers: Sequence[tuple[str, str]]) -> list[list[Token]]:
         """Returns the tokens of each request's answer. Those that it wrote cost nothing more."""
-        describer, tree = self._describer, self._tree
+        describer, tree = self._describer, self.tree
         all_ids = [describer.encode(f" {text}") for _, text in answers]
         all_nodes = [
             [tree.add(self._answer_to(request), ids[:count]) for count in range(len(ids))]
@@ -86,19 +76,58 @@ class PhotoChat:
 
     def odds_of_yes(self, questions: Sequence[str]) -> np.ndarray:
         """Returns for each question the log-odds of "Yes" against "No"."""
-        chances = self._tree.next_tokens([self._answer_to(question) for question in questions])
+        chances = self.tree.next_tokens([self._answer_to(question) for question in questions])
         yes, no = (self._describer.encode(word)[0] for word in (" Yes", " No"))
         return chances[:, yes] - chances[:, no]
 
     def _answer_to(self, request: str) -> int:
         """Returns the node after which the answer begins."""
-        return self._tree.add(self._photo, self._describer.encode(f"{request}{END}\nAssistant:"))
+        return self.tree.add(self._photo, self._describer.encode(f"{request}{END}\nAssistant:"))
 
-    def _first_word(self, start: int) -> str:
-        [chances] = self._tree.next_tokens([start])
-        return max(FIRST_WORDS, key=lambda word: chances[self._describer.encode(f" {word}")[0]])
 
-    def _new_word(self, chances: np.ndarray) -> int:
-        """Returns the likeliest token that does not lengthen the word before it."""
-        tokens = map(int, np.argsort(-chances))
-        return next(t for t in tokens if not re.match(r"[\w'’-]", self._describer.decode([t])))
+class Answer:
+    """An answer that grows by its likeliest token."""
+
+    def __init__(self, tree: TokenTree, start: int, prompt: Prompt, opening: str) -> None:
+        self.tree, self.prompt, self._start = tree, prompt, start
+        self._ids = tree.describer.encode(f" {opening}")
+        self._opening, self._given = tree.describer.decode(self._ids), len(self._ids)
+
+    @property
+    def text(self) -> str:
+        """All of it so far, with its opening."""
+        return self.tree.describer.decode(self._ids).strip()
+
+    def last_node(self) -> int:
+        """Puts it into the tree, and returns where it ends."""
+        return self.tree.add(self._start, self._ids)
+
+    def extend(self, chances: np.ndarray) -> None:
+        """Adds a token, by the log-probabilities of all."""
+        is_first = len(self._ids) == self._given
+        for _ in range(self.prompt.choice if is_first else 0):
+            chances[chances.argmax()] = -np.inf
+        while is_first and self.prompt.opening and self._lengthens_word(int(chances.argmax())):
+            chances[chances.argmax()] = -np.inf
+        self._ids.append(int(chances.argmax()))
+
+    def is_finished(self, most_sentences: int) -> bool:
+        """True if it has ended, or has that many sentences after its opening."""
+        describer = self.tree.describer
+        own = describer.decode(self._ids).removeprefix(self._opening)
+        has_ended = self._ids[-1:] == describer.encode(END)
+        return has_ended or len(SENTENCE_END.findall(own)) >= most_sentences
+
+    def _lengthens_word(self, token: int) -> bool:
+        return bool(re.match(r"[\w'’-]", self.tree.describer.decode([token])))
+
+
+def write_together(answers: Sequence[Answer], most_tokens: int, most_sentences: int) -> None:
+    """Finishes answers in one tree. A step reads all the weights, however few answers it serves."""
+    for _ in range(most_tokens):
+        if not answers:
+            return
+        found = answers[0].tree.next_tokens([answer.last_node() for answer in answers])
+        for answer, chances in zip(answers, found, strict=True):
+            answer.extend(chances)
+        answers = [answer for answer in answers if not answer.is_finished(most_sentences)]

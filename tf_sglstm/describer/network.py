@@ -76,7 +76,7 @@ class LlamaBlock(Pretrained):
     def call(
         self, x: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, layout: Tensors
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """Takes new tokens [tokens, width] and the earlier ones' keys and values. Extends those."""
+        """Takes new tokens [tokens, width] and earlier keys and values. Returns the new ones'."""
 
         def by_head(flat: tf.Tensor) -> tf.Tensor:  # [heads, tokens, depth]
             heads = flat.shape[-1] // self.depth
@@ -87,14 +87,19 @@ class LlamaBlock(Pretrained):
             return heads * layout["cosines"] + tf.concat([second, first], 2) * layout["sines"]
 
         normed = self.first_norm(x)
-        keys = tf.concat([keys, rotated(by_head(self.key(normed)))], 1)
-        values = tf.concat([values, by_head(self.value(normed))], 1)
+        new_keys, new_values = rotated(by_head(self.key(normed))), by_head(self.value(normed))
+        keys, values = tf.concat([keys, new_keys], 1), tf.concat([values, new_values], 1)
         queries = tf.reshape(rotated(by_head(self.query(normed))), [self.groups, -1, self.depth])
         scores = tf.matmul(queries * self.depth**-0.5, keys, transpose_b=True) + layout["mask"]
-        mixed = tf.reshape(tf.matmul(tf.nn.softmax(scores), values), [self.heads, -1, self.depth])
+        # A softmax whose sum is a matrix product. That adds in order, so hidden tokens change no
+        # rounding, and a photo's caption does not depend on the photos beside it.
+        shares = tf.exp(scores - tf.reduce_max(scores, -1, keepdims=True))
+        mixed = tf.matmul(shares, values) / tf.matmul(shares, layout["ones"])
+        mixed = tf.reshape(mixed, [self.heads, -1, self.depth])
         x += self.join(tf.reshape(tf.transpose(mixed, [1, 0, 2]), [-1, self.heads * self.depth]))
         normed = self.second_norm(x)
-        return x + self.narrow(tf.nn.silu(self.gate(normed)) * self.widen(normed)), keys, values
+        x += self.narrow(tf.nn.silu(self.gate(normed)) * self.widen(normed))
+        return x, new_keys, new_values
 
 
 class Llama(Pretrained):
@@ -114,12 +119,13 @@ class Llama(Pretrained):
             "cosines": tf.TensorSpec([None, depth]),
             "sines": tf.TensorSpec([None, depth]),  # The first half has its sign turned.
             "mask": tf.TensorSpec([None, None]),  # [heads of a group * new tokens, all tokens]
+            "ones": tf.TensorSpec([own["num_key_value_heads"], None, 1]),  # one for each token
         } | {f"{name}_{i}": cache for i in blocks for name in ("keys", "values")}
 
     def call(self, inputs: Tensors) -> Tensors:
-        """Returns the new tokens' `states`, and the keys and values of all tokens."""
+        """Returns the new tokens' `states`, keys and values."""
         x, cache = inputs["embeddings"], {}
-        layout = {name: inputs[name] for name in ("cosines", "sines", "mask")}
+        layout = {name: inputs[name] for name in ("cosines", "sines", "mask", "ones")}
         for i, block in enumerate(self.blocks):
             keys, values = f"keys_{i}", f"values_{i}"
             x, cache[keys], cache[values] = block(x, inputs[keys], inputs[values], layout)

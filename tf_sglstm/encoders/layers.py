@@ -117,8 +117,8 @@ class Attention(Pretrained):
         def by_head(flat: tf.Tensor, tokens: int) -> tf.Tensor:  # [items, heads, tokens, depth]
             return tf.transpose(tf.reshape(flat, [-1, tokens, self.heads, depth]), [0, 2, 1, 3])
 
-        query, key = by_head(self.query(x), queries), by_head(self.key(memory), keys)
-        shares = tf.nn.softmax(tf.matmul(query, key, transpose_b=True) * depth**-0.5)
+        query, key = by_head(self.query(x) * depth**-0.5, queries), by_head(self.key(memory), keys)
+        shares = tf.nn.softmax(tf.matmul(query, key, transpose_b=True))
         mixed = tf.matmul(shares, by_head(self.value(memory), keys))
         joined = self.join(tf.reshape(tf.transpose(mixed, [0, 2, 1, 3]), [-1, width]))
         return tf.cast(joined, tf.float32)

@@ -74,8 +74,9 @@ PREMISE = (
 )
 LIMITS = (
     "This was a demo. Its short and long texts state the same three facts, which suits a guide. "
-    "A gain on real text is not shown: on Flickr8k and on real titles we measured none "
-    "(docs/results.md)."
+    "It makes the guide stronger than the paper does, and with so few test pictures the gain is "
+    "near chance. A gain on real text is not shown: on Flickr8k and on real titles we measured "
+    "none (docs/results.md)."
 )
 
 

@@ -23,7 +23,6 @@ from tf_sglstm.library import choices
 from tf_sglstm.library.database import Entry
 from tf_sglstm.library.libraries import Libraries
 from tf_sglstm.library.run import Annotations, Batch, Run
-from tf_sglstm.parallel import batched
 from tf_sglstm.photos.exported import MODEL
 from tf_sglstm.photos.finding import find_photos
 from tf_sglstm.photos.pixels import PhotoSource
@@ -172,7 +171,7 @@ class Captioner:
                 run = Run(library, {**self._given, **more}, annotations, self._open)
                 check_min_fit(min_fit, run.model.gives_fit)
                 runs = dict(list(runs.items())[-1:]) | {library: run}
-            for given in batched(group, runs[library].batch_size):
+            for given in runs[library].batches(group):
                 placed: Sequence[Request] = given
                 if libraries:
                     placed = [

@@ -1,15 +1,16 @@
 """Captions the photos of one library. The command, the app and Python all do it this way."""
 
 import dataclasses
+import itertools
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from tf_sglstm.captioning.config import CaptionerConfig
 from tf_sglstm.captioning.known_text import own_text
-from tf_sglstm.captioning.pure_captioner import PureCaptioner, Request, Task
+from tf_sglstm.captioning.pure_captioner import DESCRIBED_AT_ONCE, PureCaptioner, Request, Task
 from tf_sglstm.captioning.result import Caption
 from tf_sglstm.dataset.annotation import Annotation
 from tf_sglstm.encoders.encoder import BATCH_SIZE
@@ -25,7 +26,7 @@ from tf_sglstm.photos.identity import picture_hash
 from tf_sglstm.storage import hashing
 
 CANDIDATES = 4  # that are kept of each caption, for the app to offer
-DESCRIBED_AT_ONCE = 2  # photos. Each takes seconds, and its line is printed when its batch ends.
+PLAIN_BATCH_SIZE = 128  # for a model that only searches, which is quick
 FOLDER, EXPERIMENT, GIVEN = range(3)  # Where annotations are from. A later origin outranks.
 
 
@@ -65,7 +66,9 @@ class Run:
         self.captioner = open_captioner(self.config)
         model = self.model = self.captioner.model
         self.describes = model.describes
-        self.batch_size = DESCRIBED_AT_ONCE if self.describes else BATCH_SIZE
+        self.batch_size = BATCH_SIZE if model.has_bank else PLAIN_BATCH_SIZE
+        if self.describes:
+            self.batch_size = DESCRIBED_AT_ONCE
         style = given.get("writer_style", "caption")
         if style != "caption" and not (self.describes or self.config.writer.writer):
             raise InputError(
@@ -89,6 +92,15 @@ class Run:
         )
         self._keeps_writers = has_its_model and "writer" not in given
         self._is_blank = bool(library and library.is_copy and not library.setting("exists"))
+
+    def batches(self, requests: Iterator[Request]) -> Iterator[list[Request]]:
+        """They grow from one photo, since a batch's first caption waits for its last."""
+        size = 1
+        while batch := list(itertools.islice(requests, size)):
+            yield batch
+            size = min(2 * size, self.batch_size)
+            if not batch[-1].path:  # A photo that is no file is held in memory, whole.
+                size = min(size, BATCH_SIZE)
 
     def begin(self, requests: Sequence[Request]) -> Batch:
         """Brings the library in step with these files, and finds which of them need the model."""

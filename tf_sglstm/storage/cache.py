@@ -16,7 +16,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tf_sglstm.errors import InputError
-from tf_sglstm.parallel import batched, prefetch
+from tf_sglstm.parallel import batched, in_threads
 from tf_sglstm.storage import database, hashing
 from tf_sglstm.storage.locks import taking_turns
 
@@ -151,10 +151,8 @@ def content_keys(paths: Sequence[Path]) -> list[str]:
     stamps = list(map(_stamp, paths))
     known = Cache("files").find(stamps)
     unknown = {s: path for s, path in zip(stamps, paths, strict=True) if s and s not in known}
-    digests = prefetch(lambda stamp: _digest_if_readable(unknown[stamp]), unknown)
-    new = {
-        stamp: digest.encode() for stamp, digest in digests if isinstance(digest, str) and digest
-    }
+    digests = in_threads(_digest_if_readable, list(unknown.values()))
+    new = {stamp: digest.encode() for stamp, digest in zip(unknown, digests, strict=True) if digest}
     Cache("files").add(new)
     known |= new
     return [known.get(stamp, b"").decode() for stamp in stamps]

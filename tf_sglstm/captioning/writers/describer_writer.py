@@ -17,14 +17,14 @@ from tf_sglstm.captioning.writers.styles import ONE_SENTENCE, SHORT_CAPTION, STY
 from tf_sglstm.concepts.evidence import Signs, content_words
 from tf_sglstm.concepts.matchers import Matcher
 from tf_sglstm.concepts.phrases import cut_after, phrases_of
-from tf_sglstm.describer.chat import SENTENCE_END, PhotoChat, Prompt, Token
+from tf_sglstm.describer.chat import SENTENCE_END, PhotoChat, Prompt, Token, write_together
 from tf_sglstm.describer.model import NAME
 from tf_sglstm.text.tokens import sentences
 
 CAPTION_TOKENS = 40
 VIEW = "A view of"  # Begun by a landmark's name alone, it recites facts from memory.
 LEAST_LOG_PROBABILITY = -9  # of a landmark's name, to the describer. Chosen on validation photos.
-Answer = tuple[Prompt, str]
+Reply = tuple[Prompt, str]  # and the text of its answer
 
 
 class DescriberWriter:
@@ -40,15 +40,15 @@ class DescriberWriter:
     ) -> None:
         if scene.said.is_proper and not _has_evidence(scene, chat, read_writing):
             scene = scene.with_kind_as_subject()
-        self._chat, self.scene, self._matcher, self._witnesses = chat, scene, matcher, witnesses
+        self.chat, self.scene, self._matcher, self._witnesses = chat, scene, matcher, witnesses
         given = [*scene.given, scene.said.name, *str(scene.own or "").splitlines()]
         bank = scene.evidence.bank
         self._limits = Limits(bank, given, scene.banned, scene.shows_people, read_writing)
 
-    def caption(self, style: str, n_best: int) -> Caption:
-        """Returns the best caption in one of STYLES."""
+    def caption(self, written: Sequence[Reply], style: str, n_best: int) -> Caption:
+        """Returns the best caption in one of STYLES, from the answers to its `prompts`."""
         scene = self.scene
-        answers = self.answers(self.prompts()) or self._small_models_answers()
+        answers = self._repaired(written) or self._small_models_answers()
         options = self.ranked(answers, answers)
         if options:
             options = self._begun_with_people(options[0], answers) + options
@@ -76,25 +76,24 @@ class DescriberWriter:
             opening = f"{VIEW} {name.phrase}"
         return prompts + [Prompt(SHORT_CAPTION, opening)] * bool(opening)
 
-    def answers(self, prompts: Sequence[Prompt]) -> list[Answer]:
-        """Returns each prompt with what may be said of its answer, if anything may."""
-        written = self._chat.write(prompts, CAPTION_TOKENS, 1)
-        texts = (self._limits.repaired(_finished(text)) for text in written)
-        return [(prompt, text) for prompt, text in zip(prompts, texts, strict=True) if text]
+    def _repaired(self, written: Sequence[Reply]) -> list[Reply]:
+        """Returns what may be said of each answer, if anything may."""
+        repaired = ((prompt, self._limits.repaired(_finished(text))) for prompt, text in written)
+        return [(prompt, text) for prompt, text in repaired if text]
 
-    def ranked(self, answers: Sequence[Answer], all_answers: Sequence[Answer]) -> list[Option]:
+    def ranked(self, answers: Sequence[Reply], all_answers: Sequence[Reply]) -> list[Option]:
         """Returns the answers and their shorter forms, best first."""
         return ranking.ranked(self.scene, DESCRIBER, self.drafts(answers, all_answers), True)
 
-    def drafts(self, answers: Sequence[Answer], all_answers: Sequence[Answer]) -> list[Draft]:
+    def drafts(self, answers: Sequence[Reply], all_answers: Sequence[Reply]) -> list[Draft]:
         """Returns the answers with their signs. Each is compared with the rest of `all_answers`."""
         if not answers:
             return []
         scene, texts = self.scene, [text for _, text in answers]
         questions = [_questions(scene.with_kind_for_name(text), text) for text in texts]
-        odds = iter(self._chat.odds_of_yes([each for own in questions for each in own]).tolist())
-        judged = self._chat.tokens_of([(prompt.request, text) for prompt, text in answers])
-        usual = self._chat.tokens_of([(prompt.request, text) for prompt, text in all_answers[:2]])
+        odds = iter(self.chat.odds_of_yes([each for own in questions for each in own]).tolist())
+        judged = self.chat.tokens_of([(prompt.request, text) for prompt, text in answers])
+        usual = self.chat.tokens_of([(prompt.request, text) for prompt, text in all_answers[:2]])
         unsureness = statistics.fmean(token.entropy for tokens in usual for token in tokens)
         drafts = []
         for answer, tokens, logit in zip(
@@ -123,13 +122,13 @@ class DescriberWriter:
             drafts.append(draft.with_signs(more))
         return drafts
 
-    def _small_models_answers(self) -> list[Answer]:
+    def _small_models_answers(self) -> list[Reply]:
         """For a photo of which the describer says only what it may not."""
         opening = self.scene.opening
         texts = [f"{opening}."] if opening else map(self._limits.repaired, self._witnesses[:2])
         return [(Prompt(SHORT_CAPTION, opening), text) for text in texts if text]
 
-    def _begun_with_people(self, best: Option, answers: Sequence[Answer]) -> list[Option]:
+    def _begun_with_people(self, best: Option, answers: Sequence[Reply]) -> list[Option]:
         """Returns a caption that opens with the photo's people, if they can only be its subject."""
         scene, bank, names = self.scene, self.scene.evidence.bank, self.scene.people
         if scene.opening or not 0 < len(names) <= MOST_NAMES:
@@ -139,7 +138,9 @@ class DescriberWriter:
         is_named = names[0] in ranking.caption_of(scene, [best], 1).caption
         if is_named or not mentioned or is_one != (len(names) == 1):
             return []
-        begun = self.ranked(self.answers([Prompt(SHORT_CAPTION, listed(names))]), answers)
+        prompt = Prompt(SHORT_CAPTION, listed(names))
+        [written] = self.chat.write([prompt], CAPTION_TOKENS, 1)
+        begun = self.ranked(self._repaired([(prompt, written)]), answers)
         return [
             option._replace(checked=option.checked._replace(text=text))
             for option in begun[:1]
@@ -148,10 +149,10 @@ class DescriberWriter:
             and not people.people_in(text.removeprefix(opening), bank)
         ]
 
-    def _continued(self, first: Option, style: Style, answers: Sequence[Answer]) -> Option:
+    def _continued(self, first: Option, style: Style, answers: Sequence[Reply]) -> Option:
         """Returns the caption with further sentences, each as far as its first doubtful phrase."""
         prompt = Prompt(style.describer_request, first.text)
-        [whole] = self._chat.write([prompt], style.most_tokens, style.most_sentences - 1)
+        [whole] = self.chat.write([prompt], style.most_tokens, style.most_sentences - 1)
         text, chances = first.text, list(first.checked.chances)
         has_people = bool(people.people_in(text, self._limits.bank))
         limits = dataclasses.replace(
@@ -171,6 +172,16 @@ class DescriberWriter:
                 text += " " + cut_after(sentence, phrases_of(sentence)[count - 1][1])
                 chances += own[:count]
         return first._replace(checked=Checked(text, chances))
+
+
+def captions_by(writers: Sequence[DescriberWriter], style: str, n_best: int) -> list[Caption]:
+    """Returns each one's caption. Their chats share a tree, so all their answers grow together."""
+    answers = [writer.chat.begin(writer.prompts()) for writer in writers]
+    write_together([answer for own in answers for answer in own], CAPTION_TOKENS, 1)
+    return [
+        writer.caption([(answer.prompt, answer.text) for answer in own], style, n_best)
+        for writer, own in zip(writers, answers, strict=True)
+    ]
 
 
 def _has_evidence(scene: Scene, chat: PhotoChat, read_writing: Callable[[], str]) -> bool:
