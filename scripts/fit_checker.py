@@ -2,10 +2,10 @@
 
     python -m scripts.fit_checker WORK_DIR PHOTO_FOLDER...
 
-checker_labels.jsonl has both writers' captions of validation photos, model-labelled beside each
-photo: how many of the phrases are true before the first false one, and after which phrases the
-caption would be fit to publish. The folders must hold the photos that it names. Their signs take
-about five processor seconds a photo, and are kept in WORK_DIR.
+checker_labels.jsonl has both writers' captions of photos that are in no test split, model-labelled
+beside each photo: how many of the phrases are true before the first false one, and after which
+phrases the caption would be fit to publish. The folders must hold the photos that it names. Their
+signs take a few processor seconds a photo, and are kept in WORK_DIR.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from tf_sglstm.captioning import ranking
-from tf_sglstm.captioning.checker import BIAS, DESCRIBER, OTHER, SMALL, Checker
+from tf_sglstm.captioning.checker import BIAS, DESCRIBER, OTHER, SMALL, Checker, Regression, Weight
 from tf_sglstm.captioning.config import CaptionerConfig
 from tf_sglstm.captioning.drafts import Draft, drafts_by_siglip
 from tf_sglstm.captioning.loading import LoadedModel
@@ -38,6 +38,7 @@ LABELS = Path(__file__).with_name("checker_labels.jsonl")
 # Signs that only a writer's own other sentences give.
 AMONG_DRAFTS = {"unshared_words", "agreement"}
 FOLDS, STRENGTH = 5, 0.05  # The second is scikit-learn's C, on standardised signs.
+PROBE_SCALE = 0.1  # A vector's many numbers are held back this much more.
 
 
 class Labelled(NamedTuple):
@@ -73,17 +74,22 @@ def labelled_drafts(
     ]
 
 
-def regression(examples: Sequence[tuple[Signs, bool]], left_out: set[str]) -> dict[str, float]:
-    """Returns the weights of a logistic regression, by the signs' names."""
-    names = [name for name in examples[0][0] if name not in left_out]
-    signs = np.array([[signs[name] for name in names] for signs, _ in examples], float)
-    mean, deviation = signs.mean(0), signs.std(0) + 1e-9
-    fitted = LogisticRegression(C=STRENGTH).fit(
-        (signs - mean) / deviation, [y for _, y in examples]
-    )
-    weights = fitted.coef_[0] / deviation
-    values = [fitted.intercept_[0] - weights @ mean, *weights]
-    return {name: round(float(v), 4) for name, v in zip([BIAS, *names], values, strict=True)}
+def regression(examples: Sequence[tuple[Signs, bool]], left_out: set[str]) -> Regression:
+    """Returns the weights of a logistic regression on the standardised signs."""
+    names = sorted({name for signs, _ in examples for name in signs} - left_out)
+    means, scales, columns = [], [], []
+    for name in names:
+        known = np.array([signs[name] for signs, _ in examples if name in signs], np.float32)
+        means.append(mean := known.mean(0))
+        scales.append((PROBE_SCALE if mean.ndim else 1) / (known.std(0) + 1e-6))
+        columns.append((np.array([s.get(name, mean) for s, _ in examples]) - mean) * scales[-1])
+    fitted = LogisticRegression(C=STRENGTH, max_iter=1000)
+    fitted.fit(np.column_stack(columns).astype(np.float32), [y for _, y in examples])
+    slopes = np.split(fitted.coef_[0], np.cumsum([mean.size for mean in means]))
+    return {BIAS: Weight(fitted.intercept_[0])} | {
+        name: Weight(slope.reshape(mean.shape) * scale, mean)
+        for name, slope, mean, scale in zip(names, slopes, means, scales, strict=False)
+    }
 
 
 def fitted_checker(labelled: Sequence[Labelled]) -> Checker:

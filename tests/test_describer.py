@@ -67,10 +67,8 @@ def test_a_photo_gets_the_same_numbers_whatever_is_beside_it(tiny_describer):
         chats = [PhotoChat(tree, pixels) for pixels in some]
         answers = [chat.begin([Prompt(" dog"), Prompt(" cat sky", "A red")]) for chat in chats]
         write_together([answer for own in answers for answer in own], 12, 1)
-        return [
-            (chat.tokens_of([(" dog", a.text) for a in own]), chat.odds_of_yes([" tree"]).item())
-            for chat, own in zip(chats, answers, strict=True)
-        ]
+        pairs = zip(chats, answers, strict=True)
+        return [chat.tokens_of([(" dog", answer.text) for answer in own]) for chat, own in pairs]
 
     together = described(photos)
     assert together == [described([pixels])[0] for pixels in photos] and together[0] != together[1]

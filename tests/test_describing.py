@@ -10,7 +10,7 @@ from doors import StandInModel, built_in_bank, field, rows_of, type_into
 from test_search import describe
 
 from tf_sglstm import Captioner, InputError
-from tf_sglstm.captioning.checker import BIAS, Checked, Checker
+from tf_sglstm.captioning.checker import BIAS, Checked, Checker, Weight
 from tf_sglstm.captioning.drafts import check_any
 from tf_sglstm.captioning.manifest import prefers_describer, tagger_for
 from tf_sglstm.captioning.result import Caption
@@ -46,9 +46,6 @@ class ScriptedChat:
 
         return [tokens(text.rstrip(".")) for _, text in answers]
 
-    def odds_of_yes(self, questions):
-        return np.array([-8.0 if self._is_false(question) else 5.0 for question in questions])
-
     def _is_false(self, text):
         return any(word in text for word in self._false)
 
@@ -76,9 +73,11 @@ def described(chat, scene, style="caption", writing=""):
     return writer.caption(list(zip(prompts, chat.write(prompts, 40, 1), strict=True)), style, 4)
 
 
-def test_fit_is_the_product_of_its_phrases_chances():
-    checker = Checker({"any": {BIAS: 1.0, "yes": 2.0}}, {})
-    checked = checker.check("any", "A dog on a sofa.", [{"yes": 1.0}, {"yes": -1.0}])
+def test_fit_is_the_product_of_its_phrases_chances(tmp_path):
+    probe = Weight(np.array([1.0, -1.0]), np.array([3.0, 5.0]))
+    Checker({"any": {BIAS: Weight(1.0), "tag": Weight(2.0), "values": probe}}, {}).save(tmp_path)
+    signs = [{"tag": 1.0}, {"tag": 0.0, "values": np.array([4.0, 8.0])}]
+    checked = Checker.load(tmp_path).check("any", "A dog on a sofa.", signs)
     assert checked.fit == pytest.approx(1 / (1 + np.exp(-3)) / (1 + np.exp(1)))
     assert checked.doubtful == ("on a sofa",)
 

@@ -3,21 +3,22 @@
 It is two logistic regressions on named signs, which scripts/fit_checker.py fits to real errors.
 One gives a phrase's chance, if the phrases before it are true. The other gives the chance that a
 true caption is also fit to publish. Each writer has its own signs, and so its own weights.
+The describer's include vectors from inside its network, whose weights are linear probes.
 """
 
-import dataclasses
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from tf_sglstm.captioning.manifest import BUILT_IN, CHECKER
 from tf_sglstm.concepts.evidence import Signs
 from tf_sglstm.concepts.phrases import phrases_of
-from tf_sglstm.storage import atomic
-from tf_sglstm.storage.manifests import read_as
+from tf_sglstm.storage import atomic, parsing
 
 DESCRIBER, SMALL, OTHER = "describer", "small", "other"  # the kinds of writer
 BIAS = "bias"
@@ -42,12 +43,22 @@ class Checked(NamedTuple):
         return tuple(self.text[a:b] for (a, b), chance in pairs if chance < DOUBTFUL_BELOW)
 
 
+class Weight(NamedTuple):
+    """Both are numbers, or vectors for a sign that is one. A missing sign counts as its mean."""
+
+    slope: Any
+    mean: Any = 0.0
+
+
+Regression = dict[str, Weight]  # by the name of the sign
+
+
 @dataclass(frozen=True)
 class Checker:
-    """Weights by the kind of writer, and then by the name of the sign."""
+    """The two regressions of each kind of writer."""
 
-    truth: dict[str, dict[str, float]]
-    merit: dict[str, dict[str, float]]
+    truth: dict[str, Regression]
+    merit: dict[str, Regression]
 
     def check(self, writer: str, text: str, phrases: Sequence[Signs]) -> Checked:
         """Weighs the signs of each phrase."""
@@ -59,15 +70,34 @@ class Checker:
 
     def save(self, folder: Path) -> None:
         """Writes the weights into a model folder."""
-        atomic.write_json(folder / CHECKER, dataclasses.asdict(self))
+        arrays = {
+            f"{part}/{writer}/{name}": np.array(weight, np.float32)
+            for part, regressions in vars(self).items()
+            for writer, regression in regressions.items()
+            for name, weight in regression.items()
+        }
+        atomic.write_arrays(folder / CHECKER, arrays)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Checker":
+        """Reads what `save` wrote."""
+        checker = cls({}, {})
+        for key, (slope, mean) in parsing.read_arrays(folder / CHECKER).items():
+            part, writer, name = key.split("/")
+            getattr(checker, part).setdefault(writer, {})[name] = Weight(slope, mean)
+        return checker
 
 
 @functools.cache
 def built_in_checker() -> Checker:
     """Returns the built-in model's checker, which also serves every model adapted from it."""
-    return read_as(BUILT_IN / CHECKER, Checker)
+    return Checker.load(BUILT_IN)
 
 
-def _chance(weights: Mapping[str, float], signs: Signs) -> float:
-    log_odds = sum(w * (1 if name == BIAS else signs[name]) for name, w in weights.items())
+def _chance(regression: Regression, signs: Signs) -> float:
+    log_odds = regression[BIAS].slope + sum(
+        np.dot(slope, signs[name] - mean)
+        for name, (slope, mean) in regression.items()
+        if name in signs
+    )
     return 1 / (1 + math.exp(-max(log_odds, -30)))

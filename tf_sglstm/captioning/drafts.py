@@ -18,6 +18,7 @@ class Draft(NamedTuple):
     text: str
     phrases: list[Signs]
     signs: Signs  # of the whole, which each of its shorter forms shares
+    cuts: Sequence[Signs] = ()  # of the text as far as each phrase's end, if its writer has any
 
     def with_signs(self, more: Sequence[Signs]) -> "Draft":
         """Returns it with more signs for each phrase."""

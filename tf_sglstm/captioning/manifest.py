@@ -21,7 +21,7 @@ from tf_sglstm.text.tokenizers import TOKENIZERS, Tokenizer
 MANIFEST, WEIGHTS, VERDICT = "model.json", "weights.npz", "verdict.json"
 GUIDE, VECTORS, RERANKER = "guide", "word_vectors.npz", "reranker"
 REHEARSAL, ADAPTATION, CARD = "rehearsal.npz", "adaptation.json", "MODEL_CARD.md"
-CHECKER = "checker.json"
+CHECKER = "checker.npz"
 TOO_FEW = "held-out photos are too few to show that it works"
 # UNCHANGED: the folder holds the model that training started from.
 GOOD, UNJUDGED, UNCHANGED, BAD = "good", "unjudged", "unchanged", "bad"

@@ -72,7 +72,7 @@ def forms_of(draft: Draft) -> Iterator[tuple[str, int, Signs]]:
             "repeats": first_repeat(text) is not None,
             "best_confidence": draft.phrases[count - 1]["best_confidence"],
         }
-        yield text, count, signs | draft.signs
+        yield text, count, signs | draft.signs | (draft.cuts[count - 1] if draft.cuts else {})
 
 
 def with_bonus(scene: Scene, checked: Checked, score: float, weight: float = 1.0) -> Option:

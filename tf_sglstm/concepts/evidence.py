@@ -3,6 +3,7 @@
 import functools
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from tf_sglstm.concepts.phrases import COLOURS, Span
 from tf_sglstm.concepts.tagger import Tagger
 from tf_sglstm.text.wordnet import FUNCTION_WORDS
 
-Signs = dict[str, float]  # named pieces of evidence, which the checker weighs
+Signs = dict[str, Any]  # named numbers and vectors: the evidence that the checker weighs
 COUNTS = frozenset("two three four five six seven eight nine ten".split())
 LEAST_CHANCE = 1e-4  # A smaller one says no more, and its logarithm would outweigh all else.
 

@@ -1,7 +1,8 @@
 """Asks the describer about a photo: to write, and how likely it finds a given answer."""
 
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ AFTER_PHOTO, END = "<fake_token_around_image>", "<end_of_utterance>"
 FIRST_WORDS = ("A", "An", "Two", "Three", "Four", "Several")
 # Not the full stop of an initial or of "St.", which stand in names.
 SENTENCE_END = re.compile(r"""(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!?]["”]?(?=\s|$)""")
+# The Llama's middle blocks tell best whether a phrase is true. Chosen by cross-validation.
+PROBED_BLOCKS = range(12, 24, 2)
 
 
 class Prompt(NamedTuple):
@@ -30,6 +33,7 @@ class Token(NamedTuple):
     end: int  # its place in the answer's text
     log_probability: float
     entropy: float  # of all the tokens that could stand there
+    values: np.ndarray | None = None  # its attention values in PROBED_BLOCKS, for the checker
 
 
 class PhotoChat:
@@ -71,14 +75,11 @@ class PhotoChat:
             ends = [len(describer.decode(ids[: n + 1])) - 1 for n in range(len(ids))]
             entropies = -(np.exp(chances) * chances).sum(1)
             own = chances[np.arange(len(ids)), ids]
-            found.append(list(map(Token, ends, own.tolist(), entropies.tolist())))
+            values: Iterable[np.ndarray | None] = itertools.repeat(None)
+            if describer.is_pinned:  # The last token, a full stop, is never read.
+                values = tree.values_of([*nodes[1:], nodes[-1]], PROBED_BLOCKS)
+            found.append(list(map(Token, ends, own.tolist(), entropies.tolist(), values)))
         return found
-
-    def odds_of_yes(self, questions: Sequence[str]) -> np.ndarray:
-        """Returns for each question the log-odds of "Yes" against "No"."""
-        chances = self.tree.next_tokens([self._answer_to(question) for question in questions])
-        yes, no = (self._describer.encode(word)[0] for word in (" Yes", " No"))
-        return chances[:, yes] - chances[:, no]
 
     def _answer_to(self, request: str) -> int:
         """Returns the node after which the answer begins."""

@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from absl import logging
 from PIL import Image
 
 from tf_sglstm.encoders import litert
-from tf_sglstm.encoders.hub import MODEL_FILES, Checkpoint, loading, weights_folder
+from tf_sglstm.encoders.hub import MODEL_FILES, PINNED, Checkpoint, loading, weights_folder
 from tf_sglstm.photos.pixels import PhotoSource, open_photo
 from tf_sglstm.storage import parsing, versions
+from tf_sglstm.storage.cache import content_keys
 
 NAME = "SmolVLM-500M"
 REPOSITORY = f"HuggingFaceTB/{NAME}-Instruct"
@@ -34,6 +36,14 @@ class Describer:
             tokenizer: Any = tokenizers.Tokenizer.from_file(str(self._folder / "tokenizer.json"))
             # Transformers, the benchmark's peer, still needs a release that has no `compile`.
             self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        [digest] = content_keys([self._folder / "model.safetensors"])
+        self.is_pinned = digest == PINNED[REPOSITORY]["model.safetensors"]
+        if not self.is_pinned:
+            logging.warning(
+                "%s is not %s, which the checker was fitted on. So it does without its probes, "
+                "and `fit` is less reliable.",
+                *(weights, REPOSITORY),
+            )
 
     def encode(self, text: str) -> list[int]:
         """Returns a text's token ids."""

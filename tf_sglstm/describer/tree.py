@@ -1,6 +1,6 @@
 """All that the describer has read about a few photos, as a tree of tokens.
 
-Requests, captions and questions branch from a photo's tokens, and each token sees only those on
+Requests and their answers branch from a photo's tokens, and each token sees only those on
 its own branch. So whatever two texts begin with is computed once, and many texts grow in one step.
 """
 
@@ -57,6 +57,11 @@ class TokenTree:
             found = self.describer.log_probabilities(np.stack([self._states[n] for n in new]))
             self._next |= zip(new, found, strict=True)
         return np.stack([self._next[node] for node in nodes])
+
+    def values_of(self, nodes: Sequence[int], blocks: Sequence[int]) -> np.ndarray:
+        """Returns [nodes, width]: the attention values of computed nodes, block after block."""
+        values = np.concatenate([self._cache[f"values_{block}"][:, nodes] for block in blocks])
+        return values.transpose(1, 0, 2).reshape(len(nodes), -1)
 
     def _compute(self) -> None:
         """The Llama is given the waiting nodes, and only those earlier ones that they see."""

@@ -1,9 +1,11 @@
-"""Captions by the describer. It is guided by beginning its answer, and checked by questions."""
+"""Captions by the describer. It is guided by beginning its answer, and then checked."""
 
 import dataclasses
 import re
 import statistics
 from collections.abc import Callable, Sequence
+
+import numpy as np
 
 from tf_sglstm.captioning import people, ranking
 from tf_sglstm.captioning.checker import DESCRIBER, DOUBTFUL_BELOW, Checked, built_in_checker
@@ -90,8 +92,6 @@ class DescriberWriter:
         if not answers:
             return []
         scene, texts = self.scene, [text for _, text in answers]
-        questions = [_questions(scene.with_kind_for_name(text), text) for text in texts]
-        odds = iter(self.chat.odds_of_yes([each for own in questions for each in own]).tolist())
         judged = self.chat.tokens_of([(prompt.request, text) for prompt, text in answers])
         usual = self.chat.tokens_of([(prompt.request, text) for prompt, text in all_answers[:2]])
         unsureness = statistics.fmean(token.entropy for tokens in usual for token in tokens)
@@ -108,18 +108,25 @@ class DescriberWriter:
             draft = draft_of(
                 scene, text, others, siglip=logit, opening=surprise * is_guessed, unsure=unsureness
             )
+            spans, claims = phrases_of(text), scene.without_given(text)
+            claimed = [token for token in tokens if claims[token.end - 1 : token.end] != "_"]
             more: list[Signs] = [
                 {
                     "entropy": _entropy(text, tokens, max(start, begun), end),
-                    "yes": next(odds),
                     "small_model_agrees": share,
                     "opening": draft.signs["opening"] * (start == 0),
                 }
+                | _probed(claimed, start, end, "phrase_values")
                 for (start, end), share in zip(
-                    phrases_of(text), shared_words(scene, text, self._witnesses), strict=True
+                    spans, shared_words(scene, text, self._witnesses), strict=True
                 )
             ]
-            drafts.append(draft.with_signs(more))
+            cuts = [
+                _probed(claimed, 0, end, "caption_values")
+                | _probed(claimed, end - 1, end, "last_values")
+                for _, end in spans
+            ]
+            drafts.append(draft.with_signs(more)._replace(cuts=cuts))
         return drafts
 
     def _small_models_answers(self) -> list[Reply]:
@@ -204,13 +211,10 @@ def _finished(text: str) -> str:
     return cut_after(text, spans[-2][1]) if is_broken_off else f"{text.rstrip(',;:')}."
 
 
-def _questions(claims: str, text: str) -> list[str]:
-    """Returns a question for each phrase. `claims` is the text with no learned name in it."""
-    source = claims if len(phrases_of(claims)) == len(phrases_of(text)) else text
-    first, *others = (source[start:end] for start, end in phrases_of(source))
-    first = first[:1].lower() + first[1:]
-    later = (f"{first} {re.sub(r'^(?:and )?(?:is|are) ', '', phrase)}" for phrase in others)
-    return [f"Does the image show {claim}?" for claim in (first, *later)]
+def _probed(tokens: Sequence[Token], start: int, end: int, name: str) -> Signs:
+    """Returns the mean of the tokens' values in a part of the text, if any has them."""
+    values = [t.values for t in tokens if start < t.end <= end and t.values is not None]
+    return {name: np.mean(values, 0)} if values else {}
 
 
 def _entropy(text: str, tokens: Sequence[Token], start: int, end: int) -> float:
