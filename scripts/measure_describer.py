@@ -116,12 +116,16 @@ def print_ratings(rows: list[Row], rating: Callable[[Row, str], Row]) -> None:
 
 
 def print_guides(rows: list[Row], marks: dict[str, Callable[[Row, str], bool]]) -> None:
-    """Prints each arm's shares, and their paired 95% intervals against no guide."""
+    """Prints each arm's shares, and their paired 95% intervals.
+
+    A guide is set against no guide, and reranking against the same guide without it.
+    """
     draws = np.random.default_rng(0).integers(len(rows), size=(RESAMPLES, len(rows)))
     for arm in sorted(rows[0]["arms"]):
-        cells = []
+        cells, plain = [], arm.removesuffix(", reranked")
         for name, mark in marks.items():
-            own, base = (np.array([mark(row, a) for row in rows], float) for a in (arm, UNGUIDED))
+            pair = arm, UNGUIDED if arm == plain else plain
+            own, base = (np.array([mark(row, a) for row in rows], float) for a in pair)
             low, high = np.percentile((own - base)[draws].mean(1) * 100, [2.5, 97.5])
             cells.append(f"{name} {own.mean():.0%} ({low:+.0f} to {high:+.0f})")
         print(f"{arm}: {', '.join(cells)}")

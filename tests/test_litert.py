@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -106,3 +107,15 @@ def test_the_conversions_used_longest_ago_make_room(tmp_path, monkeypatch):
         for file in tmp_path.glob(f"{path.stem}.*"):
             os.utime(file, (moment, moment))
     assert [path.exists() for path in paths] == [False, True, True]
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/smaps"), reason="This is not Linux")
+def test_weights_are_not_held_twice(tmp_path):
+    weights, x = np.random.default_rng(0).normal(size=(2, 1000, 1000)).astype("f")
+    path = tmp_path / "a product.tflite"
+    path.write_bytes(litert.convert("it", lambda x: x @ weights, {"x": tf.TensorSpec(x.shape)}))
+    run = LiteFunction(path)
+    for _ in range(2):
+        np.testing.assert_allclose(*run(x=x).values(), x @ weights, atol=1e-3)
+    mapping = Path("/proc/self/smaps").read_text().partition(str(path))[2]
+    assert int(mapping.partition("Rss:")[2].split()[0]) * 1024 < weights.nbytes * 0.6

@@ -25,7 +25,7 @@ from tf_sglstm.library.captioner import Captioner
 from tf_sglstm.photos.finding import find_photos
 from tf_sglstm.photos.pixels import load_photo
 
-DESCRIBED = 8  # photos a turn
+DESCRIBED = 16  # photos a turn
 # The encoders that PyTorch has too, with their input sizes.
 ENCODERS = {
     "siglip": 224,

@@ -19,7 +19,6 @@ from tf_sglstm.encoders.layers import Dense
 from tf_sglstm.encoders.litert import LiteFunction
 
 PEAK_SHAPES = (64, 768, 3072), (256, 3072, 768), (1024, 768, 3072)  # rows, inputs, outputs
-LLAMA_STAGES = {"write_together": "writing", "drafts": "the checker's questions"}  # by caller
 
 
 def _block_operations(tokens: int, width: int = 768, blocks: int = 12) -> float:
@@ -32,9 +31,7 @@ def _stage(inputs: dict[str, np.ndarray]) -> tuple[str, float]:
     if "embeddings" in inputs:
         tokens = len(inputs["embeddings"])
         callers = {frame.f_code.co_name for frame, _ in traceback.walk_stack(None)}
-        name = next(
-            (own for caller, own in LLAMA_STAGES.items() if caller in callers), "the prompt"
-        )
+        name = "writing" if "write_together" in callers else "the photo and the requests"
         return f"Llama: {name}", 2.0 * tokens * 32 * 960 * (2 * 960 + 2 * 320 + 3 * 2560)
     if "states" in inputs:
         return "Llama: logits", 2.0 * inputs["states"].size * 49_280
@@ -84,6 +81,6 @@ def print_stages(paths: Sequence[Path]) -> None:
     total = _seconds(lambda: captioner.caption(map(Image.open, paths)))
     print(f"The peak is {peak / 1e9:.0f} billion operations a second.")
     for name, own in seconds.most_common():
-        print(f"{name:<32}{own / len(paths):6.2f} s{operations[name] / own / peak:6.0%}")
-    print(f"{'Python':<32}{(total - seconds.total()) / len(paths):6.2f} s")
-    print(f"{'All':<32}{total / len(paths):6.2f} s")
+        print(f"{name:<36}{own / len(paths):6.2f} s{operations[name] / own / peak:6.0%}")
+    print(f"{'Python':<36}{(total - seconds.total()) / len(paths):6.2f} s")
+    print(f"{'All':<36}{total / len(paths):6.2f} s")

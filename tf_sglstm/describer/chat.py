@@ -1,5 +1,6 @@
 """Asks the describer about a photo: to write, and how likely it finds a given answer."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterable, Sequence
@@ -41,10 +42,14 @@ class PhotoChat:
 
     def __init__(self, tree: TokenTree, pixels: np.ndarray) -> None:
         """Chats that share a tree can `write_together`."""
-        self.tree, self._describer = tree, tree.describer
-        node = tree.add(ROOT, tree.describer.encode(BEFORE_PHOTO))
-        node = tree.add_embeddings(node, tree.describer.see(pixels))
-        self._photo = tree.add(node, tree.describer.encode(AFTER_PHOTO))
+        self.tree, self._describer, self._pixels = tree, tree.describer, pixels
+
+    @functools.cached_property
+    def _photo(self) -> int:
+        """Added on first use, so that the Llama reads each photo apart, with its own requests."""
+        node = self.tree.add(ROOT, self._describer.encode(BEFORE_PHOTO))
+        node = self.tree.add_embeddings(node, self._describer.see(self._pixels))
+        return self.tree.add(node, self._describer.encode(AFTER_PHOTO))
 
     def begin(self, prompts: Sequence[Prompt]) -> list["Answer"]:
         """Returns each prompt's answer as far as its opening, or else its first word."""

@@ -1,6 +1,8 @@
 """Converts TensorFlow functions to LiteRT, keeps them, and runs them without TensorFlow."""
 
+import ctypes
 import gc
+import mmap
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
@@ -28,10 +30,25 @@ class LiteFunction:
         self._run = Interpreter(str(path), num_threads=threads).get_signature_runner()
         self._lock = threading.Lock()  # An interpreter has one set of buffers.
         self.inputs = list(self._run.get_input_details())
+        self._mapped: Path | None = path.resolve()
 
     def __call__(self, **arrays: np.ndarray) -> dict[str, np.ndarray]:
         with self._lock:
-            return self._run(**arrays)
+            outputs = self._run(**arrays)
+            if self._mapped:  # The first call has copied the weights into the kernels' own layout.
+                _page_out(self._mapped)
+                self._mapped = None
+            return outputs
+
+
+def _page_out(path: Path) -> None:
+    """On Linux, takes a mapped file out of memory. A page that is needed is read again."""
+    maps = Path("/proc/self/maps")
+    for line in maps.read_bytes().splitlines() if maps.exists() else ():
+        if line.endswith(b" " + os.fsencode(path)) and line.split()[1] == b"r--s":
+            start, end = (int(address, 16) for address in line.split()[0].split(b"-"))
+            size = ctypes.c_size_t(end - start)
+            ctypes.CDLL(None).madvise(ctypes.c_void_p(start), size, mmap.MADV_DONTNEED)
 
 
 def usable_cores() -> int:

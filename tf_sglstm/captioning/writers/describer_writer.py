@@ -92,8 +92,12 @@ class DescriberWriter:
         if not answers:
             return []
         scene, texts = self.scene, [text for _, text in answers]
-        judged = self.chat.tokens_of([(prompt.request, text) for prompt, text in answers])
-        usual = self.chat.tokens_of([(prompt.request, text) for prompt, text in all_answers[:2]])
+        asked = dict.fromkeys(
+            (prompt.request, text) for prompt, text in [*answers, *all_answers[:2]]
+        )
+        tokens_of = dict(zip(asked, self.chat.tokens_of(list(asked)), strict=True))
+        judged = [tokens_of[prompt.request, text] for prompt, text in answers]
+        usual = [tokens_of[prompt.request, text] for prompt, text in all_answers[:2]]
         unsureness = statistics.fmean(token.entropy for tokens in usual for token in tokens)
         drafts = []
         for answer, tokens, logit in zip(

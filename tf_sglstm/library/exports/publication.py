@@ -15,7 +15,7 @@ from tf_sglstm.text.tokens import sentences
 
 # Of a caption that is published though nobody has read it. The describer's was chosen on validation
 # photos, for nine in ten to be true. It would withhold most of the small model's.
-LEAST_FIT, DESCRIBERS_LEAST_FIT = 0.5, 0.75
+LEAST_FIT, DESCRIBERS_LEAST_FIT = 0.5, 0.8
 WRITTEN, UPDATED, UNCHANGED, WITHDRAWN = "written", "updated", "unchanged", "withdrawn"
 REPLACED_THEIRS = "written in place of a person's text"
 THEIRS = "left alone, as a person's text is there"
