@@ -7,6 +7,7 @@ import pytest
 from conftest import ROOT
 
 from tf_sglstm import InputError
+from tf_sglstm.captioning.checker import DESCRIBER, built_in_checker
 from tf_sglstm.describer.chat import PhotoChat, Prompt, write_together
 from tf_sglstm.describer.model import Describer
 from tf_sglstm.describer.tree import ROOT as START
@@ -37,6 +38,11 @@ def test_the_published_model_says_what_it_does_in_transformers(shared):
     found = [token.log_probability for token in tokens[1:]]
     # Rounding to 8 bits differs between processors, and can move one token by 0.4.
     assert np.abs(np.subtract(found, wanted["log_probabilities"])).mean() < 0.1
+    # The checker's probe finds this true answer likelier than a false one.
+    [false] = chat.tokens_of([(wanted["request"], "A green elephant is playing the piano.")])
+    probe = built_in_checker().truth[DESCRIBER]["phrase_values"].slope
+    odds = [np.mean([token.values for token in own], 0) @ probe for own in (tokens, false)]
+    assert odds[0] > odds[1] + 1
     [written] = chat.write([Prompt(wanted["request"], "A")], 30, 1)
     assert written.split()[:4] == wanted["answer"].split()[:4]
 
@@ -81,3 +87,9 @@ def test_missing_or_damaged_weights_are_named(tiny_describer, tmp_path):
         (tmp_path / name).write_bytes((tiny_describer / name).read_bytes()[:5000])
     with pytest.raises(InputError, match="Could not load the describer"):
         Describer(str(tmp_path))
+
+
+def test_only_the_pinned_model_is_probed(tiny_describer, caplog):
+    chat = PhotoChat(TokenTree(Describer(str(tiny_describer))), PIXELS)
+    assert [token.values for token in chat.tokens_of([(" dog", "A cat")])[0]] == [None, None]
+    assert "does without its probes" in caplog.text

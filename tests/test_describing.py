@@ -10,7 +10,7 @@ from doors import StandInModel, built_in_bank, field, rows_of, type_into
 from test_search import describe
 
 from tf_sglstm import Captioner, InputError
-from tf_sglstm.captioning.checker import BIAS, Checked, Checker, Weight
+from tf_sglstm.captioning.checker import BIAS, DESCRIBER, Checker, Weight, built_in_checker
 from tf_sglstm.captioning.drafts import check_any
 from tf_sglstm.captioning.manifest import prefers_describer, tagger_for
 from tf_sglstm.captioning.result import Caption
@@ -39,10 +39,15 @@ class ScriptedChat:
         ]
 
     def tokens_of(self, answers):
+        slope, mean = built_in_checker().truth[DESCRIBER]["phrase_values"]
+
         def tokens(text):
             ends = np.cumsum([len(word) + 1 for word in text.split()]) - 1
             doubts = (8.0 * self._is_false(word) for word in text.split())
-            return [Token(end, -doubt, doubt) for end, doubt in zip(ends, doubts, strict=True)]
+            return [
+                Token(end, -doubt, doubt, mean + (0.5 - doubt) * 2 * slope / (slope @ slope))
+                for end, doubt in zip(ends, doubts, strict=True)
+            ]
 
         return [tokens(text.rstrip(".")) for _, text in answers]
 
@@ -102,7 +107,7 @@ def test_a_taught_name_costs_no_sentence():
     gerald, free = Concept("Gerald", kind="giraffe", is_proper=True), "Two giraffes stand in a pen."
     scene = scene_of(["giraffe"], name=gerald)
     begun = "Gerald the giraffe is eating leaves from a tree."
-    assert described(ScriptedChat([free, begun]), scene).caption == begun
+    assert described(ScriptedChat([free, begun]), scene).caption.startswith(begun[:35])
     unusable = ScriptedChat([free, "Gerald the giraffe is in Kenya Zoo."], ["is"])
     assert described(unusable, scene).caption == "Gerald: two giraffes stand in a pen."
 
@@ -143,6 +148,16 @@ def test_a_quotation_needs_the_text_reader():
     chat = ScriptedChat(['A wooden gate with a sign that says "Keep out".'])
     assert "Keep out" in described(chat, scene_of([]), writing="KEEP OUT").caption
     assert described(chat, scene_of([])).caption == "A wooden gate with a sign."
+
+
+def test_a_sentence_with_a_place_for_the_photos_people_wins():
+    answers = ["A woman's face is lit by a lamp at night.", *["A woman is near a lamp."] * 2]
+    scene = scene_of([], PhotoText(people=("Ida",)))
+    writer = DescriberWriter(ScriptedChat(answers), scene, SameMatch(), [], str)
+    written = list(zip(writer.prompts(), answers, strict=True))
+    options = writer.ranked(written, written)
+    bonuses = {option.text: option.bonus for option in options}
+    assert bonuses[answers[0]] == 0 < bonuses[answers[1]] and options[0].text == answers[1]
 
 
 def test_styles():

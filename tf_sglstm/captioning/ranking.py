@@ -14,7 +14,7 @@ from tf_sglstm.captioning.checker import Checked, built_in_checker
 from tf_sglstm.captioning.drafts import Draft, check_any
 from tf_sglstm.captioning.result import Caption
 from tf_sglstm.captioning.scenes import Scene
-from tf_sglstm.captioning.writers.own_names import with_own_names
+from tf_sglstm.captioning.writers.own_names import with_own_names, with_subject_named
 from tf_sglstm.concepts.evidence import Signs, content_words
 from tf_sglstm.concepts.matchers import Matcher
 from tf_sglstm.concepts.phrases import as_clause, cut_after, first_repeat, phrases_of
@@ -80,6 +80,8 @@ def with_bonus(scene: Scene, checked: Checked, score: float, weight: float = 1.0
     named = [scene.subject.name] if scene.subject and scene.is_named_in(checked.text) else []
     used = sorted(set(scene.own_words).intersection(plain_words(checked.text)))
     bonus = weight * OWN_WORD_BONUS * len(used)
+    if scene.own and with_subject_named(checked.text, scene.own, scene.evidence) != checked.text:
+        bonus += weight * OWN_WORD_BONUS  # It has a place for the photo's own names.
     if named and scene.is_learned:
         bonus += OWN_WORD_BONUS
     elif named and not scene.evidence.bank.is_general(scene.said.name):  # as "an animal" is

@@ -35,12 +35,17 @@ GROUP = re.compile(
 
 def with_own_names(caption: str, own: PhotoText, evidence: Evidence) -> str:
     """Returns the caption with each name of `own` that has a clear role in it."""
-    frame = match[0] if (match := FRAME.match(caption)) else ""
-    caption = frame + _with_subject_named(caption[len(frame) :], own, evidence)
+    caption = with_subject_named(caption, own, evidence)
     place = place_phrase(own)
     name = re.sub(r"^\w+ (?:the )?", "", place)
     is_said = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", caption)
     return caption if not place or is_said else f"{caption.rstrip('.')} {place}."
+
+
+def with_subject_named(caption: str, own: PhotoText, evidence: Evidence) -> str:
+    """Like `with_own_names`, without the place."""
+    frame = match[0] if (match := FRAME.match(caption)) else ""
+    return frame + _named(caption[len(frame) :], own, evidence)
 
 
 def listed(names: Sequence[str]) -> str:
@@ -48,7 +53,7 @@ def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _with_subject_named(sentence: str, own: PhotoText, evidence: Evidence) -> str:
+def _named(sentence: str, own: PhotoText, evidence: Evidence) -> str:
     people, animals = (evidence.bank.nouns_under(kind, sentence) for kind in ("person", "animal"))
     has_people = people or ANYONE.search(sentence)
     if has_people and own.people:
