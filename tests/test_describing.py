@@ -10,7 +10,7 @@ from doors import StandInModel, built_in_bank, field, rows_of, type_into
 from test_search import describe
 
 from tf_sglstm import Captioner, InputError
-from tf_sglstm.captioning.checker import BIAS, DESCRIBER, Checker, Weight, built_in_checker
+from tf_sglstm.captioning.checker import BIAS, DESCRIBER, Checked, Checker, Weight, built_in_checker
 from tf_sglstm.captioning.drafts import check_any
 from tf_sglstm.captioning.manifest import prefers_describer, tagger_for
 from tf_sglstm.captioning.result import Caption
