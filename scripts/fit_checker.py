@@ -32,6 +32,7 @@ from tf_sglstm.concepts.evidence import Signs
 from tf_sglstm.decoding.candidate import Candidate
 from tf_sglstm.describer.chat import PhotoChat, Prompt
 from tf_sglstm.describer.tree import TokenTree
+from tf_sglstm.storage import hashing, versions
 from tf_sglstm.storage.cache import content_keys
 
 LABELS = Path(__file__).with_name("checker_labels.jsonl")
@@ -141,7 +142,8 @@ def main() -> None:
     given.work_dir.mkdir(parents=True, exist_ok=True)
     model, labelled = LoadedModel(CaptionerConfig(BUILT_IN)), []
     for number, photo in enumerate(map(json.loads, LABELS.read_text("utf-8").splitlines())):
-        if not (kept := given.work_dir / f"{photo['image']}.pickle").exists():
+        key = hashing.digest([number, photo, versions.CAPTIONS, versions.DESCRIBER])
+        if not (kept := given.work_dir / f"{key}.pickle").exists():
             paths = [folder / photo["image"] for folder in given.folders]
             if not (path := next(filter(Path.exists, paths), None)):
                 parser.error(f"{photo['image']} is in none of the folders")

@@ -41,7 +41,7 @@ def test_the_published_model_says_what_it_does_in_transformers(shared):
     # The checker's probe finds this true answer likelier than a false one.
     [false] = chat.tokens_of([(wanted["request"], "A green elephant is playing the piano.")])
     probe = built_in_checker().truth[DESCRIBER]["phrase_values"].slope
-    odds = [np.mean([token.values for token in own], 0) @ probe for own in (tokens, false)]
+    odds = [np.mean([token.values for token in own[:-1]], 0) @ probe for own in (tokens, false)]
     assert odds[0] > odds[1] + 1
     [written] = chat.write([Prompt(wanted["request"], "A")], 30, 1)
     assert written.split()[:4] == wanted["answer"].split()[:4]

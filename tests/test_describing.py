@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from conftest import ROOT
 from doors import StandInModel, built_in_bank, field, rows_of, type_into
+from PIL import Image
 from test_search import describe
 
 from tf_sglstm import Captioner, InputError
@@ -150,14 +151,21 @@ def test_a_quotation_needs_the_text_reader():
     assert described(chat, scene_of([])).caption == "A wooden gate with a sign."
 
 
-def test_a_sentence_with_a_place_for_the_photos_people_wins():
-    answers = ["A woman's face is lit by a lamp at night.", *["A woman is near a lamp."] * 2]
-    scene = scene_of([], PhotoText(people=("Ida",)))
-    writer = DescriberWriter(ScriptedChat(answers), scene, SameMatch(), [], str)
-    written = list(zip(writer.prompts(), answers, strict=True))
-    options = writer.ranked(written, written)
-    bonuses = {option.text: option.bonus for option in options}
-    assert bonuses[answers[0]] == 0 < bonuses[answers[1]] and options[0].text == answers[1]
+@pytest.mark.parametrize(
+    ("answer", "cut", "is_preferred"),
+    [
+        ("A woman is near a lamp.", "A woman is near a lamp.", True),
+        ("A woman's face is near a lamp.", "A woman's face is near a lamp.", False),
+        ("A man in a suit with a little girl.", "A man in a suit.", False),
+    ],
+)
+def test_a_sentence_with_a_place_for_the_photos_people_is_preferred(answer, cut, is_preferred):
+    def score(own):
+        writer = DescriberWriter(ScriptedChat([]), scene_of([], own), SameMatch(), [], str)
+        written = [(writer.prompts()[0], answer)]
+        return next(each.score for each in writer.ranked(written, written) if each.text == cut)
+
+    assert (score(PhotoText(people=("Ida",))) > score(None) + 1) == is_preferred
 
 
 def test_styles():
@@ -183,6 +191,17 @@ def test_a_collections_own_wording_costs_no_fit():
 def test_the_real_describer(shared):
     photo = ROOT / "docs/examples/coffee.jpg"
     [found] = Captioner.load(edits=False).describe(photo)
+    # The batches have one photo, then two, then four.
+    others = [np.zeros((8, 8, 3), np.uint8)] * 4 + [
+        b"no photo",
+        Image.open(photo.parent / "cat.jpg"),
+    ]
+    mixed = [
+        own for _, own in Captioner.load(edits=False).stream([*others, photo.read_bytes() + b" "])
+    ]
+    assert mixed[3].caption == "A blank image." and isinstance(mixed[4], InputError)
+    assert "cat" in mixed[5].caption and mixed[6].caption == found.caption
+    assert mixed[6].fit == pytest.approx(found.fit, abs=1e-4)
     assert "cup" in found.caption and len(found.caption.split()) > 4 and found.keywords
     assert found.describer and found.fit > 0.5
     [opened] = Captioner.load(edits=False, fast=True).caption(photo, opening="a photo of ohwx")

@@ -44,7 +44,7 @@ class Checked(NamedTuple):
 
 
 class Weight(NamedTuple):
-    """Both are numbers, or vectors for a sign that is one. A missing sign counts as its mean."""
+    """Both are numbers, or both vectors. A sign that is a vector may be missing, and adds 0."""
 
     slope: Any
     mean: Any = 0.0
@@ -95,9 +95,9 @@ def built_in_checker() -> Checker:
 
 
 def _chance(regression: Regression, signs: Signs) -> float:
-    log_odds = regression[BIAS].slope + sum(
-        np.dot(slope, signs[name] - mean)
+    log_odds = sum(
+        slope if name == BIAS else np.dot(slope, signs[name] - mean)
         for name, (slope, mean) in regression.items()
-        if name in signs
+        if name in signs or not np.ndim(slope)
     )
     return 1 / (1 + math.exp(-max(log_odds, -30)))

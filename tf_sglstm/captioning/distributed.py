@@ -12,7 +12,7 @@ from tf_sglstm.errors import InputError
 from tf_sglstm.parallel import batched, run_pipeline
 from tf_sglstm.storage import atomic, hashing, parsing
 
-PART_SIZE = 32  # tasks
+PART_SIZE = 8  # tasks
 _captioner = functools.lru_cache(maxsize=1)(PureCaptioner)  # A worker opens a model once.
 
 

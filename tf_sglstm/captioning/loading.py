@@ -138,13 +138,15 @@ class LoadedModel:
         """Returns the describer's captions of a few photos. `readers` give the writing in each."""
         assert self.bank
         scenes = scenes_of(self.bank, self.names, features, hints, settings)
-        witnesses, tree = self.witnesses(features, scenes), TokenTree(self.describer)
+        rows = [row for row, scene in enumerate(scenes) if scene.opening or not scene.is_blank]
         writers, errors = {}, {}
-        for row, (_, pixels) in enumerate(prefetch(self.describer.pixels_of, photos)):
-            if isinstance(pixels, InputError):
-                errors[row] = pixels
-            elif (scene := scenes[row]).opening or not scene.is_blank:
-                chat, read = PhotoChat(tree, pixels), readers[row]
+        if rows:
+            witnesses, tree = self.witnesses(features, scenes), TokenTree(self.describer)
+            for row, pixels in prefetch(lambda row: tree.describer.pixels_of(photos[row]), rows):
+                if isinstance(pixels, InputError):
+                    errors[row] = pixels
+                    continue
+                chat, scene, read = PhotoChat(tree, pixels), scenes[row], readers[row]
                 writers[row] = DescriberWriter(chat, scene, self.matcher, witnesses[row], read)
         style = self._config.writer.writer_style
         written = iter(captions_by(list(writers.values()), style, settings.n_best))

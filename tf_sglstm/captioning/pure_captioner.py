@@ -16,6 +16,7 @@ from tf_sglstm.captioning.loading import LoadedModel
 from tf_sglstm.captioning.result import Caption
 from tf_sglstm.captioning.scenes import Hint
 from tf_sglstm.captioning.wording import reworded
+from tf_sglstm.captioning.writers.styles import STYLES
 from tf_sglstm.concepts import writing
 from tf_sglstm.concepts.bank import Concept
 from tf_sglstm.concepts.names import Names
@@ -91,7 +92,9 @@ class PureCaptioner:
             # For these the small model gives the keywords, and is not remembered.
             entries = {i: key for i, key in entries.items() if not requests[i].may_ask_writer}
             new = [i for i in new if not requests[i].may_ask_writer]
-        for rows in batched(new if self.model.describes else [], DESCRIBED_AT_ONCE):
+        # Further sentences are written for one photo at a time, and would fill a shared tree.
+        size = DESCRIBED_AT_ONCE if STYLES[settings.writer_style].most_sentences == 1 else 1
+        for rows in batched(new if self.model.describes else [], size):
             given = [(requests[i], keys[i], readable[i], hints[i]) for i in rows]
             for i, made in zip(rows, self._described(given, task.decoding), strict=True):
                 if isinstance(made, InputError):

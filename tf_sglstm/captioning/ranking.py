@@ -52,6 +52,9 @@ def ranked(scene: Scene, writer: str, drafts: Sequence[Draft], may_cut: bool) ->
             if (may_cut and text.startswith(scene.opening)) or text == draft.text:
                 checked = Checked(text, chances[:count])
                 score = math.log(checker.worth(writer, signs)) + CAUTION * math.log(checked.fit)
+                # The whole must too: a cut that hides a second person would name the wrong one.
+                if _takes_own_names(scene, text) and _takes_own_names(scene, draft.text):
+                    score += OWN_WORD_BONUS
                 options.append(with_bonus(scene, checked, score))
     # A learned name alone cannot be false, so it would win where it should not.
     is_name = [scene.is_learned and len(o.checked.chances) == 1 and o.concepts for o in options]
@@ -80,8 +83,6 @@ def with_bonus(scene: Scene, checked: Checked, score: float, weight: float = 1.0
     named = [scene.subject.name] if scene.subject and scene.is_named_in(checked.text) else []
     used = sorted(set(scene.own_words).intersection(plain_words(checked.text)))
     bonus = weight * OWN_WORD_BONUS * len(used)
-    if scene.own and with_subject_named(checked.text, scene.own, scene.evidence) != checked.text:
-        bonus += weight * OWN_WORD_BONUS  # It has a place for the photo's own names.
     if named and scene.is_learned:
         bonus += OWN_WORD_BONUS
     elif named and not scene.evidence.bank.is_general(scene.said.name):  # as "an animal" is
@@ -131,6 +132,13 @@ def caption_of(scene: Scene, options: Sequence[Option], n_best: int) -> Caption:
             p for p in best.checked.doubtful if p in text and text != scene.own_sentence
         ),
     )
+
+
+def _takes_own_names(scene: Scene, text: str) -> bool:
+    """True if the people or the pet of the photo's own text can be the sentence's subject."""
+    if not scene.own or scene.is_mostly_writing:
+        return False
+    return with_subject_named(text, scene.own, scene.evidence) != text
 
 
 def _named(scene: Scene, text: str) -> str:

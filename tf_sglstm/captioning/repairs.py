@@ -41,7 +41,9 @@ class Limits:
         """Returns what may be said of the sentence, or "" if its first phrase may not."""
         text = self._without_stutter(people.without_roles(sentence, self.bank, self.given))
         while text and (fault := max(self._faults(text), default=None)):
-            if self._is_modifier(text, fault):
+            if _is_aside(text, fault):
+                text = text[: fault[0]].removesuffix(", ") + text[fault[1] :]
+            elif self._is_modifier(text, fault):
                 text = phrases.replaced(text, fault, "")
             else:
                 text = phrases.without_phrase(text, fault)
@@ -95,3 +97,10 @@ class Limits:
         nouns = {mention.start for mention in self.bank.mentions(text)}
         is_garment = start in nouns and text[start:end].islower()  # as in "a bikini top"
         return end + rest.start(1) in nouns and not is_garment
+
+
+def _is_aside(text: str, span: Span) -> bool:
+    """True if commas set the words apart, as in "Machu Picchu, Peru, at dawn"."""
+    before = re.search(r"(\w+), $", text[: span[0]])
+    is_closed = text[span[1] :].startswith((",", "."))
+    return bool(before and is_closed and not phrases.is_loose_end(before[1]))

@@ -105,7 +105,7 @@ class Scene:
         return text
 
     def with_kind_for_name(self, text: str) -> str:
-        """Says "a dog" for a learned name, which SigLIP and the describer cannot know."""
+        """Says "a dog" for a learned name, which SigLIP cannot know."""
         if not (self.subject and self.is_learned):
             return text
         kind = self.kinds[0] if self.kinds else Concept("place", "a")

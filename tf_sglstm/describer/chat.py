@@ -81,8 +81,8 @@ class PhotoChat:
             entropies = -(np.exp(chances) * chances).sum(1)
             own = chances[np.arange(len(ids)), ids]
             values: Iterable[np.ndarray | None] = itertools.repeat(None)
-            if describer.is_pinned:  # The last token, a full stop, is never read.
-                values = tree.values_of([*nodes[1:], nodes[-1]], PROBED_BLOCKS)
+            if describer.is_pinned and len(nodes) > 1:  # The Llama never reads the last token.
+                values = [*tree.values_of(nodes[1:], PROBED_BLOCKS), None]
             found.append(list(map(Token, ends, own.tolist(), entropies.tolist(), values)))
         return found
 

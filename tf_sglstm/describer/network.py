@@ -91,8 +91,8 @@ class LlamaBlock(Pretrained):
         keys, values = tf.concat([keys, new_keys], 1), tf.concat([values, new_values], 1)
         queries = tf.reshape(rotated(by_head(self.query(normed))), [self.groups, -1, self.depth])
         scores = tf.matmul(queries * self.depth**-0.5, keys, transpose_b=True) + layout["mask"]
-        # A softmax whose sum is a matrix product. That adds in order, so hidden tokens change no
-        # rounding, and a photo's caption does not depend on the photos beside it.
+        # A softmax whose sum is a matrix product. LiteRT adds that in order, so hidden tokens
+        # change no rounding, and a photo's caption does not depend on the photos beside it.
         shares = tf.exp(scores - tf.reduce_max(scores, -1, keepdims=True))
         mixed = tf.matmul(shares, values) / tf.matmul(shares, layout["ones"])
         mixed = tf.reshape(mixed, [self.heads, -1, self.depth])

@@ -18,6 +18,7 @@ from tf_sglstm.storage.cache import cache_folder, content_keys
 from tf_sglstm.storage.locks import taking_turns
 
 MOST_BYTES = 3 * 10**9  # of conversions in the cache. The least recently used go first.
+_OPENING = threading.Lock()
 
 
 class LiteFunction:
@@ -27,28 +28,32 @@ class LiteFunction:
         from ai_edge_litert.interpreter import Interpreter
 
         threads = int(os.environ.get("TF_NUM_INTRAOP_THREADS", 0)) or usable_cores()
-        self._run = Interpreter(str(path), num_threads=threads).get_signature_runner()
+        with _OPENING:
+            others = _mappings_of(path)
+            self._run = Interpreter(str(path), num_threads=threads).get_signature_runner()
+            self._mapped = _mappings_of(path) - others
         self._lock = threading.Lock()  # An interpreter has one set of buffers.
         self.inputs = list(self._run.get_input_details())
-        self._mapped: Path | None = path.resolve()
 
     def __call__(self, **arrays: np.ndarray) -> dict[str, np.ndarray]:
         with self._lock:
             outputs = self._run(**arrays)
-            if self._mapped:  # The first call has copied the weights into the kernels' own layout.
-                _page_out(self._mapped)
-                self._mapped = None
+            # The first call copies the weights into the kernels' layout, so the file can leave
+            # memory. A page of it that is still needed is read again.
+            while self._mapped:
+                start, end = self._mapped.pop()
+                size = ctypes.c_size_t(end - start)
+                ctypes.CDLL(None).madvise(ctypes.c_void_p(start), size, mmap.MADV_DONTNEED)
             return outputs
 
 
-def _page_out(path: Path) -> None:
-    """On Linux, takes a mapped file out of memory. A page that is needed is read again."""
-    maps = Path("/proc/self/maps")
-    for line in maps.read_bytes().splitlines() if maps.exists() else ():
-        if line.endswith(b" " + os.fsencode(path)) and line.split()[1] == b"r--s":
-            start, end = (int(address, 16) for address in line.split()[0].split(b"-"))
-            size = ctypes.c_size_t(end - start)
-            ctypes.CDLL(None).madvise(ctypes.c_void_p(start), size, mmap.MADV_DONTNEED)
+def _mappings_of(path: Path) -> set[tuple[int, int]]:
+    """Returns the ranges of addresses at which the file is mapped to be read. Only Linux tells."""
+    maps, name = Path("/proc/self/maps"), os.fsencode(path.resolve())
+    lines = maps.read_bytes().splitlines() if maps.exists() else []
+    rows = (line.split(maxsplit=5) for line in lines)
+    ranges = (row[0].split(b"-") for row in rows if row[1] == b"r--s" and row[-1] == name)
+    return {(int(start, 16), int(end, 16)) for start, end in ranges}
 
 
 def usable_cores() -> int:

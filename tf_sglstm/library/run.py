@@ -26,7 +26,7 @@ from tf_sglstm.photos.identity import picture_hash
 from tf_sglstm.storage import hashing
 
 CANDIDATES = 4  # that are kept of each caption, for the app to offer
-PLAIN_BATCH_SIZE = 128  # for a model that only searches, which is quick
+PLAIN_BATCH_SIZE = 128  # photo files, for a model with no bank. It may be very quick.
 FOLDER, EXPERIMENT, GIVEN = range(3)  # Where annotations are from. A later origin outranks.
 
 
@@ -66,9 +66,7 @@ class Run:
         self.captioner = open_captioner(self.config)
         model = self.model = self.captioner.model
         self.describes = model.describes
-        self.batch_size = BATCH_SIZE if model.has_bank else PLAIN_BATCH_SIZE
-        if self.describes:
-            self.batch_size = DESCRIBED_AT_ONCE
+        self.batch_size = DESCRIBED_AT_ONCE if self.describes else BATCH_SIZE
         style = given.get("writer_style", "caption")
         if style != "caption" and not (self.describes or self.config.writer.writer):
             raise InputError(
@@ -98,9 +96,8 @@ class Run:
         size = 1
         while batch := list(itertools.islice(requests, size)):
             yield batch
-            size = min(2 * size, self.batch_size)
-            if not batch[-1].path:  # A photo that is no file is held in memory, whole.
-                size = min(size, BATCH_SIZE)
+            is_light = batch[-1].path and not self.model.has_bank  # Other photos are in memory.
+            size = min(2 * size, PLAIN_BATCH_SIZE if is_light else self.batch_size)
 
     def begin(self, requests: Sequence[Request]) -> Batch:
         """Brings the library in step with these files, and finds which of them need the model."""
