@@ -7,8 +7,8 @@
 
 The first two train and decode beside PyTorch. `encode` runs an encoder beside its PyTorch original.
 `describe` goes from files to the describer's captions, beside the same model in PyTorch at
---precision, and `stages` says where that time goes. `caption` is --fast beside SmolVLM-256M.
-`start` describes one photo in a new process, as PyTorch does.
+--precision, and `stages` says where that time goes. `caption` is --fast beside SmolVLM-256M,
+also at --precision. `start` describes one photo in a new process, as PyTorch does.
 """
 
 import argparse
@@ -89,7 +89,7 @@ def _measure(given: argparse.Namespace) -> dict[str, Any]:
     if given.job == "encode":
         return jobs.encode(given.encoder, precision, folder, given.peer, rounds)
     if given.job == "caption":
-        return jobs.caption(folder, precision, given.peer, rounds)
+        return jobs.caption(folder, precision, given.precision, given.peer, rounds)
     if given.job == "describe":
         return jobs.describe(folder, given.precision, given.peer, rounds)
     if given.job == "start":

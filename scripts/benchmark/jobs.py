@@ -79,10 +79,12 @@ def encode(name: str, precision: str, folder: Path, peer: bool, rounds: int) -> 
     return _result(contenders, rounds, encoder=name)
 
 
-def caption(folder: Path, precision: str, peer: bool, rounds: int) -> dict[str, Any]:
+def caption(
+    folder: Path, precision: str, peers_precision: str, peer: bool, rounds: int
+) -> dict[str, Any]:
     entries = {"ours": TaskMaker("jobs:caption_tasks", (photos_in(folder), precision, True))}
     if peer:
-        entries["peer"] = TaskMaker("smolvlm:caption", (photos_in(folder),))
+        entries["peer"] = TaskMaker("smolvlm:caption", (photos_in(folder), peers_precision))
     return _result(take_turns(entries, rounds)[0], rounds)
 
 

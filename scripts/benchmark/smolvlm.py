@@ -41,8 +41,8 @@ class SmolVlm:
         return self._processor.batch_decode(written, skip_special_tokens=True)
 
 
-def caption(paths: list[Path]) -> dict[str, Task]:
-    model, batch = SmolVlm(), paths[:BATCH_SIZE]
+def caption(paths: list[Path], dtype: str) -> dict[str, Task]:
+    model, batch = SmolVlm(dtype=dtype), paths[:BATCH_SIZE]
     return {"photos_per_s": Task(lambda: model(batch), len(batch))}
 
 
