@@ -13,6 +13,7 @@ from test_search import describe
 from tf_sglstm import Captioner, InputError
 from tf_sglstm.captioning.checker import BIAS, DESCRIBER, Checked, Checker, Weight, built_in_checker
 from tf_sglstm.captioning.drafts import check_any
+from tf_sglstm.captioning.loading import _without_unconfirmed_landmark
 from tf_sglstm.captioning.manifest import prefers_describer, tagger_for
 from tf_sglstm.captioning.result import Caption
 from tf_sglstm.captioning.scenes import Scene
@@ -188,6 +189,13 @@ def test_a_collections_own_wording_costs_no_fit():
     assert framed == pytest.approx(plain)
 
 
+def test_an_unconfirmed_landmark_is_no_keyword():
+    seen, found = scene_of(["Eiffel Tower"]), Caption("", 0, keywords=("Eiffel Tower", "sky"))
+    assert _without_unconfirmed_landmark(found, seen, seen) == found
+    doubted = seen.with_kind_as_subject()
+    assert _without_unconfirmed_landmark(found, seen, doubted).keywords == ("sky",)
+
+
 def test_the_real_describer(shared):
     photo = ROOT / "docs/examples/coffee.jpg"
     [found] = Captioner.load(edits=False).describe(photo)
@@ -233,7 +241,7 @@ def describing(doors, monkeypatch):
     return doors
 
 
-def test_the_library_remembers_who_writes_and_how(describing):
+def test_the_library_remembers_who_writes_and_how(describing, caplog):
     def exported(*flags):
         [caption] = describing.export(*flags).values()
         assert (
@@ -244,6 +252,8 @@ def test_the_library_remembers_who_writes_and_how(describing):
 
     assert exported() == "A man's caption."
     assert exported("--writer_style=long", "--no_gender") == "A person's long."
+    assert "is captioned with --no_gender=True --writer_style=long." in caplog.text
+    assert exported() == "A person's long." and caplog.text.count("From now on") == 1
     assert exported("--fast").startswith("A picture") and exported().startswith("A picture")
     assert exported("--nofast") == "A person's long."
     assert exported("--beam_size=5").startswith("A picture")

@@ -157,7 +157,14 @@ def _given() -> dict[str, Any]:
 def _remember(run: Run, delivery: Delivery) -> None:
     """Only once a photo has been captioned, so that choices which cannot work are not kept."""
     if run.library and not run.library.is_copy:
+        before = choices.remembered(run.library)
         choices.remember(run.library, run.choices)
+        now = choices.remembered(run.library)
+        if changed := [
+            f"--{name}={value}" for name, value in now.items() if before.get(name) != value
+        ]:
+            message = "From now on, every photo in %s is captioned with %s."
+            logging.info(message, run.library.root, " ".join(changed))
         delivery.remember(run.library)
 
 

@@ -1,5 +1,6 @@
 """Opens a model folder for the Captioner. Each part is loaded only when a photo needs it."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -152,6 +153,8 @@ class LoadedModel:
         written = iter(captions_by(list(writers.values()), style, settings.n_best))
         found = [next(written) if row in writers else blank_caption() for row in range(len(photos))]
         found = with_keywords(self, found, features, hints, self.keyword_chooser)
+        for row, writer in writers.items() if not self._listed else ():
+            found[row] = _without_unconfirmed_landmark(found[row], scenes[row], writer.scene)
         return [errors.get(row, caption) for row, caption in enumerate(found)]
 
     def witnesses(self, features: Features, scenes: Sequence[Scene]) -> list[list[str]]:
@@ -267,3 +270,9 @@ class LoadedModel:
     def reranker(self) -> "Reranker | None":
         """The one that was tuned for it, unless that is turned off."""
         return self._keras.reranker if self._reranks else None
+
+
+def _without_unconfirmed_landmark(found: Caption, seen: Scene, confirmed: Scene) -> Caption:
+    """A landmark that the describer does not confirm is no keyword either."""
+    name = seen.subject.name if seen.subject and seen.subject != confirmed.subject else ""
+    return dataclasses.replace(found, keywords=tuple(k for k in found.keywords if k != name))
