@@ -241,7 +241,13 @@ def describing(doors, monkeypatch):
     return doors
 
 
-def test_the_library_remembers_who_writes_and_how(describing, caplog):
+def test_an_export_says_when_it_changes_how_the_library_is_captioned(describing):
+    for is_new in (True, False):
+        describing.export("--writer_style=long")
+        assert ("is captioned with --writer_style=long." in describing.log) == is_new
+
+
+def test_the_library_remembers_who_writes_and_how(describing):
     def exported(*flags):
         [caption] = describing.export(*flags).values()
         assert (
@@ -252,8 +258,6 @@ def test_the_library_remembers_who_writes_and_how(describing, caplog):
 
     assert exported() == "A man's caption."
     assert exported("--writer_style=long", "--no_gender") == "A person's long."
-    assert "is captioned with --no_gender=True --writer_style=long." in caplog.text
-    assert exported() == "A person's long." and caplog.text.count("From now on") == 1
     assert exported("--fast").startswith("A picture") and exported().startswith("A picture")
     assert exported("--nofast") == "A person's long."
     assert exported("--beam_size=5").startswith("A picture")
