@@ -170,11 +170,13 @@ def test_the_describer_follows_quick_captions_and_takes_those_on_screen_first(do
             self.describes, self._style = not config.fast, config.writer.writer_style
             self.fingerprint += f" {self.describes} {self._style}"
 
-        def describe(self, photo, features, settings, hint, _):
+        def describe(self, photos, features, settings, hints, _):
             meanwhile.pop(len(described), lambda: None)()
-            described.append(int(photo.stem))
-            [quick] = self.caption(features, settings, [""], [hint])
-            return dataclasses.replace(quick, caption=f"A {self._style}.", describer="VLM")
+            described.extend(int(photo.stem) for photo in photos)
+            return [
+                dataclasses.replace(quick, caption=f"A {self._style}.", describer="VLM")
+                for quick in self.caption(features, settings, None, hints)
+            ]
 
     def review_early():
         cards = app.cards()
@@ -187,6 +189,7 @@ def test_the_describer_follows_quick_captions_and_takes_those_on_screen_first(do
         raise KeyboardInterrupt
 
     monkeypatch.setattr("tf_sglstm.captioning.pure_captioner.LoadedModel", SlowModel)
+    monkeypatch.setattr("tf_sglstm.library.run.DESCRIBED_AT_ONCE", 2)
     doors.add("0.jpg")
     app = doors.app("--fast")
     doors.add(*(f"{number}.jpg" for number in range(1, 8)), first=1)

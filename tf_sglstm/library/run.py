@@ -92,8 +92,8 @@ class Run:
         self._is_blank = bool(library and library.is_copy and not library.setting("exists"))
 
     def batches(self, requests: Iterator[Request]) -> Iterator[list[Request]]:
-        """They grow from one photo, since a batch's first caption waits for its last."""
-        size = 1
+        """They start small and grow, since a batch's first caption waits for its last."""
+        size = 1 if self.describes else self.batch_size
         while batch := list(itertools.islice(requests, size)):
             yield batch
             is_light = batch[-1].path and not self.model.has_bank  # Other photos are in memory.
