@@ -153,8 +153,9 @@ class LoadedModel:
         written = iter(captions_by(list(writers.values()), style, settings.n_best))
         found = [next(written) if row in writers else blank_caption() for row in range(len(photos))]
         found = with_keywords(self, found, features, hints, self.keyword_chooser)
-        for row, writer in writers.items() if not self._listed else ():
-            found[row] = _without_unconfirmed_landmark(found[row], scenes[row], writer.scene)
+        if not self._listed:  # Those of --keyword_list are the user's own words.
+            for row, writer in writers.items():
+                found[row] = _without_unconfirmed_landmark(found[row], scenes[row], writer.scene)
         return [errors.get(row, caption) for row, caption in enumerate(found)]
 
     def witnesses(self, features: Features, scenes: Sequence[Scene]) -> list[list[str]]:

@@ -48,12 +48,13 @@ def ranked(scene: Scene, writer: str, drafts: Sequence[Draft], may_cut: bool) ->
     checker, options = built_in_checker(), []
     for draft in drafts:
         chances = checker.check(writer, draft.text, draft.phrases).chances
+        whole_takes_names = _takes_own_names(scene, draft.text)
         for text, count, signs in forms_of(draft):
             if (may_cut and text.startswith(scene.opening)) or text == draft.text:
                 checked = Checked(text, chances[:count])
                 score = math.log(checker.worth(writer, signs)) + CAUTION * math.log(checked.fit)
-                # The whole must too: a cut that hides a second person would name the wrong one.
-                if _takes_own_names(scene, text) and _takes_own_names(scene, draft.text):
+                # A cut that hides a second person would name the wrong one.
+                if whole_takes_names and _takes_own_names(scene, text):
                     score += OWN_WORD_BONUS
                 options.append(with_bonus(scene, checked, score))
     # A learned name alone cannot be false, so it would win where it should not.

@@ -98,6 +98,7 @@ class Answer:
         self.tree, self.prompt, self._start = tree, prompt, start
         self._ids = tree.describer.encode(f" {opening}")
         self._opening, self._given = tree.describer.decode(self._ids), len(self._ids)
+        [self._end] = tree.describer.encode(END)
 
     @property
     def text(self) -> str:
@@ -110,19 +111,17 @@ class Answer:
 
     def extend(self, chances: np.ndarray) -> None:
         """Adds a token, by the log-probabilities of all."""
-        is_first = len(self._ids) == self._given
-        for _ in range(self.prompt.choice if is_first else 0):
-            chances[chances.argmax()] = -np.inf
-        while is_first and self.prompt.opening and self._lengthens_word(int(chances.argmax())):
-            chances[chances.argmax()] = -np.inf
+        if len(self._ids) == self._given:  # The first after the opening may not be the likeliest.
+            for _ in range(self.prompt.choice):
+                chances[chances.argmax()] = -np.inf
+            while self.prompt.opening and self._lengthens_word(int(chances.argmax())):
+                chances[chances.argmax()] = -np.inf
         self._ids.append(int(chances.argmax()))
 
     def is_finished(self, most_sentences: int) -> bool:
         """True if it has ended, or has that many sentences after its opening."""
-        describer = self.tree.describer
-        own = describer.decode(self._ids).removeprefix(self._opening)
-        has_ended = self._ids[-1:] == describer.encode(END)
-        return has_ended or len(SENTENCE_END.findall(own)) >= most_sentences
+        own = self.tree.describer.decode(self._ids).removeprefix(self._opening)
+        return self._ids[-1] == self._end or len(SENTENCE_END.findall(own)) >= most_sentences
 
     def _lengthens_word(self, token: int) -> bool:
         return bool(re.match(r"[\w'’-]", self.tree.describer.decode([token])))
