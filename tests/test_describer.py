@@ -37,7 +37,8 @@ def test_the_published_model_says_what_it_does_in_transformers(shared):
     [tokens] = chat.tokens_of([(wanted["request"], wanted["answer"])])
     found = [token.log_probability for token in tokens[1:]]
     # Rounding to 8 bits differs between processors, and can move one token by 0.4.
-    assert np.abs(np.subtract(found, wanted["log_probabilities"])).mean() < 0.1
+    errors = np.abs(np.subtract(found, wanted["log_probabilities"]))
+    assert errors.mean() < 0.1 and errors.max() < 0.6
     # The checker's probe finds this true answer likelier than a false one.
     [false] = chat.tokens_of([(wanted["request"], "A green elephant is playing the piano.")])
     probe = built_in_checker().truth[DESCRIBER]["phrase_values"].slope

@@ -109,7 +109,7 @@ def test_a_taught_name_costs_no_sentence():
     gerald, free = Concept("Gerald", kind="giraffe", is_proper=True), "Two giraffes stand in a pen."
     scene = scene_of(["giraffe"], name=gerald)
     begun = "Gerald the giraffe is eating leaves from a tree."
-    assert described(ScriptedChat([free, begun]), scene).caption.startswith(begun[:35])
+    assert described(ScriptedChat([free, begun]), scene).caption == begun
     unusable = ScriptedChat([free, "Gerald the giraffe is in Kenya Zoo."], ["is"])
     assert described(unusable, scene).caption == "Gerald: two giraffes stand in a pen."
 
